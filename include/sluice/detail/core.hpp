@@ -1,0 +1,101 @@
+#pragma once
+
+// What a queue's non-blocking core supplies. Waiting, closing and batching are built on it once, in
+// queue.hpp.
+
+#include <concepts>
+#include <cstddef>
+#include <memory>
+#include <type_traits>
+#include <utility>
+
+#include <sluice/detail/event_count.hpp>
+#include <sluice/platform/platform.hpp>
+
+namespace sluice::detail {
+
+/// How far a core has been shut. It only ever moves forward.
+enum class Stage {
+  open,
+  closing,  ///< Only pushes that were already waiting get in.
+  sealed,   ///< Nothing gets in.
+};
+
+/// Whether a push was already waiting when the queue began to close.
+enum class Pusher { fresh, admitted };
+
+enum class Outcome {
+  ok,
+  blocked,     ///< Full, or too few to take. The core's event is notified when that changes.
+  obstructed,  ///< Suspended threads hold the storage. No notification need follow.
+  ended,       ///< The stage refuses this push; or it is sealed and too few are left.
+};
+
+/// One attempt on a core. `count` is positive exactly when the outcome is `ok`.
+struct Attempt {
+  std::size_t count;
+  Outcome outcome;
+};
+
+/// Elements that a push moves from, and can put back if it has to start again.
+template <class T>
+struct MoveSource {
+  T* elements;
+
+  void store(std::size_t i, platform::Cell<T>& cell) const noexcept {
+    cell.emplace(std::move(elements[i]));
+  }
+  void take_back(std::size_t i, platform::Cell<T>& cell) const noexcept {
+    if constexpr (std::is_nothrow_move_assignable_v<T>) {
+      elements[i] = std::move(cell.get());
+    } else {
+      std::destroy_at(elements + i);
+      std::construct_at(elements + i, std::move(cell.get()));
+    }
+    cell.destroy();
+  }
+};
+
+/// Elements that a push copies, where that cannot throw.
+template <class T>
+struct CopySource {
+  const T* elements;
+
+  void store(std::size_t i, platform::Cell<T>& cell) const noexcept { cell.emplace(elements[i]); }
+  void take_back(std::size_t /*i*/, platform::Cell<T>& cell) const noexcept { cell.destroy(); }
+};
+
+/// Where a pop puts its elements. The core destroys each one afterwards.
+template <class S, class T>
+concept Sink = std::is_nothrow_invocable_v<S&, T&&>;
+
+/// Every call is lock-free. The write that makes room or elements available is seq_cst and is
+/// followed by a notification of `room()` or `elements()`; the loads behind `blocked` are seq_cst.
+template <class C, class T = typename C::value_type>
+concept Core = requires(C core, const C view, MoveSource<T> source, void (&sink)(T&&) noexcept,
+                        std::size_t n, Pusher pusher, Stage stage) {
+  // Stores one element, or the first 1 to n, unless the stage refuses this pusher.
+  { core.put_one(source, pusher) } -> std::same_as<Outcome>;
+  { core.put(source, n, pusher) } -> std::same_as<Attempt>;
+  // Takes one element; 1 to n; or all n or none.
+  { core.take_one(sink) } -> std::same_as<Outcome>;
+  { core.take(sink, n) } -> std::same_as<Attempt>;
+  { core.take_exactly(sink, n) } -> std::same_as<Outcome>;
+
+  // Ordered with every push by one atomic. The caller notifies.
+  core.shut(stage);
+  { view.stage() } -> std::same_as<Stage>;
+
+  { core.room() } -> std::same_as<EventCount&>;
+  { core.elements() } -> std::same_as<EventCount&>;
+  // Cheap guesses for spinning waiters, which disturb the other side as little as they can.
+  { view.seems_to_have_room(n) } -> std::same_as<bool>;
+  { view.seems_to_have_elements(n) } -> std::same_as<bool>;
+
+  { view.size() } -> std::same_as<std::size_t>;
+  { view.capacity() } -> std::same_as<std::size_t>;
+  // The most that take_exactly() can ever get before the core is sealed.
+  { view.largest_batch() } -> std::same_as<std::size_t>;
+};
+
+}  // namespace sluice::detail

@@ -1,0 +1,121 @@
+#pragma once
+
+// The seam's back end for Linux.
+
+#include <atomic>
+#include <concepts>
+#include <cstdint>
+#include <exception>
+#include <memory>
+#include <mutex>
+#include <stop_token>
+#include <thread>
+#include <utility>
+
+#include <sluice/platform/vocabulary.hpp>
+
+namespace sluice::platform {
+
+// Memory.
+
+template <class T>
+using Atomic = std::atomic<T>;
+
+/// Room for one `T`, whose owner knows whether it is occupied. The checker sees every access.
+template <class T>
+class Cell {
+ public:
+  Cell() noexcept {}  // NOLINT(modernize-use-equals-default): the union would delete it
+  ~Cell() {}          // NOLINT(modernize-use-equals-default)
+  Cell(const Cell&) = delete;
+  Cell& operator=(const Cell&) = delete;
+
+  template <class... Args>
+  void emplace(Args&&... args) {
+    std::construct_at(std::addressof(value_), std::forward<Args>(args)...);
+  }
+  [[nodiscard]] T& get() noexcept { return *std::launder(std::addressof(value_)); }
+  void destroy() noexcept { std::destroy_at(std::addressof(get())); }
+
+ private:
+  union {
+    T value_;
+  };
+};
+
+/// An ordinary variable that threads hand to each other. The checker sees every access.
+template <class T>
+class Plain {
+ public:
+  Plain() = default;
+  explicit Plain(T value) : value_(std::move(value)) {}
+
+  [[nodiscard]] const T& read() const noexcept { return value_; }
+  [[nodiscard]] T& write() noexcept { return value_; }
+
+ private:
+  T value_{};
+};
+
+/// An owning exception_ptr as a non-zero word, so that one CAS can publish it. Null is allowed.
+[[nodiscard]] std::uintptr_t pack_error(std::exception_ptr error) noexcept;
+[[nodiscard]] std::exception_ptr copy_packed_error(std::uintptr_t packed) noexcept;
+void drop_packed_error(std::uintptr_t packed) noexcept;
+
+/// A spin count or size that no contract depends on. The checker takes the small one, which brings
+/// the slow paths within reach of a short schedule.
+template <std::integral N>
+[[nodiscard]] constexpr N tuned(N for_speed, std::type_identity_t<N> /*for_checking*/) noexcept {
+  return for_speed;
+}
+
+// Waiting.
+
+/// Idles briefly. Every loop that waits for another thread calls this or yield().
+inline void pause(unsigned times = 1) noexcept {
+  for (; times != 0; --times) {
+#if defined(__x86_64__)
+    __builtin_ia32_pause();
+#elif defined(__aarch64__)
+    asm volatile("isb");  // `yield` takes no time on most cores.
+#else
+    asm volatile("");
+#endif
+  }
+}
+
+inline void yield() noexcept { std::this_thread::yield(); }
+
+[[nodiscard]] inline TimePoint now() noexcept { return std::chrono::steady_clock::now(); }
+
+/// Sleeps if `word` still holds `expected`, until unpark() or `deadline`, or for no reason at all.
+/// It orders no memory.
+void park(Atomic<std::uint32_t>& word, std::uint32_t expected,
+          TimePoint deadline = kNever) noexcept;
+
+/// Wakes up to `count` threads parked on `word` and says how many there were. Only the address is
+/// used, so the word may have been destroyed.
+unsigned unpark(Atomic<std::uint32_t>* word, unsigned count) noexcept;
+
+template <class Callback>
+using StopCallback = std::stop_callback<Callback>;
+
+// Threads.
+
+using Thread = std::thread;
+
+/// For set-up and shutdown only; never on a `try_` path.
+using Mutex = std::mutex;
+
+/// The calling thread's own `T`, value-initialised. Its address also identifies the thread.
+template <class T>
+  requires std::is_trivially_destructible_v<T>
+[[nodiscard]] T& per_thread() noexcept {
+  static constinit thread_local T instance{};
+  return instance;
+}
+
+/// A seed that differs from call to call and from run to run.
+[[nodiscard]] std::uint64_t fresh_seed();
+
+}  // namespace sluice::platform

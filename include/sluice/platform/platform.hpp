@@ -1,0 +1,10 @@
+#pragma once
+
+// The seam. Every atomic, thread, sleep and clock reading in sluice comes from sluice::platform, so
+// that the model checker can compile the shipped code against a back end of its own.
+
+#ifdef SLUICE_PLATFORM_BACKEND
+#include SLUICE_PLATFORM_BACKEND  // IWYU pragma: export
+#else
+#include <sluice/platform/native.hpp>  // IWYU pragma: export
+#endif

@@ -1,0 +1,93 @@
+#pragma once
+
+#include <cstddef>
+#include <iosfwd>
+#include <optional>
+#include <stdexcept>
+#include <string_view>
+#include <utility>
+
+namespace sluice {
+
+/// How a call ended.
+enum class Status {
+  ok,
+  empty,      ///< A `try_` call found nothing to take.
+  full,       ///< A `try_` call found no room.
+  timeout,    ///< The Wait's time ran out.
+  stopped,    ///< The Wait's stop token fired.
+  closed,     ///< The queue was closed; for a pop, it is also drained.
+  cancelled,  ///< The queue was cancelled; for a pop, it is also drained.
+};
+
+[[nodiscard]] std::string_view to_string(Status status) noexcept;
+std::ostream& operator<<(std::ostream& out, Status status);
+
+/// Thrown where a value was demanded and a Status came instead.
+class StatusError : public std::runtime_error {
+ public:
+  explicit StatusError(Status status);
+
+  [[nodiscard]] Status status() const noexcept { return status_; }
+
+ private:
+  Status status_;
+};
+
+/// A value, or the Status that says why there is none.
+template <class T>
+class [[nodiscard]] Result {
+ public:
+  using value_type = T;
+
+  /// No value; `why` is not `ok`.
+  explicit Result(Status why) noexcept : status_(why) {}
+
+  template <class... Args>
+  explicit Result(std::in_place_t /*tag*/, Args&&... args)
+      : value_(std::in_place, std::forward<Args>(args)...) {}
+
+  /// Builds the value in place, after which the status is `ok`.
+  template <class... Args>
+  T& emplace(Args&&... args) {
+    T& value = value_.emplace(std::forward<Args>(args)...);
+    status_ = Status::ok;
+    return value;
+  }
+
+  [[nodiscard]] Status status() const noexcept { return status_; }
+  [[nodiscard]] bool has_value() const noexcept { return value_.has_value(); }
+  explicit operator bool() const noexcept { return has_value(); }
+
+  /// Unchecked: there must be a value.
+  [[nodiscard]] T& operator*() & noexcept { return *value_; }
+  [[nodiscard]] const T& operator*() const& noexcept { return *value_; }
+  [[nodiscard]] T&& operator*() && noexcept { return *std::move(value_); }
+  T* operator->() noexcept { return value_.operator->(); }
+  const T* operator->() const noexcept { return value_.operator->(); }
+
+  /// Throws StatusError if there is no value.
+  T& value() & { return require_value(), *value_; }
+  const T& value() const& { return require_value(), *value_; }
+  T&& value() && { return require_value(), *std::move(value_); }
+
+ private:
+  void require_value() const {
+    if (!has_value()) throw StatusError(status_);
+  }
+
+  std::optional<T> value_;
+  Status status_ = Status::ok;
+};
+
+/// What a batch call moved, and how it ended.
+struct [[nodiscard]] Transferred {
+  std::size_t count = 0;
+  Status status = Status::ok;
+
+  friend bool operator==(const Transferred&, const Transferred&) = default;
+};
+
+std::ostream& operator<<(std::ostream& out, const Transferred& transferred);
+
+}  // namespace sluice

@@ -1,0 +1,54 @@
+#include <algorithm>
+
+#include <sluice/detail/event_count.hpp>
+
+namespace sluice::detail {
+
+EventCount::Ticket::Ticket(EventCount& event, Wake wake) noexcept
+    : event_(event),
+      // [interrupt] acquire: pairs with interrupt(); a waiter that has its epoch sees its reason.
+      epoch_(event.epoch_.load(std::memory_order_acquire)) {
+  const std::uint64_t flags = wake == Wake::always ? kArmed | kBroadcast : kArmed;
+  std::uint64_t state = event_.state_.load(std::memory_order_relaxed);
+  // [sleep-or-see] seq_cst: before the caller's check; pairs with the load in notify().
+  while (!event_.state_.compare_exchange_strong(state, (state + kOneArrival + kOneWaiter) | flags,
+                                                std::memory_order_seq_cst)) {
+  }
+}
+
+EventCount::Ticket::~Ticket() {
+  std::uint64_t state = event_.state_.load(std::memory_order_relaxed);
+  std::uint64_t next = 0;
+  do {
+    next = state - kOneWaiter;
+    if ((next & kWaiters) == 0) next &= ~(kArmed | kBroadcast);
+  } while (!event_.state_.compare_exchange_strong(state, next, std::memory_order_relaxed));
+}
+
+void EventCount::Ticket::sleep(platform::TimePoint deadline) const noexcept {
+  platform::park(event_.epoch_, epoch_, deadline);
+}
+
+void EventCount::wake(std::uint64_t seen, std::size_t count) noexcept {
+  const unsigned wanted =
+      (seen & kBroadcast) != 0
+          ? platform::kEveryone
+          : static_cast<unsigned>(std::min<std::size_t>(count, platform::kEveryone));
+  epoch_.fetch_add(1, std::memory_order_relaxed);
+  if (platform::unpark(&epoch_, wanted) == wanted) return;  // More may be asleep.
+
+  // Everyone who had arrived is awake, or will find the epoch changed (E2).
+  std::uint64_t state = seen;
+  while (!state_.compare_exchange_strong(state, state & ~(kArmed | kBroadcast),
+                                         std::memory_order_relaxed)) {
+    if (state / kOneArrival != seen / kOneArrival) return;
+  }
+}
+
+void EventCount::interrupt() noexcept {
+  // [interrupt] release: pairs with the load in Ticket().
+  epoch_.fetch_add(1, std::memory_order_release);
+  platform::unpark(&epoch_, platform::kEveryone);
+}
+
+}  // namespace sluice::detail

@@ -1,0 +1,29 @@
+# Written against the seam, so the model checker compiles these too.
+concurrent_sources = files(
+  'status.cpp',
+  'detail/event_count.cpp',
+)
+
+threads = dependency('threads')
+sluice_lib = library('sluice', concurrent_sources, 'platform/native.cpp',
+  include_directories: public_headers,
+  dependencies: threads,
+  version: meson.project_version(),
+  install: true,
+)
+sluice_dep = declare_dependency(
+  link_with: sluice_lib,
+  include_directories: public_headers,
+  dependencies: threads,
+)
+meson.override_dependency('sluice', sluice_dep)
+
+install_subdir('../include/sluice',
+  install_dir: get_option('includedir'),
+  exclude_directories: ['records'],
+)
+pkgconfig = import('pkgconfig')
+pkgconfig.generate(sluice_lib,
+  description: 'Lock-free queues that can be closed, and the machinery around them',
+  libraries: threads,
+)

@@ -1,0 +1,70 @@
+#include <array>
+#include <bit>
+#include <cstring>
+#include <ctime>
+#include <random>
+
+#include <linux/futex.h>
+#include <sys/syscall.h>
+#include <unistd.h>
+
+#include <sluice/platform/native.hpp>
+
+namespace sluice::platform {
+namespace {
+
+// In the Itanium C++ ABI an exception_ptr is one aligned, reference-counted pointer, so it can be
+// relocated as bytes and its lowest bit is free.
+static_assert(sizeof(std::exception_ptr) == sizeof(std::uintptr_t));
+constexpr std::uintptr_t kPacked = 1;
+
+// Holds an exception_ptr without ever dropping its reference.
+union BorrowedError {
+  explicit BorrowedError(std::exception_ptr owned) noexcept : error(std::move(owned)) {}
+  explicit BorrowedError(std::uintptr_t packed) noexcept : error() {
+    const std::uintptr_t pointer = packed & ~kPacked;
+    std::memcpy(static_cast<void*>(&error), &pointer, sizeof pointer);
+  }
+  ~BorrowedError() {}  // NOLINT(modernize-use-equals-default): the union would delete it
+
+  std::exception_ptr error;
+};
+
+timespec to_timespec(TimePoint time) noexcept {
+  const auto seconds = std::chrono::floor<std::chrono::seconds>(time);
+  return {.tv_sec = seconds.time_since_epoch().count(), .tv_nsec = (time - seconds).count()};
+}
+
+}  // namespace
+
+std::uintptr_t pack_error(std::exception_ptr error) noexcept {
+  const BorrowedError kept(std::move(error));
+  std::uintptr_t pointer = 0;
+  std::memcpy(&pointer, static_cast<const void*>(&kept.error), sizeof pointer);
+  return pointer | kPacked;
+}
+
+std::exception_ptr copy_packed_error(std::uintptr_t packed) noexcept {
+  return BorrowedError(packed).error;
+}
+
+void drop_packed_error(std::uintptr_t packed) noexcept { BorrowedError(packed).error = nullptr; }
+
+void park(Atomic<std::uint32_t>& word, std::uint32_t expected, TimePoint deadline) noexcept {
+  // The BITSET form takes an absolute time on CLOCK_MONOTONIC, which is steady_clock's.
+  const timespec until = to_timespec(deadline);
+  syscall(SYS_futex, &word, FUTEX_WAIT_BITSET_PRIVATE, expected,
+          deadline == kNever ? nullptr : &until, nullptr, FUTEX_BITSET_MATCH_ANY);
+}
+
+unsigned unpark(Atomic<std::uint32_t>* word, unsigned count) noexcept {
+  const long woken = syscall(SYS_futex, word, FUTEX_WAKE_PRIVATE, count, nullptr, nullptr, 0);
+  return woken > 0 ? static_cast<unsigned>(woken) : 0;
+}
+
+std::uint64_t fresh_seed() {
+  std::random_device entropy;
+  return std::bit_cast<std::uint64_t>(std::array{entropy(), entropy()});
+}
+
+}  // namespace sluice::platform

@@ -1,0 +1,32 @@
+#include <ostream>
+#include <string>
+
+#include <sluice/status.hpp>
+
+namespace sluice {
+
+std::string_view to_string(Status status) noexcept {
+  switch (status) {
+    case Status::ok: return "ok";
+    case Status::empty: return "empty";
+    case Status::full: return "full";
+    case Status::timeout: return "timeout";
+    case Status::stopped: return "stopped";
+    case Status::closed: return "closed";
+    case Status::cancelled: return "cancelled";
+  }
+  return "invalid";
+}
+
+std::ostream& operator<<(std::ostream& out, Status status) { return out << to_string(status); }
+
+std::ostream& operator<<(std::ostream& out, const Transferred& transferred) {
+  return out << transferred.count << " (" << transferred.status << ')';
+}
+
+StatusError::StatusError(Status status)
+    : std::runtime_error("sluice: no value, the status is '" + std::string(to_string(status)) +
+                         "'"),
+      status_(status) {}
+
+}  // namespace sluice

@@ -1,0 +1,25 @@
+gtest = dependency('gtest', main: true)
+rapidcheck = cpp.find_library('rapidcheck', required: not meson.is_cross_build())
+test_support = include_directories('.')
+
+# Each folder adds `name: files(...)` entries; each entry becomes one program.
+unit_tests = {}
+property_tests = {}
+
+foreach name, sources : unit_tests
+  program = executable(name, sources,
+    include_directories: test_support,
+    dependencies: [sluice_dep, gtest],
+  )
+  test(name, program, suite: 'unit', timeout: 180, workdir: meson.current_source_dir())
+endforeach
+
+if rapidcheck.found()
+  foreach name, sources : property_tests
+    program = executable(name, sources,
+      include_directories: test_support,
+      dependencies: [sluice_dep, gtest, rapidcheck],
+    )
+    test(name, program, suite: 'property', timeout: 180)
+  endforeach
+endif
