@@ -1,0 +1,57 @@
+#pragma once
+
+// Random numbers that depend on the seed alone. The standard distributions and std::shuffle differ
+// from one standard library to the next.
+
+#include <cstdint>
+#include <iterator>
+#include <ranges>
+
+namespace sluice::detail {
+
+/// SplitMix64 (Steele, Lea and Flood, 2014): one word of state, and every seed is a good one.
+class Random {
+ public:
+  explicit constexpr Random(std::uint64_t seed) noexcept : state_(seed) {}
+
+  /// A new generator with this seed carries on where this one stands.
+  [[nodiscard]] constexpr std::uint64_t state() const noexcept { return state_; }
+
+  constexpr std::uint64_t next() noexcept {
+    std::uint64_t bits = state_ += 0x9e3779b97f4a7c15;
+    bits = (bits ^ (bits >> 30)) * 0xbf58476d1ce4e5b9;
+    bits = (bits ^ (bits >> 27)) * 0x94d049bb133111eb;
+    return bits ^ (bits >> 31);
+  }
+
+  /// Exactly uniform in [0, bound), for a positive bound, and nearly always without a division
+  /// (Lemire, 2019).
+  constexpr std::uint64_t below(std::uint64_t bound) noexcept {
+    __extension__ using Wide = unsigned __int128;
+    Wide scaled = Wide{next()} * bound;
+    if (static_cast<std::uint64_t>(scaled) < bound) [[unlikely]] {
+      const std::uint64_t surplus = (0 - bound) % bound;
+      while (static_cast<std::uint64_t>(scaled) < surplus) scaled = Wide{next()} * bound;
+    }
+    return static_cast<std::uint64_t>(scaled >> 64);
+  }
+
+  /// Puts `items` in an order chosen uniformly (Fisher and Yates).
+  template <std::ranges::random_access_range Range>
+    requires std::ranges::sized_range<Range>
+  constexpr void shuffle(Range& items) {
+    using Offset = std::ranges::range_difference_t<Range>;
+    const auto first = std::ranges::begin(items);
+    for (std::uint64_t left = std::ranges::size(items); left > 1; --left) {
+      const std::uint64_t chosen = below(left);
+      if (chosen == left - 1) continue;
+      std::ranges::iter_swap(first + static_cast<Offset>(chosen),
+                             first + static_cast<Offset>(left - 1));
+    }
+  }
+
+ private:
+  std::uint64_t state_;
+};
+
+}  // namespace sluice::detail
