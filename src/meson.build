@@ -2,6 +2,8 @@
 concurrent_sources = files(
   'status.cpp',
   'detail/event_count.cpp',
+  'detail/ticket_ring.cpp',
+  'detail/waiter.cpp',
 )
 
 threads = dependency('threads')

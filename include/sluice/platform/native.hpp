@@ -86,6 +86,9 @@ inline void pause(unsigned times = 1) noexcept {
 
 inline void yield() noexcept { std::this_thread::yield(); }
 
+/// Sleeps briefly, where no wake-up is owed.
+inline void nap(Duration time) noexcept { std::this_thread::sleep_for(time); }
+
 [[nodiscard]] inline TimePoint now() noexcept { return std::chrono::steady_clock::now(); }
 
 /// Sleeps if `word` still holds `expected`, until unpark() or `deadline`, or for no reason at all.

@@ -1,0 +1,55 @@
+#pragma once
+
+#include <cstddef>
+#include <exception>
+#include <iterator>
+#include <optional>
+#include <utility>
+
+#include <sluice/status.hpp>
+
+namespace sluice::detail {
+
+/// Pops until the end of a queue, and throws if that end is a cancellation.
+template <class Queue>
+class PopIterator {
+ public:
+  using value_type = typename Queue::value_type;
+  using difference_type = std::ptrdiff_t;
+
+  explicit PopIterator(Queue& queue) : queue_(&queue) { ++*this; }
+  PopIterator(PopIterator&&) noexcept = default;
+  PopIterator& operator=(PopIterator&& other) noexcept {
+    if (this != &other) {  // By hand, because elements need not be assignable.
+      queue_ = other.queue_;
+      current_.reset();
+      if (other.current_) current_.emplace(*std::move(other.current_));
+    }
+    return *this;
+  }
+
+  /// An rvalue, so that `for (T item : queue)` moves.
+  [[nodiscard]] value_type&& operator*() const noexcept { return *std::move(current_); }
+
+  PopIterator& operator++() {
+    current_.reset();
+    if (Result<value_type> next = queue_->pop()) {
+      current_.emplace(*std::move(next));
+    } else if (next.status() == Status::cancelled) {
+      if (const std::exception_ptr cause = queue_->cause()) std::rethrow_exception(cause);
+      throw StatusError(Status::cancelled);
+    }
+    return *this;
+  }
+  void operator++(int) { ++*this; }
+
+  [[nodiscard]] bool operator==(std::default_sentinel_t /*end*/) const noexcept {
+    return !current_;
+  }
+
+ private:
+  Queue* queue_;
+  mutable std::optional<value_type> current_;
+};
+
+}  // namespace sluice::detail

@@ -1,0 +1,358 @@
+#pragma once
+
+#include <concepts>
+#include <cstddef>
+#include <exception>
+#include <iterator>
+#include <memory>
+#include <ranges>
+#include <type_traits>
+#include <utility>
+
+#include <sluice/detail/batch.hpp>
+#include <sluice/detail/close_gate.hpp>
+#include <sluice/detail/core.hpp>
+#include <sluice/detail/pop_iterator.hpp>
+#include <sluice/detail/waiter.hpp>
+#include <sluice/platform/platform.hpp>
+#include <sluice/status.hpp>
+#include <sluice/wait.hpp>
+
+namespace sluice::detail {
+
+/// The calls that FifoQueue and ShuffleQueue share: waiting, batches and closing, over any Core.
+///
+/// Any number of threads may call anything at once. A push happens before the pop that yields its
+/// element. The queue must outlive every call, close() and cancel() included.
+template <Core C>
+class Queue {
+ public:
+  using value_type = typename C::value_type;
+
+ private:
+  using T = value_type;
+  static_assert(std::is_nothrow_move_constructible_v<T> && std::is_nothrow_destructible_v<T>,
+                "sluice: a queue's elements need a noexcept move constructor and destructor; "
+                "store other types in a std::unique_ptr");
+
+ public:
+  template <class... Args>
+  explicit Queue(std::in_place_t /*tag*/, Args&&... core_args)
+      : core_(std::forward<Args>(core_args)...) {}
+  Queue(const Queue&) = delete;
+  Queue& operator=(const Queue&) = delete;
+
+  /// Adds `value` if there is room.
+  ///
+  /// Returns:    `ok`, `full`, `closed` or `cancelled`. Only `ok` moves from `value`.
+  /// Progress:   lock-free. A push stalled mid-call may count as one element.
+  /// Exceptions: those of `T`'s copy, which leave the queue unchanged.
+  [[nodiscard]] Status try_push(T&& value) noexcept {
+    return status_of(core_.put_one(MoveSource<T>{std::addressof(value)}, Pusher::fresh),
+                     Status::full);
+  }
+  [[nodiscard]] Status try_push(const T& value) { return try_push(T(value)); }
+
+  /// As try_push(T(args...)): the element is built even if it is then refused.
+  template <class... Args>
+    requires std::constructible_from<T, Args...>
+  [[nodiscard]] Status try_emplace(Args&&... args) {
+    T value(std::forward<Args>(args)...);
+    return try_push(std::move(value));
+  }
+
+  /// Adds `value`, waiting for room. If it is waiting when close() is called, it still finishes.
+  ///
+  /// Returns: `ok`, `timeout`, `stopped`, `closed` or `cancelled`. Only `ok` moves from `value`.
+  [[nodiscard]] Status push(T&& value, const Wait& wait = {}) noexcept {
+    const Status status = try_push(std::move(value));
+    // NOLINTNEXTLINE(bugprone-use-after-move): a refused value is untouched
+    return status == Status::full ? wait_to_push(value, wait) : status;
+  }
+  [[nodiscard]] Status push(const T& value, const Wait& wait = {}) { return push(T(value), wait); }
+
+  /// As push(T(args...)).
+  template <class... Args>
+    requires std::constructible_from<T, Args...>
+  [[nodiscard]] Status emplace(Args&&... args) {
+    T value(std::forward<Args>(args)...);
+    return push(std::move(value));
+  }
+
+  /// Adds the range's elements in order, waiting for room. Other producers' may fall between them.
+  /// Once begun, it is not cut short by close(). It moves from an rvalue container or through move
+  /// iterators, and otherwise copies.
+  ///
+  /// Returns:    how many went in, and a status as push() does. The rest are untouched.
+  /// Exceptions: those of the range and of `T`'s copy. Earlier elements stay in the queue.
+  template <std::ranges::input_range Range>
+  Transferred push_many(Range&& range, const Wait& wait = {}) {
+    static_assert(std::constructible_from<T, ElementOf<Range>>,
+                  "sluice: push_many cannot make the queue's elements from this range; to move "
+                  "them, pass std::move(container) or a subrange of move iterators");
+    if constexpr (MovingArrayOf<Range, T>) {
+      T* const first = std::to_address(std::ranges::begin(range).base());
+      return push_array<MoveSource<T>>(first, std::ranges::size(range), wait);
+    } else if constexpr (ArrayOf<Range, T> && std::same_as<ElementOf<Range>, T&&>) {
+      return push_array<MoveSource<T>>(std::ranges::data(range), std::ranges::size(range), wait);
+    } else if constexpr (ArrayOf<Range, T> && std::is_nothrow_copy_constructible_v<T>) {
+      return push_array<CopySource<T>>(std::ranges::data(range), std::ranges::size(range), wait);
+    } else {
+      return push_each<ElementOf<Range>>(std::ranges::begin(range), std::ranges::end(range), wait);
+    }
+  }
+
+  /// Takes an element if there is one.
+  ///
+  /// Returns:  the element; `empty`; or `closed` or `cancelled` once the queue is also drained.
+  /// Progress: lock-free.
+  Result<T> try_pop() noexcept {
+    Result<T> result(Status::empty);
+    if (take_into(result) == Outcome::ended) [[unlikely]]
+      fail(result, verdict());
+    return result;
+  }
+
+  /// Takes an element, waiting for one.
+  ///
+  /// Returns: the element; `timeout`; `stopped`; or `closed` or `cancelled` once drained.
+  Result<T> pop(const Wait& wait = {}) noexcept {
+    Result<T> result(Status::empty);
+    if (take_into(result) != Outcome::ok) [[unlikely]] {
+      Result<T> late = wait_to_pop(wait);
+      late ? void(result.emplace(*std::move(late))) : fail(result, late.status());
+    }
+    return result;
+  }
+
+  /// Takes what is there now, up to `most`.
+  ///
+  /// Returns:    the count, with `ok` if it is positive or `most` is 0; otherwise as try_pop().
+  /// Progress:   lock-free.
+  /// Exceptions: for all batch pops, those of `output`. The elements claimed with the one that it
+  ///             refused are destroyed, so give it room beforehand. The queue stays usable.
+  template <std::output_iterator<T> Output>
+  Transferred try_pop_many(Output output, std::size_t most) {
+    OutputSink<T, Output> sink(std::move(output));
+    std::size_t count = 0;
+    Outcome outcome = Outcome::ok;
+    while (count < most && outcome == Outcome::ok) {
+      outcome = take_some(sink, count, most);
+      sink.rethrow_failure();
+    }
+    return {count, count != 0 ? Status::ok : status_of(outcome, Status::empty)};
+  }
+
+  /// Takes `wanted` elements as they come.
+  ///
+  /// Returns: `ok` with all of them, or with the last short batch of a queue that has ended;
+  ///          `timeout` or `stopped` with what it had by then; `closed` or `cancelled` with none.
+  template <std::output_iterator<T> Output>
+  Transferred pop_up_to(Output output, std::size_t wanted, const Wait& wait = {}) {
+    Transferred taken = pop_as_they_come(std::move(output), wanted, wait);
+    const bool ended = taken.status == Status::closed || taken.status == Status::cancelled;
+    if (ended && taken.count != 0) taken.status = Status::ok;
+    return taken;
+  }
+
+  /// Takes `wanted` elements in one step, or none.
+  ///
+  /// Returns: `ok` with all of them; or `timeout`, `stopped`, `closed` or `cancelled` with none,
+  ///          leaving what there is. Only if the queue can never offer so many at once does it take
+  ///          them as they come, and then it hands over what it has with the status that ended it.
+  template <std::output_iterator<T> Output>
+  Transferred pop_exactly(Output output, std::size_t wanted, const Wait& wait = {}) {
+    if (wanted == 0) return {};
+    if (wanted > core_.largest_batch() && core_.stage() != Stage::sealed) {
+      return pop_as_they_come(std::move(output), wanted, wait);
+    }
+    OutputSink<T, Output> sink(std::move(output));
+    Waiter waiter(wait, core_.elements(), pop_pace_, EventCount::Wake::always);
+    const Status status =
+        persist(waiter, [&] { return core_.take_exactly(sink, wanted); }, elements_backlog());
+    sink.rethrow_failure();
+    return {status == Status::ok ? wanted : 0, status};
+  }
+
+  /// `for (T item : queue)` pops until the end. If the queue was cancelled it then throws the
+  /// cause, or a StatusError if there is none.
+  [[nodiscard]] PopIterator<Queue> begin() { return PopIterator<Queue>(*this); }
+  [[nodiscard]] std::default_sentinel_t end() const noexcept { return {}; }
+
+  /// Refuses new pushes. Those already waiting finish; consumers drain everything, then get
+  /// `closed`. Lock-free and repeatable.
+  void close() noexcept {
+    gate_.close();
+    settle();
+  }
+
+  /// As close(), but waiting pushes return `cancelled` with their values, and so do consumers once
+  /// they have drained what is stored. The first call decides the cause. It changes nothing if the
+  /// queue is closed and no push is waiting. Lock-free.
+  void cancel(std::exception_ptr cause = {}) noexcept {
+    gate_.cancel(std::move(cause));
+    settle();
+  }
+
+  /// True after close() or cancel(), even while elements remain.
+  [[nodiscard]] bool is_closed() const noexcept { return core_.stage() != Stage::open; }
+  /// What cancel() was given, or null.
+  [[nodiscard]] std::exception_ptr cause() const noexcept {
+    return core_.stage() == Stage::sealed ? gate_.cause() : nullptr;
+  }
+  /// The number stored. It may include pushes that have not yet returned.
+  [[nodiscard]] std::size_t size() const noexcept { return core_.size(); }
+  [[nodiscard]] std::size_t capacity() const noexcept { return core_.capacity(); }
+
+ protected:
+  [[nodiscard]] const C& core() const noexcept { return core_; }
+
+ private:
+  /// A push that a graceful close waits for.
+  class AdmittedPush {
+   public:
+    AdmittedPush(Queue& queue, const Wait& wait) noexcept
+        : queue_(queue),
+          waiter_(wait, queue.core_.room(), queue.push_pace_),
+          admitted_(queue.gate_.admit()) {}
+    ~AdmittedPush() {
+      if (admitted_) queue_.gate_.leave();
+      queue_.settle();
+    }
+    AdmittedPush(const AdmittedPush&) = delete;
+    AdmittedPush& operator=(const AdmittedPush&) = delete;
+
+    /// Puts in 1 to `most` elements, and adds their number to `count`.
+    template <class Source>
+    [[nodiscard]] Status put(Source source, std::size_t most, std::size_t& count) noexcept {
+      if (!admitted_) return queue_.verdict();
+      C& core = queue_.core_;
+      const auto attempt = [&] {
+        const Attempt made = core.put(source, most, Pusher::admitted);
+        count += made.count;
+        return made.outcome;
+      };
+      return queue_.persist(waiter_, attempt,
+                            [&](std::size_t room) { return core.seems_to_have_room(room); });
+    }
+
+   private:
+    Queue& queue_;
+    Waiter waiter_;
+    bool admitted_;
+  };
+
+  [[gnu::noinline]] Status wait_to_push(T& value, const Wait& wait) noexcept {
+    return push_array<MoveSource<T>>(std::addressof(value), 1, wait).status;
+  }
+
+  template <class Source>
+  Transferred push_array(auto* elements, std::size_t size, const Wait& wait) noexcept {
+    Transferred pushed;
+    if (size == 0) return pushed;
+    AdmittedPush push(*this, wait);
+    while (pushed.count < size && pushed.status == Status::ok) {
+      pushed.status = push.put(Source{elements + pushed.count}, size - pushed.count, pushed.count);
+    }
+    return pushed;
+  }
+
+  /// For elements that are not side by side, or whose making may throw, and so precedes the claim.
+  template <class Element, class Iterator>
+  Transferred push_each(Iterator next, auto end, const Wait& wait) {
+    Transferred pushed;
+    if (next == end) return pushed;
+    AdmittedPush push(*this, wait);
+    const auto put = [&](T&& element) {
+      return push.put(MoveSource<T>{std::addressof(element)}, 1, pushed.count);
+    };
+    for (; next != end; ++next) {
+      if constexpr (std::same_as<Element, T&&>) {
+        pushed.status = put(std::ranges::iter_move(next));
+      } else {
+        T element(static_cast<Element>(*next));
+        pushed.status = put(std::move(element));
+      }
+      if (pushed.status != Status::ok) break;
+    }
+    return pushed;
+  }
+
+  Outcome take_into(Result<T>& result) noexcept {
+    return core_.take_one([&](T&& element) noexcept { result.emplace(std::move(element)); });
+  }
+  /// Elements need not be assignable, and so neither is a Result.
+  static void fail(Result<T>& empty, Status status) noexcept {
+    std::construct_at(std::addressof(empty), status);
+  }
+
+  [[gnu::noinline]] Result<T> wait_to_pop(const Wait& wait) noexcept {
+    Result<T> result(Status::empty);
+    Waiter waiter(wait, core_.elements(), pop_pace_);
+    const Status status = persist(waiter, [&] { return take_into(result); }, elements_backlog());
+    if (status != Status::ok) fail(result, status);
+    return result;
+  }
+
+  Outcome take_some(Sink<T> auto& sink, std::size_t& count, std::size_t most) noexcept {
+    const Attempt made = core_.take(sink, most - count);
+    count += made.count;
+    return made.outcome;
+  }
+
+  template <class Output>
+  Transferred pop_as_they_come(Output output, std::size_t wanted, const Wait& wait) {
+    OutputSink<T, Output> sink(std::move(output));
+    Waiter waiter(wait, core_.elements(), pop_pace_);
+    Transferred taken;
+    while (taken.count < wanted && taken.status == Status::ok) {
+      taken.status =
+          persist(waiter, [&] { return take_some(sink, taken.count, wanted); }, elements_backlog());
+      sink.rethrow_failure();
+    }
+    return taken;
+  }
+
+  [[nodiscard]] auto elements_backlog() const noexcept {
+    return [this](std::size_t count) { return core_.seems_to_have_elements(count); };
+  }
+
+  /// Tries once, and then for as long as the Wait allows.
+  Status persist(Waiter& waiter, const auto& attempt, const auto& backlog) noexcept {
+    const Outcome first = attempt();
+    if (first == Outcome::ok) return Status::ok;
+    const Status status = first == Outcome::ended ? Status::closed : waiter.retry(attempt, backlog);
+    return status == Status::closed ? verdict() : status;
+  }
+
+  Status status_of(Outcome outcome, Status if_blocked) noexcept {
+    if (outcome == Outcome::ok) [[likely]]
+      return Status::ok;
+    return outcome == Outcome::ended ? verdict() : if_blocked;
+  }
+
+  /// Why a call was refused. The core catches up afterwards, so it is at least that far (G3).
+  [[gnu::cold, gnu::noinline]] Status verdict() noexcept {
+    const Status status = gate_.verdict();
+    settle();
+    return status;
+  }
+
+  /// Brings the core to the stage that the gate says is due. Any thread may, at any time.
+  void settle() noexcept {
+    const Stage due = gate_.due();
+    if (due == Stage::open) return;
+    if (core_.stage() < due) core_.shut(due);
+    if (due == Stage::sealed) {
+      core_.room().notify_all();
+      core_.elements().notify_all();
+    }
+  }
+
+  C core_;
+  Pace push_pace_;
+  Pace pop_pace_;
+  alignas(platform::kCacheLine) CloseGate gate_;
+};
+
+}  // namespace sluice::detail

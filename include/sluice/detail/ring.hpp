@@ -1,0 +1,133 @@
+#pragma once
+
+#include <cstddef>
+#include <type_traits>
+#include <utility>
+
+#include <sluice/detail/aligned_array.hpp>
+#include <sluice/detail/core.hpp>
+#include <sluice/detail/ticket_ring.hpp>
+#include <sluice/platform/platform.hpp>
+
+namespace sluice::detail {
+
+/// The FIFO's Core: moves elements into and out of the cells that a TicketRing grants.
+template <class T>
+class Ring {
+ public:
+  using value_type = T;
+
+  explicit Ring(const RingShape& shape) : tickets_(shape), storage_(tickets_.cells()) {}
+  ~Ring() {
+    if constexpr (!std::is_trivially_destructible_v<T>) {
+      for (std::size_t i = 0; i < storage_.size(); ++i) {
+        if (tickets_.is_occupied(i)) storage_[i].destroy();
+      }
+    }
+  }
+  Ring(const Ring&) = delete;
+  Ring& operator=(const Ring&) = delete;
+
+  template <class Source>
+  [[nodiscard]] Outcome put_one(Source source, Pusher pusher) noexcept {
+    TicketRing::Reservation claim;
+    if (tickets_.reserve_quickly(pusher, claim) && fill(claim, source)) [[likely]] {
+      return Outcome::ok;
+    }
+    return put(source, 1, pusher).outcome;
+  }
+
+  template <class Source>
+  [[nodiscard, gnu::noinline]] Attempt put(Source source, std::size_t most,
+                                           Pusher pusher) noexcept {
+    for (TicketRing::Reservation claim;;) {
+      const Outcome outcome = tickets_.reserve(most, pusher, claim);
+      if (outcome != Outcome::ok) return {0, outcome};
+      if (fill(claim, source)) return {claim.count, Outcome::ok};
+    }
+  }
+
+  [[nodiscard]] Outcome take_one(Sink<T> auto&& sink) noexcept {
+    TicketRing::Run claim;
+    if (!tickets_.claim_quickly(claim)) [[unlikely]] {
+      TicketRing::Run found;
+      if (const Outcome outcome = tickets_.claim(1, found); outcome != Outcome::ok) return outcome;
+      claim.first = found.first;
+    }
+    drain(claim, sink);
+    return Outcome::ok;
+  }
+
+  [[nodiscard]] Attempt take(Sink<T> auto&& sink, std::size_t most) noexcept {
+    TicketRing::Run claim;
+    const Outcome outcome = tickets_.claim(most, claim);
+    if (outcome != Outcome::ok) return {0, outcome};
+    drain(claim, sink);
+    return {claim.count, Outcome::ok};
+  }
+
+  [[nodiscard]] Outcome take_exactly(Sink<T> auto&& sink, std::size_t count) noexcept {
+    Ticket next{};
+    const Outcome outcome = tickets_.claim_exactly(count, next);
+    while (outcome == Outcome::ok && count != 0) {
+      const TicketRing::Run run = tickets_.next_run(next, count);
+      drain(run, sink);
+      count -= run.count;
+    }
+    return outcome;
+  }
+
+  void shut(Stage stage) noexcept { tickets_.shut(stage); }
+  [[nodiscard]] Stage stage() const noexcept { return tickets_.stage(); }
+
+  [[nodiscard]] EventCount& room() noexcept { return tickets_.room(); }
+  [[nodiscard]] EventCount& elements() noexcept { return tickets_.elements(); }
+  [[nodiscard]] bool seems_to_have_room(std::size_t count) const noexcept {
+    return size() + count <= capacity();
+  }
+  [[nodiscard]] bool seems_to_have_elements(std::size_t count) const noexcept {
+    return tickets_.seems_to_have_elements(count);
+  }
+
+  [[nodiscard]] std::size_t size() const noexcept { return tickets_.size(); }
+  [[nodiscard]] std::size_t capacity() const noexcept { return tickets_.capacity(); }
+  [[nodiscard]] std::size_t largest_batch() const noexcept { return capacity(); }
+
+ private:
+  [[nodiscard]] platform::Cell<T>* cells_of(TicketRing::Run run) const noexcept {
+    return &storage_[tickets_.cell_of(run.first)];
+  }
+
+  /// False if the run was revoked, which leaves the source as it was.
+  template <class Source>
+  [[nodiscard, gnu::always_inline]] bool fill(TicketRing::Reservation claim,
+                                              Source source) noexcept {
+    platform::Cell<T>* const cells = cells_of(claim);
+    for (std::size_t i = 0; i < claim.count; ++i) source.store(i, cells[i]);
+    if (tickets_.publish(claim)) [[likely]]
+      return true;
+    undo(claim, source);
+    return false;
+  }
+
+  template <class Source>
+  [[gnu::cold, gnu::noinline]] void undo(TicketRing::Run run, Source source) noexcept {
+    platform::Cell<T>* const cells = cells_of(run);
+    for (std::size_t i = 0; i < run.count; ++i) source.take_back(i, cells[i]);
+    tickets_.withdraw(run);
+  }
+
+  [[gnu::always_inline]] void drain(TicketRing::Run run, Sink<T> auto& sink) noexcept {
+    platform::Cell<T>* const cells = cells_of(run);
+    for (std::size_t i = 0; i < run.count; ++i) {
+      sink(std::move(cells[i].get()));
+      cells[i].destroy();
+    }
+    tickets_.release(run);
+  }
+
+  TicketRing tickets_;
+  AlignedArray<platform::Cell<T>> storage_;
+};
+
+}  // namespace sluice::detail

@@ -1,0 +1,156 @@
+#pragma once
+
+// The words of the ticket ring, and their arithmetic. Nothing here is shared between threads.
+//
+//            63                  9 8       2       1          0
+//   tail    [  lap  |    index    |  holes  | sealed  |  closing  ]
+//   head    [  lap  |    index    |  holes  |    0    | orphaning ]
+//   cell    [  lap  |    index    |    0    |        phase        ]
+//            \______ ticket _____/
+//
+// A ticket names one use of one cell. Tickets wrap after more than 2^54 pushes, and are compared by
+// their difference; a thread must not stay suspended inside a call for half of that.
+
+#include <bit>
+#include <cstddef>
+#include <cstdint>
+
+#include <sluice/detail/core.hpp>
+
+namespace sluice::detail {
+
+enum class Ticket : std::uint64_t {};
+
+inline constexpr unsigned kTicketShift = 9;
+inline constexpr std::uint64_t kOneTicket = std::uint64_t{1} << kTicketShift;
+
+[[nodiscard]] constexpr std::uint64_t bits_of(Ticket ticket) noexcept {
+  return static_cast<std::uint64_t>(ticket);
+}
+[[nodiscard]] constexpr Ticket ticket_in(std::uint64_t word) noexcept {
+  return Ticket{word & ~(kOneTicket - 1)};
+}
+[[nodiscard]] constexpr bool before(Ticket a, Ticket b) noexcept {
+  return static_cast<std::int64_t>(bits_of(a) - bits_of(b)) < 0;
+}
+
+/// What the last ticket to use a cell has done with it.
+enum class Phase : std::uint64_t {
+  vacant,     ///< Finished. A later ticket's push may be moving its element in.
+  revoked,    ///< A consumer gave up on the push, whose thread still holds the storage.
+  follower,   ///< Holds a later element of a run, which counts once the run's first is published.
+  published,  ///< Holds a single element, or the first of a run.
+};
+
+struct CellWord {
+  std::uint64_t bits;
+
+  [[nodiscard]] static constexpr CellWord of(Ticket ticket, Phase phase) noexcept {
+    return {bits_of(ticket) | static_cast<std::uint64_t>(phase)};
+  }
+  [[nodiscard]] constexpr Ticket ticket() const noexcept { return ticket_in(bits); }
+  [[nodiscard]] constexpr Phase phase() const noexcept { return Phase{bits & 3}; }
+
+  /// Is it `published` or a `follower`, under this ticket?
+  [[nodiscard]] constexpr bool holds(Ticket wanted) const noexcept {
+    return (bits | 1) == of(wanted, Phase::published).bits;
+  }
+
+  friend bool operator==(CellWord, CellWord) = default;
+};
+
+/// The head or the tail.
+struct Cursor {
+  static constexpr std::uint64_t kClosing = 1U << 0;
+  static constexpr std::uint64_t kSealed = 1U << 1;
+  static constexpr std::uint64_t kOrphaning = 1U << 0;
+  static constexpr std::uint64_t kOneHole = 1U << 2;
+  static constexpr std::uint64_t kHoles = kOneTicket - kOneHole;
+
+  std::uint64_t bits;
+
+  [[nodiscard]] constexpr Ticket ticket() const noexcept { return ticket_in(bits); }
+  [[nodiscard]] constexpr Cursor at(Ticket to) const noexcept {
+    return {bits - bits_of(ticket()) + bits_of(to)};
+  }
+
+  /// How many holes this cursor has passed, modulo 128.
+  [[nodiscard]] constexpr std::size_t holes() const noexcept { return (bits & kHoles) / kOneHole; }
+  [[nodiscard]] constexpr std::size_t holes_since(Cursor earlier) const noexcept {
+    return (holes() - earlier.holes()) & (kHoles / kOneHole);
+  }
+  [[nodiscard]] constexpr Cursor with_another_hole() const noexcept {
+    return {(bits & ~kHoles) | ((bits + kOneHole) & kHoles)};
+  }
+
+  // The tail only.
+  [[nodiscard]] constexpr Stage stage() const noexcept {
+    if ((bits & kSealed) != 0) return Stage::sealed;
+    return (bits & kClosing) != 0 ? Stage::closing : Stage::open;
+  }
+  [[nodiscard]] constexpr bool refuses(Pusher pusher) const noexcept {
+    return (bits & (pusher == Pusher::fresh ? kClosing : kSealed)) != 0;
+  }
+
+  // The head only.
+  [[nodiscard]] constexpr Cursor orphaning() const noexcept { return {bits | kOrphaning}; }
+  [[nodiscard]] constexpr Cursor not_orphaning() const noexcept { return {bits & ~kOrphaning}; }
+  /// May a pop take this cell? A follower counts unless its run was revoked (R4).
+  [[nodiscard]] constexpr bool may_take(CellWord cell) const noexcept {
+    return (cell.bits | (~bits & kOrphaning)) == CellWord::of(ticket(), Phase::published).bits;
+  }
+
+  friend bool operator==(Cursor, Cursor) = default;
+};
+
+/// Ticket arithmetic for any number of cells, without division: the index field has room for the
+/// next power of two, and a ticket that runs off the last cell jumps the unused values.
+class Laps {
+ public:
+  explicit constexpr Laps(std::size_t cells) noexcept
+      : cells_(cells), index_mask_(std::bit_ceil(cells) - 1) {}
+
+  [[nodiscard]] constexpr std::size_t cells() const noexcept { return cells_; }
+  [[nodiscard]] constexpr std::size_t index(Ticket ticket) const noexcept {
+    return (bits_of(ticket) >> kTicketShift) & index_mask_;
+  }
+  [[nodiscard]] constexpr std::size_t left_in_lap(Ticket ticket) const noexcept {
+    return cells_ - index(ticket);
+  }
+
+  [[nodiscard]] constexpr Ticket start_of(std::int64_t lap) const noexcept {
+    return Ticket{static_cast<std::uint64_t>(lap) * lap_step()};
+  }
+  [[nodiscard]] constexpr Ticket a_lap_after(Ticket ticket) const noexcept {
+    return Ticket{bits_of(ticket) + lap_step()};
+  }
+  /// At most one lap.
+  [[nodiscard]] constexpr Ticket after(Ticket ticket, std::size_t steps = 1) const noexcept {
+    if (index(ticket) + steps >= cells_) [[unlikely]]
+      steps += unused();
+    return within_lap(ticket, steps);
+  }
+  [[nodiscard]] constexpr Ticket previous(Ticket ticket) const noexcept {
+    const std::size_t steps = index(ticket) == 0 ? 1 + unused() : 1;
+    return Ticket{bits_of(ticket) - steps * kOneTicket};
+  }
+  [[nodiscard]] static constexpr Ticket within_lap(Ticket ticket, std::size_t steps) noexcept {
+    return Ticket{bits_of(ticket) + steps * kOneTicket};
+  }
+  /// Exact if `to` is at most one lap after `from`; more than a lap if it is further.
+  [[nodiscard]] constexpr std::size_t distance(Ticket from, Ticket to) const noexcept {
+    const std::size_t steps = (bits_of(to) - bits_of(from)) >> kTicketShift;
+    return index(from) + steps > index_mask_ ? steps - unused() : steps;
+  }
+
+ private:
+  [[nodiscard]] constexpr std::size_t unused() const noexcept { return index_mask_ + 1 - cells_; }
+  [[nodiscard]] constexpr std::uint64_t lap_step() const noexcept {
+    return (index_mask_ + 1) * kOneTicket;
+  }
+
+  std::size_t cells_;
+  std::size_t index_mask_;
+};
+
+}  // namespace sluice::detail

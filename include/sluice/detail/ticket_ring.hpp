@@ -1,0 +1,206 @@
+#pragma once
+
+// The FIFO's protocol: who may use which cell, and when. Ring<T> adds the elements.
+//
+// The fast path is that of Dmitry Vyukov's bounded queue: claim a ticket, use its cell, pass it on.
+// That queue stops when a thread is suspended between those steps. This one goes around it.
+//
+//   push:  CAS the tail on    move the elements in     CAS the first cell to `published`
+//   pop:   CAS the head on    move the elements out    store `vacant` in each cell
+//
+// R1. A ticket behind the tail was either claimed by one push, which found its cell vacant, or is a
+//     hole: stepped over because a straggler from an earlier lap still held the cell.
+// R2. From head to tail there are at most `capacity` claimed tickets and `spare` holes, and the
+// ring
+//     has a cell for each. So holes cost no capacity, and the tail never laps the head.
+// R3. A claimed ticket at the head may be revoked, but only once a later one is published or the
+//     ring is sealed. The push takes its elements back and starts again, so every retry follows
+//     someone's success. Publishing and revoking are CASes from the same word: exactly one wins.
+// R4. A run stands or falls with its first cell. After passing a revoked ticket the head is
+//     `orphaning`, and passes followers too, until it takes a published cell.
+// R5. Revoking is the only write to a cell by a thread that does not hold it, and needs the cell to
+//     be vacant. So a holder releases with a plain store. Holes are kept in a log, not in the cell.
+// R6. A push that cannot see its predecessor published moves `overtaken_` past its own ticket
+// before
+//     it publishes. So a pop that finds the head's cell unused and `overtaken_` behind knows that
+//     the ring is empty, without pulling the tail's cache line away from the producers.
+//
+// [ring-order] The head, the tail, `overtaken_` and all publishing and revoking are seq_cst, each
+// load pairing with each write. That one order hands elements from push to pop, makes `empty` and
+// `full` true in real time, and is the caller's half of the event counts' [sleep-or-see].
+
+#include <cstddef>
+#include <cstdint>
+
+#include <sluice/detail/aligned_array.hpp>
+#include <sluice/detail/core.hpp>
+#include <sluice/detail/event_count.hpp>
+#include <sluice/detail/ring_words.hpp>
+#include <sluice/platform/platform.hpp>
+
+namespace sluice::detail {
+
+struct RingShape {
+  /// Also the longest run, so that the spare cells cover any one straggler.
+  static constexpr std::size_t kMostSpare = 64;
+
+  std::size_t capacity;
+  std::size_t spare;           ///< From 1 to kMostSpare.
+  std::int64_t first_lap = 0;  ///< Tickets wrap on entering lap 0, so -1 starts just short of it.
+
+  /// Throws std::invalid_argument for a capacity of zero, or one beyond any machine's memory.
+  [[nodiscard]] static RingShape for_capacity(std::size_t capacity, std::size_t element_size);
+};
+
+class TicketRing {
+ public:
+  /// Consecutive tickets within one lap, and so adjacent cells.
+  struct Run {
+    Ticket first;
+    std::size_t count;
+  };
+  /// A run that a push has claimed.
+  struct Reservation : Run {
+    CellWord found;  ///< In the first cell.
+  };
+
+  explicit TicketRing(const RingShape& shape);
+
+  // Pushing: reserve, move in, publish. If that fails: move back out, withdraw.
+
+  /// One attempt, which fails at any complication.
+  [[nodiscard]] bool reserve_quickly(Pusher pusher, Reservation& claim) noexcept {
+    const Cursor tail = load_tail();
+    const Ticket ticket = tail.ticket();
+    if (tail.refuses(pusher) || !before(ticket, load_limit())) return false;
+    claim = {{ticket, 1}, load_cell(laps_.index(ticket))};
+    return claim.found.phase() == Phase::vacant && move(tail_, tail, tail.at(laps_.after(ticket)));
+  }
+  /// Claims 1 to `most` tickets.
+  [[nodiscard]] Outcome reserve(std::size_t most, Pusher pusher, Reservation& claim) noexcept;
+
+  /// False if the run was revoked.
+  [[nodiscard]] bool publish(const Reservation& claim) noexcept {
+    const std::size_t index = laps_.index(claim.first);
+    Word* const cells = &cells_[index];
+    for (std::size_t i = 1; i < claim.count; ++i) {
+      const CellWord follower = CellWord::of(Laps::within_lap(claim.first, i), Phase::follower);
+      cells[i].store(follower.bits, std::memory_order_relaxed);  // The first cell's CAS covers it.
+    }
+    if (!follows_a_finished_push(claim.first)) [[unlikely]]
+      note_overtaking(claim.first);
+    if (!change(*cells, claim.found.bits, CellWord::of(claim.first, Phase::published).bits)) {
+      return false;
+    }
+    elements_.notify(claim.count);
+    return true;
+  }
+  void withdraw(Run run) noexcept;
+
+  // Popping: claim, move out, release.
+
+  /// One attempt, which fails at any complication.
+  [[nodiscard]] bool claim_quickly(Run& claim) noexcept {
+    const Cursor head = load_head();
+    claim = {head.ticket(), 1};
+    return head.may_take(load_cell(laps_.index(claim.first))) &&
+           move(head_, head, head.not_orphaning().at(laps_.after(claim.first)));
+  }
+  /// Claims 1 to `most` elements.
+  [[nodiscard]] Outcome claim(std::size_t most, Run& claim) noexcept;
+  /// Claims exactly `count` elements from `first` on, which next_run() then lists. Unlike the other
+  /// calls it says `blocked` while a push among them is in flight: only the head can be revoked.
+  [[nodiscard]] Outcome claim_exactly(std::size_t count, Ticket& first) noexcept;
+  /// The caller's next 1 to `most` claimed elements, at or after `from`, which it moves past them.
+  [[nodiscard]] Run next_run(Ticket& from, std::size_t most) const noexcept;
+
+  void release(Run run) noexcept {
+    Word* const cells = &cells_[laps_.index(run.first)];
+    for (std::size_t i = 0; i < run.count; ++i) {
+      const CellWord vacant = CellWord::of(Laps::within_lap(run.first, i), Phase::vacant);
+      // [cell-vacant] release: hands the storage to the next push; pairs with load_cell().
+      cells[i].store(vacant.bits, std::memory_order_release);
+    }
+    room_.notify(run.count);
+  }
+
+  void shut(Stage stage) noexcept;
+  [[nodiscard]] Stage stage() const noexcept { return load_tail().stage(); }
+
+  [[nodiscard]] EventCount& room() noexcept { return room_; }
+  [[nodiscard]] EventCount& elements() noexcept { return elements_; }
+
+  /// Elements and pushes in flight.
+  [[nodiscard]] std::size_t size() const noexcept;
+  [[nodiscard]] std::size_t capacity() const noexcept { return capacity_; }
+  [[nodiscard]] bool seems_to_have_elements(std::size_t count) const noexcept;
+
+  [[nodiscard]] std::size_t cells() const noexcept { return laps_.cells(); }
+  [[nodiscard]] std::size_t cell_of(Ticket ticket) const noexcept { return laps_.index(ticket); }
+  /// For when no call is in progress.
+  [[nodiscard]] bool is_occupied(std::size_t cell) const noexcept {
+    return load_cell(cell).phase() != Phase::vacant;
+  }
+
+ private:
+  using Word = platform::Atomic<std::uint64_t>;
+
+  /// In `overtaken_`: pops must read the tail from now on, because it may say "sealed".
+  static constexpr std::uint64_t kShutting = 1;
+
+  [[nodiscard]] static std::uint64_t read(const Word& word) noexcept {
+    return word.load(std::memory_order_seq_cst);  // [ring-order], and [cell-vacant]'s acquire
+  }
+  [[nodiscard]] static bool change(Word& word, std::uint64_t from, std::uint64_t to) noexcept {
+    return word.compare_exchange_strong(from, to, std::memory_order_seq_cst);  // [ring-order]
+  }
+  [[nodiscard]] static bool move(Word& cursor, Cursor from, Cursor to) noexcept {
+    return change(cursor, from.bits, to.bits);
+  }
+  [[nodiscard]] Cursor load_head() const noexcept { return {read(head_)}; }
+  [[nodiscard]] Cursor load_tail() const noexcept { return {read(tail_)}; }
+  [[nodiscard]] CellWord load_cell(std::size_t i) const noexcept { return {read(cells_[i])}; }
+  [[nodiscard]] Ticket load_limit() const noexcept {
+    // [limit] acquire: pairs with room_at(). A cell read after it is not from before the last lap.
+    return Ticket{limit_.load(std::memory_order_acquire)};
+  }
+
+  /// Published, or already gone. A follower proves nothing, as its run may be unpublished.
+  [[nodiscard]] bool follows_a_finished_push(Ticket ticket) const noexcept {
+    const Ticket previous = laps_.previous(ticket);
+    const CellWord cell = load_cell(laps_.index(previous));
+    return cell == CellWord::of(previous, Phase::published) ||
+           cell == CellWord::of(previous, Phase::vacant);
+  }
+  void note_overtaking(Ticket ticket) noexcept;
+  [[nodiscard]] bool may_be_overtaken(Ticket ticket) const noexcept;
+
+  [[nodiscard]] std::size_t room_at(Cursor tail, std::size_t wanted) noexcept;
+  [[nodiscard]] std::size_t vacant_cells(Ticket from, std::size_t most) const noexcept;
+  [[nodiscard]] Outcome step_over(Cursor tail) noexcept;
+
+  [[nodiscard]] Outcome seek_element(Cursor& head) noexcept;
+  [[nodiscard]] std::size_t elements_at(Ticket from, std::size_t most) const noexcept;
+  [[nodiscard]] bool any_published(Ticket from, Ticket to) const noexcept;
+
+  [[nodiscard]] Word& hole_entry(Cursor cursor) const noexcept;
+  [[nodiscard]] bool is_at_hole(Cursor cursor, Cursor tail) const noexcept;
+  [[nodiscard]] Cursor past_hole(Cursor cursor) const noexcept;
+
+  // Read on every call and seldom written.
+  Laps laps_;
+  AlignedArray<Word> cells_;
+  AlignedArray<Word> hole_log_;  ///< The ticket of the nth hole, at n modulo its size.
+  std::size_t capacity_;
+  std::size_t longest_run_;
+  Word overtaken_;
+  EventCount room_;
+  EventCount elements_;
+
+  alignas(platform::kCacheLine) Word tail_;
+  Word limit_;  ///< Tickets before it are known to fit, so most pushes never read the head.
+
+  alignas(platform::kCacheLine) Word head_;
+};
+
+}  // namespace sluice::detail
