@@ -5,6 +5,7 @@ test_support = include_directories('.')
 # Each folder adds `name: files(...)` entries; each entry becomes one program.
 unit_tests = {}
 property_tests = {}
+subdir('support')
 
 foreach name, sources : unit_tests
   program = executable(name, sources,

@@ -1,0 +1,211 @@
+// Most cases are a pair: a history that is right, and a near twin that must be rejected.
+
+#include "support/linearizability.hpp"
+
+#include <cstdint>
+#include <stdexcept>
+#include <utility>
+#include <vector>
+
+#include <gtest/gtest.h>
+
+namespace sluice::test {
+namespace {
+
+using enum Status;
+
+constexpr Spec kOne{.capacity = 1};
+constexpr Spec kTwo{.capacity = 2};
+constexpr Spec kRoomy{.capacity = 16};
+constexpr Spec kBag{.capacity = 3, .order = Order::any, .floor = 1};
+
+Call pushed(int value) { return {Op::push, ok, {value}}; }
+Call popped(int value) { return {Op::pop, ok, {value}}; }
+Call cancel(int cause = 0) { return {.op = Op::cancel, .cause = cause}; }
+Call cause_is(int cause) { return {.op = Op::cause, .cause = cause}; }
+Call close() { return {Op::close}; }
+
+/// The calls one after another, at times 10, 20, 30 ...
+History in_turn(History calls) {
+  std::uint64_t time = 0;
+  for (Call& call : calls) call.begin = call.end = time += 10;
+  return calls;
+}
+
+/// Adds a call that spans the others from `begin` to `end`.
+History with(History history, Call call, std::uint64_t begin = 0, std::uint64_t end = 1000) {
+  call.begin = begin;
+  call.end = end;
+  history.push_back(std::move(call));
+  return history;
+}
+
+void accepts(const Spec& spec, const History& history) {
+  EXPECT_TRUE(is_linearizable(spec, history)) << describe(history);
+}
+void rejects(const Spec& spec, const History& history) {
+  EXPECT_FALSE(is_linearizable(spec, history)) << describe(history);
+}
+
+TEST(Linearizability, RejectsLostDoubledAndInventedElements) {
+  accepts(kTwo, in_turn({pushed(1), popped(1), {Op::try_pop, empty}}));
+  rejects(kTwo, in_turn({pushed(1), {Op::try_pop, empty}}));
+  rejects(kTwo, in_turn({pushed(1), popped(1), popped(1)}));
+  rejects(kTwo, in_turn({pushed(1), popped(2)}));
+  rejects(kTwo, in_turn({popped(1), pushed(1)}));
+}
+
+TEST(Linearizability, OnlyOverlappingCallsMayChangePlaces) {
+  accepts(kTwo, with(in_turn({pushed(2), popped(2), popped(1)}), pushed(1), 0, 10));
+  rejects(kTwo, with(in_turn({pushed(2), popped(2), popped(1)}), pushed(1), 0, 9));
+  accepts(kTwo, with(in_turn({pushed(1), pushed(2), popped(2)}), popped(1), 30, 40));
+  rejects(kTwo, with(in_turn({pushed(1), pushed(2), popped(2)}), popped(1), 31, 40));
+}
+
+TEST(Linearizability, RejectsEmptyBehindAStalledPush) {
+  accepts(kTwo, with(in_turn({{Op::try_pop, empty}, pushed(7)}), pushed(1)));
+  rejects(kTwo, with(in_turn({pushed(7), {Op::try_pop, empty}}), pushed(1)));
+}
+
+TEST(Linearizability, RejectsEmptyOnAQueueThatNeverWas) {
+  accepts(kTwo, with(in_turn({pushed(1), popped(1), pushed(2)}), {Op::try_pop, empty}, 11));
+  rejects(kTwo, with(in_turn({pushed(1), pushed(2), popped(1)}), {Op::try_pop, empty}, 11));
+}
+
+TEST(Linearizability, CapacityIsExact) {
+  accepts(kOne, in_turn({pushed(1), {Op::try_push, full}, {Op::push, timeout}}));
+  rejects(kOne, in_turn({pushed(1), pushed(2)}));
+  rejects(kTwo, in_turn({pushed(1), {Op::try_push, full}}));
+  rejects(kTwo, in_turn({pushed(1), {Op::push, stopped}}));
+  accepts({.capacity = 2, .full = Full::may_be_early}, in_turn({{Op::try_push, full}}));
+}
+
+TEST(Linearizability, PushesInFlightCountTowardsFullButPopsDoNot) {
+  const History full_yet_empty = in_turn({{Op::try_push, full}, {Op::try_pop, empty}});
+  accepts(kOne, with(full_yet_empty, pushed(1)));
+  rejects(kOne, with(full_yet_empty, pushed(1), 11));
+  rejects(kTwo, with(full_yet_empty, pushed(1)));
+  accepts(kTwo, with(full_yet_empty, {Op::push_many, ok, {1, 2}, 2}));
+  rejects(kOne, with(in_turn({{Op::try_push, full}}), {Op::try_push, full}));
+  rejects(kOne, with(in_turn({pushed(1), {Op::try_pop, empty}, {Op::try_push, full}}), popped(1)));
+}
+
+TEST(Linearizability, ABatchKeepsItsOrderButOthersMayFallBetween) {
+  const Call batch{Op::push_many, ok, {1, 2}, 2};
+  accepts(kRoomy, with(in_turn({pushed(9), {Op::pop_up_to, ok, {1, 9, 2}, 3}}), batch));
+  rejects(kRoomy, with(in_turn({pushed(9), {Op::pop_up_to, ok, {2, 9, 1}, 3}}), batch));
+  const History middle_taken = in_turn({{Op::push_many, ok, {1, 2, 3}, 3}, popped(2)});
+  accepts(kRoomy, with(middle_taken, {Op::pop_up_to, ok, {1, 3}, 2}));
+  rejects(kRoomy, with(middle_taken, {Op::pop_exactly, ok, {1, 3}, 2}));
+}
+
+TEST(Linearizability, AShortBatchNeedsAReason) {
+  accepts(kTwo, in_turn({pushed(1), {Op::try_pop_many, ok, {1}, 2}}));
+  rejects(kTwo, in_turn({pushed(1), pushed(2), {Op::try_pop_many, ok, {1}, 2}}));
+  accepts(kTwo, in_turn({pushed(1), {Op::pop_up_to, timeout, {1}, 2}}));
+  rejects(kTwo, in_turn({pushed(1), {Op::pop_up_to, ok, {1}, 2}}));
+  accepts(kTwo, in_turn({pushed(1), close(), {Op::pop_up_to, ok, {1}, 2}}));
+  rejects(kTwo, in_turn({pushed(1), close(), {Op::pop_up_to, closed, {1}, 2}}));
+  accepts(kTwo, in_turn({{Op::push_many, timeout, {1, 2}, 3}}));
+  rejects(kTwo, in_turn({{Op::push_many, timeout, {1}, 3}}));
+  rejects(kTwo, in_turn({{Op::push_many, ok, {1, 2}, 3}}));
+}
+
+TEST(Linearizability, PopExactlyTakesAllOrNothingUnlessItNeverCould) {
+  accepts(kTwo, in_turn({pushed(1), {Op::pop_exactly, timeout, {}, 2}}));
+  rejects(kTwo, in_turn({pushed(1), {Op::pop_exactly, timeout, {1}, 2}}));
+  accepts(kTwo, in_turn({pushed(1), {Op::pop_exactly, timeout, {1}, 3}}));
+  accepts(kTwo, in_turn({pushed(1), close(), {Op::pop_exactly, closed, {}, 3}}));
+  rejects(kTwo, in_turn({pushed(1), close(), {Op::pop_exactly, closed, {1}, 3}}));
+  accepts(kTwo, with(in_turn({pushed(1), close()}), {Op::pop_exactly, closed, {1}, 3}));
+}
+
+TEST(Linearizability, EmptyBatchesAlwaysSucceed) {
+  accepts(kOne, in_turn({close(), {Op::push_many, ok, {}, 0}, {Op::pop_exactly, ok, {}, 0}}));
+  rejects(kOne, in_turn({close(), {Op::push_many, closed, {}, 0}}));
+}
+
+TEST(Linearizability, CloseRefusesPushesAndEndsAfterTheLastElement) {
+  accepts(kTwo, in_turn({pushed(1), close(), {Op::push, closed}, popped(1), {Op::pop, closed}}));
+  rejects(kTwo, in_turn({close(), pushed(1)}));
+  rejects(kTwo, in_turn({{Op::push, closed}, close()}));
+  rejects(kTwo, in_turn({pushed(1), close(), {Op::pop, closed}}));
+  rejects(kTwo, in_turn({close(), {Op::try_pop, empty}}));
+  rejects(kOne, in_turn({pushed(1), close(), {Op::try_push, full}}));
+  rejects(kTwo, with(in_turn({close(), {Op::pop, closed}}), pushed(1)));
+  accepts(kTwo, in_turn({{Op::is_closed, ok}, close(), {Op::is_closed, closed}}));
+  rejects(kTwo, in_turn({close(), {Op::is_closed, ok}}));
+}
+
+TEST(Linearizability, OnlyAPushThatWasWaitingOutlastsAClose) {
+  const History late = in_turn({pushed(1), close(), popped(1), {Op::try_pop, empty}, popped(2)});
+  accepts(kOne, with(late, pushed(2)));
+  rejects(kTwo, with(late, pushed(2)));
+  rejects(kOne, with(late, {Op::try_push, ok, {2}}));
+  rejects(kOne, with(late, pushed(2), 21));
+  rejects(kOne, with(in_turn({pushed(1), close(), popped(1), {Op::pop, closed}}), pushed(2)));
+}
+
+TEST(Linearizability, APushThatOverlappedTheCloseMayFollowAWaitingOneIn) {
+  const History waiting =
+      with(in_turn({pushed(1), close(), popped(1), popped(2), popped(3)}), pushed(2));
+  accepts(kOne, with(waiting, {Op::try_push, ok, {3}}, 20));
+  rejects(kOne, with(waiting, {Op::try_push, ok, {3}}, 21));
+}
+
+TEST(Linearizability, ACancelledQueueNeverLooksFinished) {
+  accepts(
+      kTwo,
+      in_turn(
+          {pushed(1), cancel(), {Op::push, cancelled}, popped(1), close(), {Op::pop, cancelled}}));
+  rejects(kTwo, in_turn({cancel(), {Op::pop, closed}}));
+  rejects(kTwo, in_turn({cancel(), {Op::push, closed}}));
+  rejects(kTwo, in_turn({pushed(1), cancel(), {Op::pop, cancelled}}));
+  rejects(kOne, with(in_turn({pushed(1), cancel(), popped(1), popped(2)}), pushed(2)));
+}
+
+TEST(Linearizability, TheFirstCancelDecidesTheCause) {
+  accepts(kOne, in_turn({cause_is(0), cancel(1), cancel(2), cause_is(1)}));
+  rejects(kOne, in_turn({cancel(1), cancel(2), cause_is(2)}));
+  rejects(kOne, in_turn({cancel(), cancel(2), cause_is(2)}));
+}
+
+TEST(Linearizability, CancelChangesAClosedQueueOnlyWhileAPushWaits) {
+  accepts(kOne, in_turn({close(), cancel(1), {Op::pop, closed}, cause_is(0)}));
+  const History escalated =
+      in_turn({pushed(1), close(), cancel(1), popped(1), {Op::pop, cancelled}});
+  rejects(kOne, escalated);
+  accepts(kOne, with(escalated, {Op::push, cancelled}));
+  rejects(kOne, with(escalated, {Op::push, closed}));
+}
+
+TEST(Linearizability, ABagKeepsItsFloorUntilTheEnd) {
+  accepts(kBag, in_turn({pushed(1), pushed(2), popped(2), {Op::try_pop, empty}}));
+  rejects(kBag, in_turn({pushed(1), pushed(2), popped(2), popped(1)}));
+  rejects(kBag, in_turn({pushed(1), pushed(2), {Op::try_pop, empty}}));
+  accepts(kBag, in_turn({pushed(1), close(), popped(1), {Op::pop, closed}}));
+  rejects(kBag, in_turn({pushed(1), close(), {Op::pop, closed}}));
+}
+
+TEST(Linearizability, CopesWithManyOverlappingBatches) {
+  History history;
+  for (int i = 0; i < 4; ++i) {
+    history = with(history, {Op::push_many, ok, {i, i + 4, i + 8, i + 12}, 4}, 0, 1);
+  }
+  std::vector<int> out{0, 1, 2, 3, 4, 5, 6, 7, 8, 9, 10, 11, 12, 13, 14, 15};
+  accepts(kRoomy, with(history, {Op::pop_exactly, ok, out, 16}, 2));
+  std::swap(out[11], out[15]);
+  rejects(kRoomy, with(history, {Op::pop_exactly, ok, out, 16}, 2));
+}
+
+TEST(Linearizability, RefusesAHistoryPastItsLimits) {
+  EXPECT_THROW((void)is_linearizable(kOne, History(65, close())), std::length_error);
+}
+
+TEST(Linearizability, PrintsAHistory) {
+  EXPECT_EQ(describe({{Op::pop_up_to, timeout, {7, 9}, 3, 0, 1, 3, 8}}),
+            "[3, 8] thread 1: pop_up_to(3) -> timeout 7 9\n");
+}
+
+}  // namespace
+}  // namespace sluice::test

@@ -1,0 +1,1 @@
+unit_tests += {'linearizability_test': files('linearizability_test.cpp')}
