@@ -1,0 +1,7 @@
+#pragma once
+
+// All of the `sluice` library. Record files are in <sluice/records/...>, a library of their own.
+
+#include <sluice/fifo_queue.hpp>
+#include <sluice/status.hpp>
+#include <sluice/wait.hpp>
