@@ -11,9 +11,12 @@
 //     capacity.
 // L2. A batch moves one element a step, in order, so others' may fall between. Only pop_exactly
 //     takes all at once, unless the queue can never offer that many.
-// L3. A blocking push that finds the queue full may wait. It then outlasts a close, and the queue
-//     ends when the last such push leaves. Until then, a push that overlapped the close may get in.
+// L3. A push that finds the queue full may wait, and a batch counts as waiting once it has begun.
+//     Such pushes outlast a close, and the queue ends when the last of them leaves. Until then, a
+//     push that overlapped the close may get in.
 // L4. The first cancel ends the queue and decides the cause, unless the queue has ended already.
+// L5. A FIFO's pop_exactly may wait for a push in flight, and so time out, though enough other
+//     elements are stored.
 
 #include <algorithm>
 #include <array>
@@ -136,7 +139,7 @@ class LinearizationSearch {
       case Status::empty: return !waits && is_pop(call.op) && count == 0;
       case Status::timeout:
       case Status::stopped: return waits;
-      case Status::closed:
+      case Status::closed: return count == 0 || call.op == Op::pop_exactly;
       case Status::cancelled: return !may_end_short || count == 0;
     }
     return false;
@@ -188,8 +191,8 @@ class LinearizationSearch {
     const Call& call = calls_[i];
     if (close_returned_ == kNever) return false;  // It would make no difference.
     if (!is_push(call.op) || is_try(call.op) || call.asked == 0) return false;
-    if (state.phase[i] != Phase::running || !may_enter(state, i) || !is_full(state, i))
-      return false;
+    if (state.phase[i] != Phase::running || !may_enter(state, i)) return false;
+    if (call.op == Op::push && !is_full(state, i)) return false;
     state.phase[i] = Phase::waiting;
     ++state.waiters;
     return true;
@@ -210,13 +213,18 @@ class LinearizationSearch {
   }
 
   [[nodiscard]] bool is_full(const State& state, std::size_t asker) const {  // L1
+    return spec_.full == Full::may_be_early ||
+           state.size + elements_in_flight(state, asker) >= spec_.capacity;
+  }
+
+  [[nodiscard]] std::size_t elements_in_flight(const State& state, std::size_t asker) const {
     const std::uint64_t now = horizon(state);
-    std::size_t taken = state.size;
+    std::size_t count = 0;
     for (std::size_t i = 0; i < calls_.size(); ++i) {
       if (i == asker || !is_push(calls_[i].op) || !in_flight(state, i, now)) continue;
-      taken += calls_[i].asked - state.moved[i];
+      count += calls_[i].asked - state.moved[i];
     }
-    return taken >= spec_.capacity || spec_.full == Full::may_be_early;
+    return count;
   }
 
   bool store(State& state, int value) const {
@@ -272,9 +280,16 @@ class LinearizationSearch {
     }
     state.phase[i] = Phase::done;
     if (call.status != Status::ok) {
-      return call.values.empty() && explains_shortfall(state, call, call.asked);
+      return call.values.empty() &&
+             (explains_shortfall(state, call, call.asked) || gave_up_on_a_push(state, i));
     }
     return std::ranges::all_of(call.values, [&](int value) { return take(state, value); });
+  }
+
+  [[nodiscard]] bool gave_up_on_a_push(const State& state, std::size_t i) const {  // L5
+    const bool gave_up = calls_[i].status == Status::timeout || calls_[i].status == Status::stopped;
+    return gave_up && spec_.order == Order::fifo && calls_[i].asked > 1 && state.size > 0 &&
+           elements_in_flight(state, i) > 0;
   }
 
   /// Whether the call could have ended as it did for want of `needed` more elements.

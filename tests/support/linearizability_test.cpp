@@ -120,6 +120,20 @@ TEST(Linearizability, PopExactlyTakesAllOrNothingUnlessItNeverCould) {
   accepts(kTwo, with(in_turn({pushed(1), close()}), {Op::pop_exactly, closed, {1}, 3}));
 }
 
+TEST(Linearizability, OnlyPopExactlyMayWaitForAPushInFlight) {
+  const History passed_up = in_turn({pushed(1), pushed(2), {Op::pop_exactly, timeout, {}, 2}});
+  rejects(kRoomy, passed_up);
+  accepts(kRoomy, with(passed_up, pushed(9)));
+  rejects(kRoomy,
+          with(in_turn({pushed(1), pushed(2), {Op::pop_up_to, timeout, {1}, 2}}), pushed(9)));
+}
+
+TEST(Linearizability, ACloseDoesNotCutABatchShort) {
+  const History midway = in_turn({popped(1), close(), {Op::try_pop, empty}});
+  accepts(kRoomy, with(midway, {Op::push_many, ok, {1, 2}, 2}));
+  rejects(kRoomy, with(in_turn({popped(1), close()}), {Op::push_many, closed, {1}, 2}));
+}
+
 TEST(Linearizability, EmptyBatchesAlwaysSucceed) {
   accepts(kOne, in_turn({close(), {Op::push_many, ok, {}, 0}, {Op::pop_exactly, ok, {}, 0}}));
   rejects(kOne, in_turn({close(), {Op::push_many, closed, {}, 0}}));
