@@ -1,0 +1,6 @@
+# Each example checks its own result, so each is also a test.
+foreach name : [
+  'shared_counter',
+]
+  test(name, executable(name, name + '.cpp', dependencies: sluice_dep), suite: 'examples')
+endforeach

@@ -1,9 +1,12 @@
 # Written against the seam, so the model checker compiles these too.
 concurrent_sources = files(
+  'critical_section.cpp',
   'status.cpp',
   'detail/event_count.cpp',
+  'detail/fair_lock.cpp',
   'detail/ticket_ring.cpp',
   'detail/waiter.cpp',
+  'detail/waiting_line.cpp',
 )
 
 threads = dependency('threads')

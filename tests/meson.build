@@ -6,6 +6,7 @@ test_support = include_directories('.')
 unit_tests = {}
 property_tests = {}
 subdir('support')
+subdir('section')
 
 foreach name, sources : unit_tests
   program = executable(name, sources,

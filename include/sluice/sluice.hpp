@@ -2,6 +2,8 @@
 
 // All of the `sluice` library. Record files are in <sluice/records/...>, a library of their own.
 
+#include <sluice/critical_section.hpp>
 #include <sluice/fifo_queue.hpp>
+#include <sluice/guarded.hpp>
 #include <sluice/status.hpp>
 #include <sluice/wait.hpp>

@@ -1,0 +1,135 @@
+#pragma once
+
+#include <chrono>
+#include <concepts>
+#include <functional>
+#include <mutex>
+#include <string_view>
+#include <type_traits>
+#include <utility>
+
+#include <sluice/detail/fair_lock.hpp>
+#include <sluice/platform/platform.hpp>
+#include <sluice/status.hpp>
+#include <sluice/wait.hpp>
+
+namespace sluice {
+
+namespace detail {
+
+/// What a Result holds for a function that returns `R`.
+template <class R>
+using Returned =
+    std::conditional_t<std::is_lvalue_reference_v<R>,
+                       std::reference_wrapper<std::remove_reference_t<R>>, std::remove_cvref_t<R>>;
+
+}  // namespace detail
+
+/// Runs functions one at a time. It is also a standard TimedLockable.
+///
+/// Entering a free section takes one CAS. A thread that finds it taken spins briefly, then sleeps
+/// in line, and is overtaken only for a bounded time. Nothing is allocated.
+///
+/// Leaving happens before the next entry. The section may be destroyed as soon as nobody is inside
+/// it or waiting for it, even while the unlock() that let the last thread in has yet to return.
+class CriticalSection {
+ public:
+  CriticalSection() = default;
+  CriticalSection(const CriticalSection&) = delete;
+  CriticalSection& operator=(const CriticalSection&) = delete;
+
+  /// The process's one section of this name. It is made on first use and never destroyed.
+  [[nodiscard]] static CriticalSection& named(std::string_view name);
+
+  /// Calls `function` on this thread, inside the section, and returns exactly what it returns.
+  ///
+  /// Progress:   blocking, starvation-free.
+  /// Exceptions: whatever `function` throws, after leaving the section; std::logic_error if this
+  ///             thread is already inside.
+  template <std::invocable Function>
+  std::invoke_result_t<Function> execute(Function&& function) {
+    const std::scoped_lock inside(*this);
+    return std::invoke(std::forward<Function>(function));
+  }
+
+  /// As execute(function), but gives up without calling it once `wait` ends.
+  ///
+  /// Returns: `ok`, `timeout` or `stopped`, as a Status if `function` returns void and otherwise as
+  ///          a Result. For a `T&` that holds a `std::reference_wrapper<T>`.
+  template <std::invocable Function>
+  [[nodiscard]] auto execute(Function&& function, const Wait& wait) {
+    using R = std::invoke_result_t<Function>;
+    using Outcome = std::conditional_t<std::is_void_v<R>, Status, Result<detail::Returned<R>>>;
+
+    if (const Status status = lock(wait); status != Status::ok) return Outcome(status);
+    const std::scoped_lock inside(std::adopt_lock, *this);
+    if constexpr (std::is_void_v<R>) {
+      std::invoke(std::forward<Function>(function));
+      return Status::ok;
+    } else {
+      return Outcome(std::in_place, std::invoke(std::forward<Function>(function)));
+    }
+  }
+
+  /// Enters the section. Throws std::logic_error if this thread is already inside.
+  void lock() {
+    if (!try_lock()) [[unlikely]] {
+      lock_contended();
+    }
+  }
+
+  /// As lock(), but returns `timeout` or `stopped` if `wait` ends first. Giving up changes nothing
+  /// for the thread inside or for other waiters.
+  [[nodiscard]] Status lock(const Wait& wait) {
+    return try_lock() ? Status::ok : lock_contended(wait);
+  }
+
+  /// Fails if any thread is inside, this one included, or if the next turn is promised to a waiter.
+  /// Wait-free.
+  [[nodiscard]] bool try_lock() noexcept {
+    if (!lock_.try_lock()) return false;
+    owner_.store(this_thread(), std::memory_order_relaxed);
+    return true;
+  }
+
+  template <class Rep, class Period>
+  [[nodiscard]] bool try_lock_for(std::chrono::duration<Rep, Period> timeout) {
+    return try_lock() || lock_contended(timeout) == Status::ok;
+  }
+
+  /// Takes a deadline on any clock, and looks at that clock again before it gives up.
+  template <class Clock, class Duration>
+  [[nodiscard]] bool try_lock_until(std::chrono::time_point<Clock, Duration> deadline) {
+    if constexpr (std::convertible_to<decltype(deadline), Wait>) {
+      return lock(deadline) == Status::ok;
+    } else {
+      using Wide = std::chrono::duration<long double, std::nano>;  // Overflows for no unit.
+      const auto remaining = [&] {
+        return Wide(deadline.time_since_epoch()) - Wide(Clock::now().time_since_epoch());
+      };
+      do {
+        if (try_lock_for(remaining())) return true;
+      } while (remaining() > Wide::zero());
+      return false;
+    }
+  }
+
+  /// Leaves the section, which this thread must be inside. Never waits for another thread.
+  void unlock() noexcept {
+    owner_.store(nullptr, std::memory_order_relaxed);
+    lock_.unlock();
+  }
+
+ private:
+  struct ThreadTag {};
+  static const ThreadTag* this_thread() noexcept { return &platform::per_thread<ThreadTag>(); }
+
+  void lock_contended();
+  [[nodiscard]] Status lock_contended(const Wait& wait);
+
+  detail::FairLock lock_;
+  // Relaxed is enough: a thread looks only for its own tag, which nobody else writes.
+  platform::Atomic<const ThreadTag*> owner_{nullptr};
+};
+
+}  // namespace sluice
