@@ -8,8 +8,8 @@ namespace {
 
 // Every look at the lock takes its cache line from the owner, so a spinner looks seldom: it pauses
 // twice as long each round, and for about as long in all as sleeping and waking would take.
-constexpr unsigned kFirstPause = platform::tuned(32U, 1);
-constexpr std::uint32_t kMostSpinRounds = platform::tuned(5U, 1);
+constexpr unsigned kFirstPause = platform::tuned(8U, 1);
+constexpr std::uint32_t kMostSpinRounds = platform::tuned(7U, 1);
 
 // How long a thread in line lets others overtake it.
 constexpr std::chrono::microseconds kPatience{platform::tuned(500, 0)};
