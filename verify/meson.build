@@ -1,0 +1,37 @@
+if not cpp.has_header('relacy/relacy.hpp')
+  error('The model checker needs Relacy (Debian: relacy-dev)')
+endif
+
+models = files(
+  'models/checker.cpp',
+  'models/first_error.cpp',
+)
+
+harness = files(
+  'backend.cpp',
+  'driver/main.cpp',
+  'driver/mutants.cpp',
+  'driver/searches.cpp',
+  'driver/sources.cpp',
+  'model.cpp',
+)
+
+checker_args = [
+  '-DSLUICE_PLATFORM_BACKEND="backend.hpp"',
+  '-U_FORTIFY_SOURCE',  # Relacy's fibers longjmp between stacks.
+] + cpp.get_supported_arguments('-fno-lifetime-dse')  # Keeps the marks that destructors leave.
+checker_headers = [public_headers, include_directories('.', '../tests')]
+
+# Sanitizers find faults in Relacy itself. Most of the time is spent in the engine.
+engine = static_library('engine', 'engine/engine.cpp',
+  cpp_args: checker_args + ['-DRL_DO_ASSERT=1'],
+  include_directories: checker_headers,
+  override_options: ['b_sanitize=none', 'optimization=2'],
+)
+checker = executable('sluice-verify', models, harness, concurrent_sources,
+  cpp_args: checker_args + ['-DSLUICE_SOURCE_ROOT="@0@"'.format(meson.project_source_root())],
+  include_directories: checker_headers,
+  link_whole: engine,
+  override_options: ['b_sanitize=none', 'optimization=1'],
+)
+test('verify', checker, suite: 'verify', timeout: 600, is_parallel: false)

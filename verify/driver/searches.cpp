@@ -1,0 +1,181 @@
+#include "driver/searches.hpp"
+
+#include <algorithm>
+#include <cinttypes>
+#include <cstdio>
+#include <ctime>
+#include <stdexcept>
+
+#include "driver/workers.hpp"
+
+namespace sluice::verify {
+namespace {
+
+// A bounded search that needs more has too high a bound, and fails.
+constexpr std::uint64_t kMostBoundedSchedules = 3'000'000;
+
+bool is_control(const Model& model) { return model.options.expected != Verdict::pass; }
+
+bool is_selected(const Model& model, const Settings& settings) {
+  return settings.filters.empty() || std::ranges::any_of(settings.filters, [&](const auto& part) {
+           return model.name.find(part) != std::string::npos;
+         });
+}
+
+void deepen(std::span<Run> runs, std::uint64_t total) {
+  const auto counts = [](const Run& run) {
+    return !run.exploration.bound && !is_control(*run.model);
+  };
+  std::uint64_t ordinary = 0;
+  for (const Run& run : runs) ordinary += counts(run) ? run.exploration.max_schedules : 0;
+  for (Run& run : runs) {
+    if (counts(run)) run.exploration.max_schedules *= (total + ordinary - 1) / ordinary;
+  }
+}
+
+std::string search_name(const Run& run) {
+  if (!run.exploration.bound) return "random";
+  if (run.findings.extent == Extent::exhaustive) return "full";
+  return "bound " + std::to_string(*run.exploration.bound);
+}
+
+bool reaches(const Run& run, std::string_view goal, const Sources& sources) {
+  return std::ranges::any_of(run.findings.sites(), [&](const Site& site) {
+    if (site.access == Access::label) return goal == site.label;
+    return site.took_effect && (goal == function_name(site.at) || goal == sources.pairing(site.at));
+  });
+}
+
+/// What is wrong with `run`, or nothing.
+std::string complaint(const Run& run, const Sources& sources) {
+  const Options& options = run.model->options;
+  const Verdict verdict = run.findings.verdict;
+  if (verdict != options.expected) {
+    return verdict == Verdict::pass ? "the control was not rejected" : to_string(verdict);
+  }
+  if (is_control(*run.model)) return {};
+  if (run.exploration.bound) return run.findings.extent == Extent::sampled ? "unfinished" : "";
+  for (const std::string& goal : options.reaches) {
+    if (!reaches(run, goal, sources)) return "never reached " + goal;
+  }
+  return {};
+}
+
+void print_failure(const Findings& findings, const Sources& sources) {
+  std::printf("%s in schedule %" PRIu64, to_string(findings.verdict), findings.schedules);
+  if (findings.verdict == Verdict::broken_promise || findings.verdict == Verdict::data_race ||
+      findings.verdict == Verdict::bad_memory) {
+    std::printf(" at %s %s", sources.position(findings.failed_at).c_str(), findings.reason.data());
+  }
+  std::puts("");
+}
+
+void print_history(const Sources& sources) {
+  for (const Event& event : last_history()) {
+    const std::string position = sources.position(event.at);
+    const std::string code(sources.line(event.at).substr(0, 80));
+    std::printf("T%u  %-22s %#-14" PRIx64 " %-24s %s\n", event.thread, event.what, event.value,
+                position.substr(position.rfind('/') + 1).c_str(), code.c_str());
+  }
+}
+
+}  // namespace
+
+const char* to_string(Verdict verdict) {
+  switch (verdict) {
+    case Verdict::crash: return "crash or hang";
+    case Verdict::pass: return "pass";
+    case Verdict::broken_promise: return "broken promise";
+    case Verdict::data_race: return "data race";
+    case Verdict::bad_memory: return "use of dead memory";
+    case Verdict::leak: return "leak";
+    case Verdict::deadlock: return "deadlock";
+    case Verdict::livelock: return "livelock";
+  }
+  return "?";
+}
+
+std::vector<Run> plan_runs(const Settings& settings) {
+  std::vector<Run> runs;
+  for (const Model& model : all_models()) {
+    if (!is_selected(model, settings)) continue;
+    const Options& options = model.options;
+    runs.push_back({&model,
+                    {.model = model.body,
+                     .first_seed = settings.seed.value_or(1),
+                     .max_schedules = std::max<std::uint64_t>(options.random, 1)}});
+    if (options.bound) {
+      runs.push_back(
+          {&model,
+           {.model = model.body, .bound = options.bound, .max_schedules = kMostBoundedSchedules}});
+    }
+  }
+  if (runs.empty()) throw std::invalid_argument("no model has such a name");
+  if (settings.deep) deepen(runs, *settings.deep);
+  return runs;
+}
+
+void execute(std::span<Run> runs, unsigned jobs) {
+  struct Timed {
+    Findings findings;
+    std::clock_t cpu_time;
+  };
+  const auto results = in_workers<Timed>(runs.size(), jobs, [&](std::size_t i, Timed& result) {
+    explore(runs[i].exploration, result.findings);
+    result.cpu_time = std::clock();
+  });
+  for (std::size_t i = 0; i != runs.size(); ++i) {
+    runs[i].findings = results[i].findings;
+    runs[i].seconds = static_cast<double>(results[i].cpu_time) / CLOCKS_PER_SEC;
+  }
+}
+
+bool report_runs(std::span<const Run> runs, const Sources& sources) {
+  int width = 0;
+  for (const Run& run : runs) width = std::max(width, static_cast<int>(run.model->name.size()));
+  std::printf("%-*s  %-8s %10s %7s  %s\n", width, "model", "search", "schedules", "CPU s",
+              "verdict");
+
+  std::uint64_t schedules = 0;
+  std::size_t failures = 0;
+  for (const Run& run : runs) {
+    const Findings& findings = run.findings;
+    const std::string problem = complaint(run, sources);
+    std::string verdict = to_string(findings.verdict);
+    if (is_control(*run.model)) verdict = "pass (rejected: " + verdict + ")";
+    if (!problem.empty()) verdict = "FAIL: " + problem;
+    std::printf("%-*s  %-8s %10" PRIu64 " %7.1f  %s\n", width, run.model->name.c_str(),
+                search_name(run).c_str(), findings.schedules, run.seconds, verdict.c_str());
+    schedules += findings.schedules;
+    failures += problem.empty() ? 0U : 1U;
+
+    if (problem.empty() || findings.verdict == Verdict::pass) continue;
+    std::printf("    ");
+    print_failure(findings, sources);
+    std::printf("    scripts/verify --replay %s", run.model->name.c_str());
+    if (!run.exploration.bound) {
+      std::printf(" --seed %" PRIu64, run.exploration.first_seed + findings.schedules - 1);
+    }
+    std::puts("");
+  }
+  std::printf("\n%zu searches, %" PRIu64 " schedules, %zu failed\n", runs.size(), schedules,
+              failures);
+  return failures == 0;
+}
+
+bool replay(std::span<const Run> runs, const Sources& sources) {
+  for (const Run& run : runs) {
+    const Findings findings = in_workers<Findings>(1, 1, [&](std::size_t, Findings& result) {
+                                explore(run.exploration, result);
+                                if (result.verdict != Verdict::pass) print_history(sources);
+                              }).front();
+    if (findings.verdict == Verdict::pass) continue;
+    std::printf("\n%s, %s search: ", run.model->name.c_str(), search_name(run).c_str());
+    print_failure(findings, sources);
+    return false;
+  }
+  std::puts("No schedule fails.");
+  return true;
+}
+
+}  // namespace sluice::verify

@@ -1,0 +1,44 @@
+#pragma once
+
+// Running the models on the code as it is.
+
+#include <span>
+#include <string>
+#include <vector>
+
+#include "driver/sources.hpp"
+#include "model.hpp"
+
+namespace sluice::verify {
+
+struct Settings {
+  std::vector<std::string> filters;  ///< Parts of model names; none means every model.
+  unsigned jobs = 2;
+  bool mutants = true;
+  /// Random schedules are multiplied until there are this many in all.
+  std::optional<std::uint64_t> deep;
+  bool replay = false;
+  std::optional<std::uint64_t> seed;
+  std::optional<std::string> mutant;
+};
+
+/// One search of one model: a row of the table.
+struct Run {
+  const Model* model;
+  Exploration exploration;
+  Findings findings{};
+  double seconds = 0;
+};
+
+[[nodiscard]] std::vector<Run> plan_runs(const Settings& settings);
+void execute(std::span<Run> runs, unsigned jobs);
+
+/// Prints the table. False if any verdict is not the expected one, or a rare path was missed.
+[[nodiscard]] bool report_runs(std::span<const Run> runs, const Sources& sources);
+
+/// Prints the history of the first failure among `runs`. False if there is one.
+[[nodiscard]] bool replay(std::span<const Run> runs, const Sources& sources);
+
+[[nodiscard]] const char* to_string(Verdict verdict);
+
+}  // namespace sluice::verify

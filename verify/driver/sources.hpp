@@ -1,0 +1,51 @@
+#pragma once
+
+// The library's source text, to name the sites that models execute and to find those they do not.
+
+#include <map>
+#include <span>
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "engine/explore.hpp"
+
+namespace sluice::verify {
+
+/// A call that is written with an order stronger than relaxed.
+struct OrderedCall {
+  std::string file;
+  unsigned first_line;
+  unsigned last_line;
+};
+
+class Sources {
+ public:
+  /// Reads include/, src/ and verify/ under `root`.
+  explicit Sources(const std::string& root);
+
+  /// From the project's root, as in "src/status.cpp".
+  [[nodiscard]] std::string path(Where at) const;
+  [[nodiscard]] std::string position(Where at) const;
+  [[nodiscard]] std::string_view line(Where at) const;
+  [[nodiscard]] bool is_shipped(Where at) const;
+
+  /// The `[name]` in the comment above the statement, or nothing.
+  [[nodiscard]] std::string_view pairing(Where at) const;
+
+  /// The shipped calls that none of `executed`, which are distinct, accounts for.
+  [[nodiscard]] std::vector<OrderedCall> ordered_calls_outside(
+      std::span<const Site> executed) const;
+
+ private:
+  [[nodiscard]] std::string_view line(const std::string& path, std::size_t number) const;
+
+  std::map<std::string, std::vector<std::string>> files_;
+};
+
+/// Without its class, parameters or lambdas, which compilers spell differently.
+[[nodiscard]] std::string_view function_name(Where at);
+
+[[nodiscard]] std::vector<std::string> read_lines(const std::string& path);
+
+}  // namespace sluice::verify

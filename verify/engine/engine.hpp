@@ -1,0 +1,131 @@
+#pragma once
+
+// What a simulated thread can do. Only engine.cpp includes Relacy, so that models compile quickly
+// and never meet its macros.
+
+#include <array>
+#include <atomic>
+#include <cstddef>
+#include <cstdint>
+#include <functional>
+#include <source_location>
+#include <string_view>
+
+#include <sluice/platform/vocabulary.hpp>
+
+namespace sluice::verify {
+
+using Where = std::source_location;
+
+/// The model's own thread, which is number 0, and all that it starts in one schedule.
+inline constexpr unsigned kMaxThreads = 8;
+
+// Choices. Random search draws them; bounded search tries every one.
+
+/// A number below `count`.
+[[nodiscard]] unsigned choose(unsigned count);
+[[nodiscard]] bool one_in(unsigned odds);
+/// As one_in(), but a bounded search counts `true` against its bound.
+[[nodiscard]] bool surprise(unsigned odds);
+
+// Verdicts.
+
+/// Ends the search as a failure.
+[[noreturn]] void fail(std::string_view why, Where at = Where::current());
+
+/// Records that this schedule got somewhere worth getting; see Options::reaches.
+void reached(const char* label, Where at = Where::current());
+
+/// Adds a line to the history that is printed when a failure is replayed.
+void note(const char* text, std::uint64_t value, Where at = Where::current());
+
+// Threads. None of these orders memory, except start_thread() and join_thread().
+
+[[nodiscard]] unsigned this_thread();
+/// Counts schedules from 1, so that state which outlives one can tell when it is out of date.
+[[nodiscard]] std::uint64_t this_schedule();
+
+/// Lets other threads run, or freezes this one. Every atomic operation begins with a step.
+void step();
+/// A step by a thread that is waiting for another.
+void give_way(Where at = Where::current());
+/// How many steps the calling thread has taken.
+[[nodiscard]] unsigned steps_taken();
+
+[[nodiscard]] unsigned start_thread(std::function<void()> body);
+void join_thread(unsigned thread);
+
+/// Blocks until wake(), or until the deadline if no other thread can get anywhere.
+void sleep_on(const void* key, platform::TimePoint deadline = platform::kNever);
+unsigned wake(const void* key, unsigned count = platform::kEveryone);
+
+/// From now until thaw(), `thread` may be suspended at any step or freeze_point().
+void allow_freezing(unsigned thread);
+void freeze_point();
+void thaw(unsigned thread);
+
+// Time. It passes only when a thread waits.
+
+[[nodiscard]] platform::TimePoint virtual_now();
+void advance_clock_to(platform::TimePoint time);
+/// How many sleeps ran to their deadline because nothing else could happen. Where a wake-up was
+/// owed, that is a lost one.
+[[nodiscard]] unsigned idle_timeouts();
+
+// Memory.
+
+/// Stands for some ordinary data. Accesses that no happens-before orders are a data race;
+/// construction and destruction count as writes.
+class Shadow {
+ public:
+  explicit Shadow(Where at = Where::current());
+  Shadow(const Shadow& other, Where at = Where::current()) : Shadow(at) { other.read(at); }
+  Shadow& operator=(const Shadow& other);
+  ~Shadow();
+
+  void read(Where at = Where::current()) const;
+  void write(Where at = Where::current());
+
+ private:
+  alignas(8) std::array<std::byte, 24> variable_;
+  Where declared_;
+};
+
+/// An atomic word under Relacy's memory model. Each call is a site that the driver can weaken.
+class Word {
+ public:
+  using Bits = std::uint64_t;
+  using Update = Bits (*)(Bits old, Bits operand);
+
+  Word(Bits initial, Where at);
+  ~Word();
+  Word(const Word&) = delete;
+  Word& operator=(const Word&) = delete;
+
+  [[nodiscard]] Bits load(std::memory_order order, Where at) const;
+  void store(Bits value, std::memory_order order, Where at);
+  Bits update(Update function, Bits operand, std::memory_order order, Where at);
+  bool compare_exchange(Bits& expected, Bits desired, std::memory_order order, Where at);
+
+  /// The last value written, as the kernel would see it. Not a step.
+  [[nodiscard]] Bits newest() const;
+
+ private:
+  void begin_access(Where at) const;
+
+  alignas(8) std::array<std::byte, 56> atomic_;
+  Shadow lifetime_;
+};
+
+/// Happens-before without an atomic, for what the standard library promises to order.
+class Baton {
+ public:
+  void pass();
+  void take();
+
+ private:
+  std::array<std::size_t, kMaxThreads> clock_{};
+  std::uint64_t schedule_ = 0;
+};
+
+}  // namespace sluice::verify

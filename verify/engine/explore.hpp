@@ -1,0 +1,92 @@
+#pragma once
+
+// How the driver runs a model. Everything here is plain data, which crosses from a worker process.
+
+#include <array>
+#include <atomic>
+#include <cstdint>
+#include <optional>
+#include <span>
+#include <string_view>
+
+#include "engine/engine.hpp"
+
+namespace sluice::verify {
+
+enum class Verdict {
+  crash,  ///< The worker died or hung before it had a verdict.
+  pass,
+  broken_promise,
+  data_race,
+  bad_memory,  ///< Used before construction or after destruction, or freed twice.
+  leak,
+  deadlock,
+  livelock,
+};
+
+enum class Access { load, store, update, compare_exchange, label };
+
+/// A place in the source that a model executed.
+struct Site {
+  Where at;
+  Access access;
+  std::memory_order order;
+  const char* label;  ///< For reached().
+  bool took_effect;   ///< False for a compare-exchange that never succeeded.
+};
+
+struct Mutation {
+  Site site;
+  std::memory_order weaker;
+};
+
+struct Exploration {
+  void (*model)() = nullptr;
+  /// Tries every schedule with at most this many surprises; without it, draws them at random.
+  std::optional<unsigned> bound{};
+  std::uint64_t first_seed = 1;
+  std::uint64_t max_schedules = 0;
+  std::optional<Mutation> mutation{};
+};
+
+enum class Extent {
+  sampled,
+  to_the_bound,
+  exhaustive,  ///< The bound never cut a schedule off.
+};
+
+struct Findings {
+  Verdict verdict = Verdict::crash;
+  Extent extent = Extent::sampled;
+  std::uint64_t schedules = 0;
+  std::array<char, 256> reason{};
+  Where failed_at;
+  std::size_t site_count = 0;
+  std::array<Site, 512> site_storage{};
+
+  [[nodiscard]] std::span<const Site> sites() const { return {site_storage.data(), site_count}; }
+};
+
+/// One line of a schedule's history.
+struct Event {
+  unsigned thread;
+  const char* what;
+  std::uint64_t value;
+  Where at;
+};
+
+/// Stops at the first failure, abandoning its threads: call it once in a process.
+void explore(const Exploration& exploration, Findings& findings);
+
+/// What happened in the last schedule.
+[[nodiscard]] std::span<const Event> last_history();
+
+/// Whether two template instances or translation units mean the same piece of source.
+[[nodiscard]] inline bool same_place(const Site& a, const Site& b) {
+  return a.at.line() == b.at.line() && a.at.column() == b.at.column() && a.order == b.order &&
+         a.label == b.label &&
+         (a.at.file_name() == b.at.file_name() ||
+          std::string_view(a.at.file_name()) == b.at.file_name());
+}
+
+}  // namespace sluice::verify

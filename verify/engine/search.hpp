@@ -1,0 +1,161 @@
+#pragma once
+
+// The two ways of going through a model's schedules. Neither allocates, because during a simulation
+// the heap belongs to the model.
+
+#include <array>
+#include <bit>
+#include <cstdint>
+
+#include <sluice/detail/random.hpp>
+
+#include "engine/explore.hpp"
+
+namespace sluice::verify {
+
+/// One bit a thread.
+using ThreadSet = unsigned;
+
+[[nodiscard]] inline unsigned size_of(ThreadSet set) {
+  return static_cast<unsigned>(std::popcount(set));
+}
+
+[[nodiscard]] inline unsigned nth_of(ThreadSet set, unsigned n) {
+  for (; n != 0; --n) set &= set - 1;
+  return static_cast<unsigned>(std::countr_zero(set));
+}
+
+/// Who may take the next step. Picking from `surprising` is a preemption.
+struct Candidates {
+  ThreadSet expected;
+  ThreadSet surprising;
+  bool after_giving_way;
+};
+
+class Search {
+ public:
+  virtual ~Search() = default;
+
+  virtual void begin_schedule() = 0;
+  /// False if there is no further schedule.
+  virtual bool end_schedule() = 0;
+  [[nodiscard]] virtual Extent extent() const = 0;
+
+  virtual unsigned choose(unsigned count) = 0;
+  virtual bool one_in(unsigned odds) = 0;
+  virtual bool surprise(unsigned odds) = 0;
+  virtual unsigned pick(Candidates candidates) = 0;
+};
+
+/// A schedule depends on its seed alone. Switching threads at every step would almost never leave
+/// one stalled for a whole lap of a ring, so each schedule draws how long threads tend to run and
+/// which of them tend to be passed over.
+class RandomSearch final : public Search {
+ public:
+  explicit RandomSearch(std::uint64_t first_seed) : next_seed_(first_seed) {}
+
+  void begin_schedule() override {
+    random_ = detail::Random(next_seed_++);
+    run_length_ = 2U << choose(5);
+    for (unsigned& weight : weights_) weight = draw_weight();
+  }
+  bool end_schedule() override { return true; }
+  [[nodiscard]] Extent extent() const override { return Extent::sampled; }
+
+  unsigned choose(unsigned count) override { return static_cast<unsigned>(random_.below(count)); }
+  bool one_in(unsigned odds) override { return choose(odds) == 0; }
+  bool surprise(unsigned odds) override { return one_in(odds); }
+
+  unsigned pick(Candidates candidates) override {
+    const unsigned odds = candidates.after_giving_way ? 3 : run_length_;
+    const bool preempt = candidates.surprising != 0 && one_in(odds);
+    return weighted(preempt ? candidates.surprising : candidates.expected);
+  }
+
+ private:
+  unsigned draw_weight() { return 1U << (3 * choose(3)); }
+
+  unsigned weighted(ThreadSet set) {
+    if (std::has_single_bit(set)) return nth_of(set, 0);
+    unsigned total = 0;
+    for (ThreadSet rest = set; rest != 0; rest &= rest - 1) total += weights_[nth_of(rest, 0)];
+    for (unsigned ticket = choose(total);; set &= set - 1) {
+      unsigned& weight = weights_[nth_of(set, 0)];
+      if (ticket < weight) {
+        weight = draw_weight();
+        return nth_of(set, 0);
+      }
+      ticket -= weight;
+    }
+  }
+
+  std::uint64_t next_seed_;
+  detail::Random random_{0};
+  unsigned run_length_ = 0;
+  std::array<unsigned, kMaxThreads> weights_{};
+};
+
+/// Depth-first through every schedule with at most `bound` surprises: Musuvathi and Qadeer's
+/// context bounding, with stale loads and spurious failures counted beside the preemptions.
+class BoundedSearch final : public Search {
+ public:
+  explicit BoundedSearch(unsigned bound) : bound_(bound) {}
+
+  void begin_schedule() override {
+    depth_ = 0;
+    surprises_ = 0;
+  }
+
+  bool end_schedule() override {
+    while (length_ != 0 && ++path_[length_ - 1].taken == path_[length_ - 1].count) --length_;
+    finished_ = length_ == 0;
+    return !finished_;
+  }
+
+  [[nodiscard]] Extent extent() const override {
+    if (!finished_) return Extent::sampled;
+    return cut_off_ ? Extent::to_the_bound : Extent::exhaustive;
+  }
+
+  unsigned choose(unsigned count) override {
+    if (count == 1) return 0;
+    if (depth_ == length_) path_.at(length_++) = {.count = count, .taken = 0};
+    const Fork& fork = path_[depth_++];
+    if (fork.count != count) fail("the model did something else when given the same choices");
+    return fork.taken;
+  }
+
+  bool one_in(unsigned /*odds*/) override { return choose(2) == 1; }
+
+  bool surprise(unsigned /*odds*/) override {
+    if (surprises_ == bound_) {
+      cut_off_ = true;
+      return false;
+    }
+    const unsigned taken = choose(2);
+    surprises_ += taken;
+    return taken == 1;
+  }
+
+  unsigned pick(Candidates candidates) override {
+    const bool preempt = candidates.surprising != 0 && surprise(1);
+    const ThreadSet set = preempt ? candidates.surprising : candidates.expected;
+    return nth_of(set, choose(size_of(set)));
+  }
+
+ private:
+  struct Fork {
+    unsigned count;
+    unsigned taken;
+  };
+
+  unsigned bound_;
+  unsigned surprises_ = 0;
+  bool cut_off_ = false;
+  bool finished_ = false;
+  std::size_t depth_ = 0;
+  std::size_t length_ = 0;
+  std::array<Fork, 1U << 15> path_{};
+};
+
+}  // namespace sluice::verify
