@@ -1,0 +1,91 @@
+#pragma once
+
+// The four ways to call a queue, each as a `send` and a `receive` over an adapter.
+// bench/README.md lists what an adapter offers.
+
+#include <cstddef>
+#include <span>
+#include <string_view>
+#include <utility>
+
+#include "driver/workload.hpp"
+
+namespace sluice::bench {
+
+/// A thread's own way into the queue where the adapter has one (a token), or else the adapter.
+template <class Queue>
+decltype(auto) producer_of(Queue& queue) {
+  if constexpr (requires { queue.producer(); }) {
+    return queue.producer();
+  } else {
+    return queue;
+  }
+}
+
+template <class Queue>
+decltype(auto) consumer_of(Queue& queue) {
+  if constexpr (requires { queue.consumer(); }) {
+    return queue.consumer();
+  } else {
+    return queue;
+  }
+}
+
+template <class Queue>
+using ProducerOf = decltype(producer_of(std::declval<Queue&>()));
+
+// `send` and `receive` make one call and return how many items it moved.
+
+struct TryCalls {
+  static constexpr std::string_view kName = "try";
+  static constexpr bool kPolls = true;
+  static constexpr std::size_t kItems = 1;
+
+  template <class Queue>
+  static constexpr bool kOfferedBy =
+      requires(ProducerOf<Queue> to, typename Queue::Item item) { to.try_push(item); };
+
+  static std::size_t send(auto& to, auto items) { return to.try_push(items[0]) ? 1 : 0; }
+  static std::size_t receive(auto& from, auto items) { return from.try_pop(items[0]) ? 1 : 0; }
+};
+
+struct BlockingCalls {
+  static constexpr std::string_view kName = "blocking";
+  static constexpr bool kPolls = false;
+  static constexpr std::size_t kItems = 1;
+
+  template <class Queue>
+  static constexpr bool kOfferedBy =
+      requires(ProducerOf<Queue> to, typename Queue::Item item) { to.push(item); };
+
+  static std::size_t send(auto& to, auto items) { return to.push(items[0]), 1; }
+  static std::size_t receive(auto& from, auto items) { return from.pop(items[0]) ? 1 : 0; }
+};
+
+struct TryBatchCalls {
+  static constexpr std::string_view kName = "try-batch64";
+  static constexpr bool kPolls = true;
+  static constexpr std::size_t kItems = kBatchSize;
+
+  template <class Queue>
+  static constexpr bool kOfferedBy = requires(
+      ProducerOf<Queue> to, std::span<typename Queue::Item> items) { to.try_push_many(items); };
+
+  static std::size_t send(auto& to, auto items) { return to.try_push_many(items); }
+  static std::size_t receive(auto& from, auto items) { return from.try_pop_many(items); }
+};
+
+struct BlockingBatchCalls {
+  static constexpr std::string_view kName = "blocking-batch64";
+  static constexpr bool kPolls = false;
+  static constexpr std::size_t kItems = kBatchSize;
+
+  template <class Queue>
+  static constexpr bool kOfferedBy = requires(
+      ProducerOf<Queue> to, std::span<typename Queue::Item> items) { to.push_many(items); };
+
+  static std::size_t send(auto& to, auto items) { return to.push_many(items), items.size(); }
+  static std::size_t receive(auto& from, auto items) { return from.pop_many(items); }
+};
+
+}  // namespace sluice::bench

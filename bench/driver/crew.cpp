@@ -1,0 +1,132 @@
+#include "driver/crew.hpp"
+
+#include <algorithm>
+#include <csignal>
+#include <ctime>
+#include <ranges>
+#include <utility>
+
+#include <benchmark/benchmark.h>
+#include <pthread.h>
+
+namespace sluice::bench {
+namespace {
+
+using namespace std::chrono_literals;
+
+/// Holds a thread asleep in a signal handler, wherever the signal found it. One at a time.
+class Suspension {
+ public:
+  explicit Suspension(std::thread& thread) {
+    std::signal(SIGUSR1, hold);
+    wanted = true;
+    pthread_kill(thread.native_handle(), SIGUSR1);
+    while (!held) nap();
+  }
+  Suspension(const Suspension&) = delete;
+  Suspension& operator=(const Suspension&) = delete;
+  ~Suspension() {
+    wanted = false;
+    while (held) nap();
+  }
+
+ private:
+  static void nap() noexcept {
+    const timespec time{.tv_sec = 0, .tv_nsec = 200'000};
+    nanosleep(&time, nullptr);
+  }
+
+  static void hold(int /*signal*/) {
+    held = true;
+    while (wanted) nap();
+    held = false;
+  }
+
+  static inline std::atomic<bool> wanted{false};
+  static inline std::atomic<bool> held{false};
+};
+
+Seconds process_cpu_time() { return Seconds(static_cast<double>(std::clock()) / CLOCKS_PER_SEC); }
+
+}  // namespace
+
+struct Crew::Reading {
+  double items;
+  Seconds elapsed;
+  Seconds cpu;
+
+  void record(benchmark::State& state) const {
+    state.SetIterationTime(elapsed.count());
+    state.counters["items_per_second"] = items / elapsed.count();
+    if (items > 0) state.counters["cpu_ns_per_item"] = cpu / 1ns / items;
+  }
+};
+
+void Crew::spawn(std::function<void(Member&)> body) {
+  Member& member = members_.emplace_back();
+  member.thread_ = std::thread([this, &member, body = std::move(body)] {
+    started_.wait(false);
+    body(member);
+  });
+}
+
+void Crew::measure(benchmark::State& state) {
+  warm_up();
+  watch(window()).record(state);
+}
+
+void Crew::measure_without(std::size_t victim, std::size_t slack, benchmark::State& state) {
+  const auto others_go_on = [&] {
+    for (double items = 0; items <= static_cast<double>(slack);) {
+      const double more = watch(100us).items;
+      // A glance may meet threads that are only waiting for a core, so look twice.
+      if (more == 0 && watch(window() / 5).items == 0) return false;
+      items += more;
+    }
+    return true;
+  };
+
+  warm_up();
+  for (int tries_left = 100; tries_left-- != 0;) {
+    std::this_thread::sleep_for(100us);
+    const Suspension suspension(members_.at(victim).thread_);
+    if (others_go_on() && tries_left != 0) continue;
+    const Reading reading = watch(window());
+    if (reading.items == 0 || tries_left == 0) return reading.record(state);
+  }
+}
+
+void Crew::stop(std::size_t count) {
+  auto leaving = members_ | std::views::take(std::min(count, members_.size()));
+  for (Member& member : leaving) member.stop_ = true;
+  started_ = true;
+  started_.notify_all();
+  for (Member& member : leaving) {
+    if (member.thread_.joinable()) member.thread_.join();
+  }
+}
+
+void Crew::warm_up() {
+  started_ = true;
+  started_.notify_all();
+  std::this_thread::sleep_for(window() / 5);
+}
+
+std::uint64_t Crew::steps() const noexcept {
+  std::uint64_t total = 0;
+  for (const Member& member : members_) total += member.steps_.load(std::memory_order_relaxed);
+  return total;
+}
+
+Crew::Reading Crew::watch(Seconds time) const {
+  // The clocks enclose the counts, so losing the core in between can only lower a figure.
+  const Seconds cpu_before = process_cpu_time();
+  const auto start = std::chrono::steady_clock::now();
+  const std::uint64_t steps_before = steps();
+  std::this_thread::sleep_for(time);
+  return {.items = static_cast<double>(steps() - steps_before) / steps_per_item_,
+          .elapsed = std::chrono::steady_clock::now() - start,
+          .cpu = process_cpu_time() - cpu_before};
+}
+
+}  // namespace sluice::bench
