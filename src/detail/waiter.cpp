@@ -11,6 +11,7 @@ using namespace std::chrono_literals;
 // In pauses. The whole spin is about as long as it takes to fall asleep and be woken.
 constexpr unsigned kSpin = platform::tuned(512U, 0U);
 constexpr unsigned kLongestInterval = 128;
+constexpr unsigned kPausesPerElement = 16;  // A slower stream than this is not worth delaying.
 
 constexpr platform::Duration kShortestNap = 20us;
 constexpr platform::Duration kLongestNap = 10ms;
@@ -25,7 +26,8 @@ constexpr platform::Duration kLongestNap = 10ms;
 
 }  // namespace
 
-void Pace::adapt(unsigned interval, bool repaid) noexcept {
+void Pace::adapt(unsigned interval, Backlog backlog) noexcept {
+  const bool repaid = backlog(1 + interval / kPausesPerElement) && !backlog(too_much_);
   const unsigned next = std::clamp(repaid ? interval * 2 : interval / 2, 1U, kLongestInterval);
   if (next != interval) interval_.store(next, std::memory_order_relaxed);
 }
@@ -48,7 +50,7 @@ Outcome Waiter::spin(Try attempt, Backlog backlog) noexcept {
   for (unsigned spent = interval; spent <= kSpin; spent += interval) {
     platform::pause(interval);
     const Outcome outcome = attempt();
-    if (outcome == Outcome::ok) pace_.adapt(interval, backlog(Pace::repaid_by(interval)));
+    if (outcome == Outcome::ok) pace_.adapt(interval, backlog);
     if (is_final(outcome)) return outcome;
   }
   return Outcome::blocked;

@@ -1,7 +1,9 @@
 #pragma once
 
 #include <algorithm>
+#include <bit>
 #include <cstddef>
+#include <cstdint>
 #include <memory>
 #include <new>
 
@@ -26,6 +28,16 @@ class AlignedArray {
 
   [[nodiscard]] T& operator[](std::size_t i) const noexcept { return data_[i]; }
   [[nodiscard]] std::size_t size() const noexcept { return size_; }
+
+  /// A hint that these elements will soon be written. They may lie past the end.
+  void prefetch_to_write(std::size_t first, std::size_t count) const noexcept {
+    constexpr std::size_t kLine = 64;
+    constexpr std::size_t kMostBytes = 16 * kLine;  // The hardware follows a longer stretch itself.
+    const std::uintptr_t start = std::bit_cast<std::uintptr_t>(data_) + first * sizeof(T);
+    for (std::size_t done = 0; done < std::min(count * sizeof(T), kMostBytes); done += kLine) {
+      platform::prefetch_to_write(start + done);
+    }
+  }
 
  private:
   static constexpr std::align_val_t kAlignment{std::max(alignof(T), platform::kCacheLine)};

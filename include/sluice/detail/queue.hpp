@@ -350,8 +350,8 @@ class Queue {
   }
 
   C core_;
-  Pace push_pace_;
-  Pace pop_pace_;
+  Pace push_pace_{core_.capacity()};
+  Pace pop_pace_{core_.capacity()};
   alignas(platform::kCacheLine) CloseGate gate_;
 };
 

@@ -103,6 +103,7 @@ class Ring {
   [[nodiscard, gnu::always_inline]] bool fill(TicketRing::Reservation claim,
                                               Source source) noexcept {
     platform::Cell<T>* const cells = cells_of(claim);
+    storage_.prefetch_to_write(tickets_.upcoming_cell(claim), claim.count);
     for (std::size_t i = 0; i < claim.count; ++i) source.store(i, cells[i]);
     if (tickets_.publish(claim)) [[likely]]
       return true;

@@ -29,6 +29,7 @@
 // load pairing with each write. That one order hands elements from push to pop, makes `empty` and
 // `full` true in real time, and is the caller's half of the event counts' [sleep-or-see].
 
+#include <algorithm>
 #include <cstddef>
 #include <cstdint>
 
@@ -83,6 +84,7 @@ class TicketRing {
   [[nodiscard]] bool publish(const Reservation& claim) noexcept {
     const std::size_t index = laps_.index(claim.first);
     Word* const cells = &cells_[index];
+    cells_.prefetch_to_write(upcoming_cell(claim), claim.count);
     for (std::size_t i = 1; i < claim.count; ++i) {
       const CellWord follower = CellWord::of(Laps::within_lap(claim.first, i), Phase::follower);
       cells[i].store(follower.bits, std::memory_order_relaxed);  // The first cell's CAS covers it.
@@ -137,6 +139,11 @@ class TicketRing {
 
   [[nodiscard]] std::size_t cells() const noexcept { return laps_.cells(); }
   [[nodiscard]] std::size_t cell_of(Ticket ticket) const noexcept { return laps_.index(ticket); }
+  /// Where pushes will be shortly after this one. A CAS waits for the writes before it, so a cache
+  /// miss is paid in full unless it was prefetched. The spare cells keep consumers out of the way.
+  [[nodiscard]] std::size_t upcoming_cell(Run run) const noexcept {
+    return cell_of(run.first) + std::max<std::size_t>(run.count, 16);
+  }
   /// For when no call is in progress.
   [[nodiscard]] bool is_occupied(std::size_t cell) const noexcept {
     return load_cell(cell).phase() != Phase::vacant;
@@ -193,9 +200,10 @@ class TicketRing {
   AlignedArray<Word> hole_log_;  ///< The ticket of the nth hole, at n modulo its size.
   std::size_t capacity_;
   std::size_t longest_run_;
-  Word overtaken_;
   EventCount room_;
   EventCount elements_;
+
+  alignas(platform::kCacheLine) Word overtaken_;
 
   alignas(platform::kCacheLine) Word tail_;
   Word limit_;  ///< Tickets before it are known to fit, so most pushes never read the head.

@@ -17,18 +17,24 @@ namespace sluice::detail {
 ///
 /// Every look at the queue takes a cache line from the other side. In a stream it is best to stay
 /// away and then find a backlog; for a lone message, to look all the time. So the interval between
-/// looks grows while it is repaid with a backlog in proportion, and shrinks when it is not.
+/// looks grows while it is repaid with a backlog in proportion. It shrinks when it is not, or when
+/// the backlog is so large that the other side was about to wait in its turn.
 class alignas(platform::kCacheLine) Pace {
  public:
+  /// Does the queue seem to have this much more of what the caller wants?
+  using Backlog = FunctionRef<bool(std::size_t)>;
+
+  explicit Pace(std::size_t capacity) noexcept : too_much_(capacity / 2 + 1) {}
+
   /// In pauses.
   [[nodiscard]] unsigned interval() const noexcept {
     return interval_.load(std::memory_order_relaxed);
   }
-  /// The backlog that would justify a longer interval.
-  [[nodiscard]] static std::size_t repaid_by(unsigned interval) noexcept { return interval; }
-  void adapt(unsigned interval, bool repaid) noexcept;
+  /// After a look that succeeded.
+  void adapt(unsigned interval, Backlog backlog) noexcept;
 
  private:
+  std::size_t too_much_;
   platform::Atomic<unsigned> interval_{1};
 };
 
@@ -36,8 +42,7 @@ class alignas(platform::kCacheLine) Pace {
 class Waiter {
  public:
   using Try = FunctionRef<Outcome()>;
-  /// Does the queue seem to have this much more of what the caller wants?
-  using Backlog = FunctionRef<bool(std::size_t)>;
+  using Backlog = Pace::Backlog;
 
   Waiter(const Wait& wait, EventCount& event, Pace& pace,
          EventCount::Wake wake = EventCount::Wake::in_turn) noexcept

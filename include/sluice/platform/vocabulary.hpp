@@ -3,8 +3,10 @@
 // The part of the seam that is the same for every back end.
 
 #include <atomic>
+#include <bit>
 #include <chrono>
 #include <cstddef>
+#include <cstdint>
 #include <limits>
 
 namespace sluice::platform {
@@ -18,5 +20,14 @@ inline constexpr TimePoint kNever = TimePoint::max();
 
 /// A count for unpark().
 inline constexpr unsigned kEveryone = std::numeric_limits<int>::max();
+
+/// Starts a cache line on its way here, ready to be written. Any address will do.
+inline void prefetch_to_write(std::uintptr_t address) noexcept {
+#if defined(__x86_64__)
+  asm("prefetchw (%0)" : : "r"(address));  // The builtin only reads, short of -mprfchw.
+#else
+  __builtin_prefetch(std::bit_cast<const void*>(address), 1);
+#endif
+}
 
 }  // namespace sluice::platform
