@@ -3,7 +3,7 @@ rapidcheck = cpp.find_library('rapidcheck', required: not meson.is_cross_build()
 test_support = include_directories('.')
 
 # Each folder adds `name: files(...)` entries; each entry becomes one program.
-unit_tests = {}
+unit_tests = {'first_error_test': files('first_error_test.cpp')}
 property_tests = {}
 subdir('support')
 subdir('section')

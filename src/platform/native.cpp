@@ -45,7 +45,8 @@ std::uintptr_t pack_error(std::exception_ptr error) noexcept {
 }
 
 std::exception_ptr copy_packed_error(std::uintptr_t packed) noexcept {
-  return BorrowedError(packed).error;
+  const BorrowedError borrowed(packed);  // Named, or its reference would be moved out.
+  return borrowed.error;
 }
 
 void drop_packed_error(std::uintptr_t packed) noexcept { BorrowedError(packed).error = nullptr; }
