@@ -32,3 +32,5 @@ pkgconfig.generate(sluice_lib,
   description: 'Lock-free queues that can be closed, and the machinery around them',
   libraries: threads,
 )
+
+subdir('records')

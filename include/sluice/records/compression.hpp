@@ -1,0 +1,17 @@
+#pragma once
+
+#include <string_view>
+
+namespace sluice {
+
+/// How a whole record file is compressed. As in TensorFlow, it is stated and never guessed.
+enum class Compression { none, gzip, zlib };
+
+/// "none", "gzip" or "zlib".
+[[nodiscard]] std::string_view to_string(Compression compression) noexcept;
+
+/// The reverse, in either case, so TensorFlow's "GZIP", "ZLIB" and "" work too. Throws
+/// std::invalid_argument for any other name.
+[[nodiscard]] Compression parse_compression(std::string_view name);
+
+}  // namespace sluice

@@ -1,0 +1,75 @@
+#pragma once
+
+#include <bit>
+#include <concepts>
+#include <cstddef>
+#include <ranges>
+#include <span>
+#include <string_view>
+#include <type_traits>
+#include <vector>
+
+#include <sluice/records/errors.hpp>
+#include <sluice/records/tensor.hpp>
+
+namespace sluice {
+
+/// A number for which any bytes are a value.
+template <class T>
+concept RawValue = std::is_arithmetic_v<T> && !std::same_as<T, bool>;
+
+namespace detail {
+
+/// Reverses each run of `width` bytes, unless `order` is the machine's own.
+void convert_byte_order(std::span<std::byte> bytes, std::size_t width, std::endian order) noexcept;
+
+/// How many values of `width` bytes there are in `bytes`. Throws ParseError if some are left over.
+[[nodiscard]] std::size_t raw_count(std::string_view bytes, std::size_t width);
+
+[[noreturn]] void throw_unequal_lengths(std::size_t index, std::size_t found, std::size_t first);
+
+template <RawValue T>
+void append_raw(std::string_view bytes, std::endian order, std::vector<T>& values) {
+  if constexpr (std::same_as<T, unsigned char>) {  // May alias anything, so one pass is enough.
+    const T* const first = reinterpret_cast<const T*>(bytes.data());
+    values.insert(values.end(), first, first + bytes.size());
+  } else {
+    const std::size_t count = raw_count(bytes, sizeof(T));
+    values.resize(values.size() + count);
+    const std::span<std::byte> added = std::as_writable_bytes(std::span(values).last(count));
+    bytes.copy(reinterpret_cast<char*>(added.data()), added.size());
+    convert_byte_order(added, sizeof(T), order);
+  }
+}
+
+}  // namespace detail
+
+/// The numbers that `bytes` spell. Throws ParseError unless they are a whole number of `T`.
+template <RawValue T>
+[[nodiscard]] std::vector<T> decode_raw(std::string_view bytes,
+                                        std::endian order = std::endian::little) {
+  std::vector<T> values;
+  detail::append_raw(bytes, order, values);
+  return values;
+}
+
+/// The same with a row for each string. Throws ParseError unless they are equally long.
+template <RawValue T, std::ranges::forward_range Strings>
+  requires std::ranges::sized_range<Strings> &&
+           std::convertible_to<std::ranges::range_reference_t<const Strings>, std::string_view>
+[[nodiscard]] Tensor<T> decode_raw(const Strings& strings,
+                                   std::endian order = std::endian::little) {
+  const auto length_of = [](std::string_view bytes) { return bytes.size(); };
+  const std::size_t rows = std::ranges::size(strings);
+  const std::size_t length = rows == 0 ? 0 : length_of(*std::ranges::begin(strings));
+  for (std::size_t index = 0; const auto& string : strings) {
+    if (length_of(string) != length)
+      detail::throw_unequal_lengths(index, length_of(string), length);
+    ++index;
+  }
+  Tensor<T> tensor = detail::reserve_rows<T>(rows, {length / sizeof(T)});
+  for (const auto& string : strings) detail::append_raw(string, order, tensor.values);
+  return tensor;
+}
+
+}  // namespace sluice

@@ -1,0 +1,35 @@
+#pragma once
+
+// What bad input throws. A file that cannot be opened, read or written throws
+// std::filesystem::filesystem_error instead.
+
+#include <cstdint>
+#include <stdexcept>
+#include <string>
+
+namespace sluice {
+
+/// A record file is damaged, cut short or in another format. `what()` is "PATH:OFFSET: CAUSE".
+class DataLoss : public std::runtime_error {
+ public:
+  DataLoss(std::string path, std::uint64_t offset, std::string cause);
+
+  [[nodiscard]] const std::string& path() const noexcept { return path_; }
+  /// Where the first unreadable record starts, in uncompressed bytes. All before it was delivered.
+  [[nodiscard]] std::uint64_t offset() const noexcept { return offset_; }
+  [[nodiscard]] const std::string& cause() const noexcept { return cause_; }
+
+ private:
+  std::string path_;
+  std::uint64_t offset_;
+  std::string cause_;
+};
+
+/// A record is not a tf.train.Example, or does not hold what was asked of it. `what()` names the
+/// feature, and the record where that is known.
+class ParseError : public std::runtime_error {
+ public:
+  using std::runtime_error::runtime_error;
+};
+
+}  // namespace sluice

@@ -1,0 +1,48 @@
+#pragma once
+
+// What to ask of a tf.train.Example. A feature with no list counts as absent. One of another type
+// is always an error, as is a wrong number of values, with or without a default.
+
+#include <bit>
+#include <optional>
+#include <string>
+#include <vector>
+
+#include <sluice/records/decode_raw.hpp>
+#include <sluice/records/feature.hpp>
+#include <sluice/records/tensor.hpp>
+
+namespace sluice {
+
+/// Exactly one value. A record gives a `T`, a batch a Tensor of shape [N].
+template <FeatureValue T>
+struct ScalarFeature {
+  std::string name;
+  std::optional<T> default_value = {};  ///< Stands in for an absent feature.
+};
+
+/// As many values as fill `shape`, row by row. A record gives a Tensor of that shape, a batch one
+/// of [N, shape...].
+template <FeatureValue T>
+struct FixedLenFeature {
+  std::string name;
+  Shape shape = {};
+  std::optional<std::vector<T>> default_value = {};  ///< Must fill `shape` too.
+};
+
+/// Any number of values; none if absent. A record gives a std::vector, a batch a Ragged.
+template <FeatureValue T>
+struct VarLenFeature {
+  std::string name;
+};
+
+/// One bytes value that spells the numbers of `shape`: parsing and decode_raw() in a single copy.
+/// A record gives a Tensor of that shape, a batch one of [N, shape...].
+template <RawValue T>
+struct RawFeature {
+  std::string name;
+  Shape shape = {};
+  std::endian byte_order = std::endian::little;
+};
+
+}  // namespace sluice

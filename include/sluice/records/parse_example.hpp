@@ -1,0 +1,103 @@
+#pragma once
+
+#include <array>
+#include <concepts>
+#include <cstddef>
+#include <ranges>
+#include <string>
+#include <string_view>
+#include <tuple>
+#include <utility>
+
+#include <sluice/records/detail/column.hpp>
+#include <sluice/records/errors.hpp>
+#include <sluice/records/feature_spec.hpp>
+#include <sluice/records/record.hpp>
+
+namespace sluice {
+
+/// ScalarFeature, FixedLenFeature, VarLenFeature or RawFeature.
+template <class Spec>
+concept FeatureSpec = requires(const Spec& spec) { detail::Column<Spec>(spec); };
+
+/// A Record, or just its bytes.
+template <class T>
+concept SerializedExample = std::same_as<T, Record> || std::convertible_to<T, std::string_view>;
+
+namespace detail {
+
+[[nodiscard]] inline std::string_view bytes_of(std::string_view record) noexcept { return record; }
+[[nodiscard]] inline std::string_view bytes_of(const Record& record) noexcept {
+  return record.value;
+}
+
+/// The best name there is for `record`, which is `records[index]`.
+template <class Records, class Item>
+[[nodiscard]] std::string name_of(const Records& records, const Item& record, std::size_t index) {
+  if constexpr (std::same_as<Records, RecordBatch>) {
+    return records.key(index);
+  } else if constexpr (std::same_as<Item, Record>) {
+    return record.key;
+  } else {
+    return "record " + std::to_string(index) + " of the batch";
+  }
+}
+
+template <class... Specs>
+[[nodiscard]] auto locate(std::string_view record, const Specs&... specs) {
+  std::array<EncodedFeature, sizeof...(Specs)> features{EncodedFeature{.name = specs.name}...};
+  find_features(record, features);
+  return features;
+}
+
+}  // namespace detail
+
+/// Parses one tf.train.Example into a tuple with a result for each spec:
+///
+///     auto [label, image] = parse_single_example(record, ScalarFeature<std::int64_t>{"Label"},
+///                                                RawFeature<std::uint8_t>{"image_raw", {42, 42}});
+///
+/// Features that were not asked for are not decoded. Of a repeated name the last list counts.
+///
+/// Exceptions: ParseError names the feature, and a Record's key. std::invalid_argument is for a
+///             default that does not fill its shape.
+template <FeatureSpec... Specs>
+[[nodiscard]] auto parse_single_example(std::string_view record, const Specs&... specs) {
+  return std::apply(
+      [&](const auto&... features) {
+        return std::tuple<decltype(detail::Column<Specs>(specs).parse(features))...>{
+            detail::Column<Specs>(specs).parse(features)...};
+      },
+      detail::locate(record, specs...));
+}
+
+template <FeatureSpec... Specs>
+[[nodiscard]] auto parse_single_example(const Record& record, const Specs&... specs) {
+  try {
+    return parse_single_example(record.value, specs...);
+  } catch (const ParseError& error) {
+    throw ParseError(record.key + ": " + error.what());
+  }
+}
+
+/// Parses many records into a tuple with one contiguous batch for each spec. One bad record fails
+/// them all; the ParseError gives its key, or else its index.
+template <std::ranges::sized_range Records, FeatureSpec... Specs>
+  requires SerializedExample<std::ranges::range_value_t<Records>>
+[[nodiscard]] auto parse_example(const Records& records, const Specs&... specs) {
+  return [&]<std::size_t... I>(std::index_sequence<I...>, const auto&... columns) {
+    auto batches = std::make_tuple(columns.start(std::ranges::size(records))...);
+    for (std::size_t index = 0; const auto& record : records) {
+      try {
+        [[maybe_unused]] const auto features = detail::locate(detail::bytes_of(record), specs...);
+        (columns.append(features[I], std::get<I>(batches)), ...);
+      } catch (const ParseError& error) {
+        throw ParseError(detail::name_of(records, record, index) + ": " + error.what());
+      }
+      ++index;
+    }
+    return batches;
+  }(std::index_sequence_for<Specs...>{}, detail::Column<Specs>(specs)...);
+}
+
+}  // namespace sluice

@@ -1,0 +1,48 @@
+#pragma once
+
+#include <cstddef>
+#include <cstdint>
+#include <string>
+#include <string_view>
+#include <vector>
+
+namespace sluice {
+
+/// The longest record or whole file that a reader accepts unless told otherwise: 1 GiB.
+inline constexpr std::size_t kDefaultMaxBytes = std::size_t{1} << 30;
+
+/// Some bytes, and where they came from.
+struct Record {
+  std::string key;  ///< "path:offset" for a record, the path for a whole file.
+  std::string value;
+
+  friend bool operator==(const Record&, const Record&) = default;
+};
+
+/// Consecutive records of one file: a range of std::string_view that owns its bytes. They lie in
+/// one block, and a key is spelled out only when asked for, so a record costs no allocation.
+class RecordBatch {
+ public:
+  RecordBatch() = default;
+  RecordBatch(RecordBatch&&) noexcept = default;
+  RecordBatch& operator=(RecordBatch&&) noexcept = default;
+
+  [[nodiscard]] std::size_t size() const noexcept { return values_.size(); }
+  [[nodiscard]] bool empty() const noexcept { return values_.empty(); }
+  [[nodiscard]] auto begin() const noexcept { return values_.begin(); }
+  [[nodiscard]] auto end() const noexcept { return values_.end(); }
+  [[nodiscard]] std::string_view operator[](std::size_t index) const { return values_[index]; }
+
+  /// "path:offset".
+  [[nodiscard]] std::string key(std::size_t index) const;
+
+ private:
+  friend class RecordReader;
+
+  std::string path_;
+  std::uint64_t offset_ = 0;  // Of the first record.
+  std::vector<char> bytes_;
+  std::vector<std::string_view> values_;  // Into `bytes_`, which a move leaves in place.
+};
+
+}  // namespace sluice

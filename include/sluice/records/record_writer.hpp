@@ -1,0 +1,45 @@
+#pragma once
+
+#include <filesystem>
+#include <memory>
+#include <string_view>
+
+#include <sluice/records/compression.hpp>
+
+namespace sluice {
+
+struct RecordWriterOptions {
+  Compression compression = Compression::none;
+  int level = 6;  ///< zlib's: 0 stores, 1 is fastest, 9 smallest.
+};
+
+/// Writes one TFRecord file. For one thread at a time.
+///
+/// Every call throws std::filesystem::filesystem_error if the system refuses, as on a full disk,
+/// and each later call throws the same again. Records are buffered, so only a close() that returns
+/// shows that all of them were written.
+class RecordWriter {
+ public:
+  /// Creates the file, or empties it. A bad `level` throws std::invalid_argument before that.
+  explicit RecordWriter(const std::filesystem::path& path, RecordWriterOptions options = {});
+  RecordWriter(RecordWriter&&) noexcept;
+  RecordWriter& operator=(RecordWriter&&) noexcept;
+
+  /// Closes the file if close() was not called. A failure can then only be printed, on stderr.
+  ~RecordWriter();
+
+  /// Throws std::logic_error after close().
+  void write(std::string_view record);
+
+  /// Hands every record so far to the system, where a reader sees it.
+  void flush();
+
+  /// Completes the file. Repeatable.
+  void close();
+
+ private:
+  class Impl;
+  std::unique_ptr<Impl> impl_;
+};
+
+}  // namespace sluice

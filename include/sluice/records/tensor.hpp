@@ -1,0 +1,121 @@
+#pragma once
+
+// Contiguous typed batches.
+
+#include <cstddef>
+#include <functional>
+#include <ranges>
+#include <span>
+#include <string>
+#include <type_traits>
+#include <utility>
+#include <vector>
+
+namespace sluice {
+
+/// The length of each dimension, outermost first. No dimensions at all is one value.
+using Shape = std::vector<std::size_t>;
+
+/// Values in one block, row by row, as NumPy, PyTorch and BLAS take them.
+template <class T>
+struct Tensor {
+  Shape shape;
+  std::vector<T> values;
+
+  /// The length of the first dimension: in a batch, the number of records.
+  [[nodiscard]] std::size_t rows() const noexcept { return shape.empty() ? 1 : shape.front(); }
+
+  /// Unchecked: `index < rows()`.
+  [[nodiscard]] std::span<const T> row(std::size_t index) const noexcept {
+    const std::size_t width = values.size() / rows();
+    return std::span(values).subspan(index * width, width);
+  }
+
+  friend bool operator==(const Tensor&, const Tensor&) = default;
+};
+
+/// Rows of differing lengths in one block. Row i runs from `row_splits[i]` to `row_splits[i + 1]`.
+template <class T>
+struct Ragged {
+  std::vector<T> values;
+  std::vector<std::size_t> row_splits{0};
+
+  [[nodiscard]] std::size_t rows() const noexcept { return row_splits.size() - 1; }
+
+  /// Unchecked: `index < rows()`.
+  [[nodiscard]] std::span<const T> row(std::size_t index) const noexcept {
+    return std::span(values).subspan(row_splits[index], row_splits[index + 1] - row_splits[index]);
+  }
+
+  friend bool operator==(const Ragged&, const Ragged&) = default;
+};
+
+namespace detail {
+
+/// How many values fill `shape`. Throws std::invalid_argument if that overflows.
+[[nodiscard]] std::size_t value_count(const Shape& shape);
+
+/// As "[42, 42]".
+[[nodiscard]] std::string describe(const Shape& shape);
+
+[[noreturn]] void throw_unequal_shapes(std::size_t index, const Shape& found, const Shape& first);
+
+/// A tensor shaped for `rows` rows, with room for their values but none in it yet.
+template <class T>
+[[nodiscard]] Tensor<T> reserve_rows(std::size_t rows, const Shape& row_shape) {
+  Tensor<T> tensor{.shape = {rows}, .values = {}};
+  for (const std::size_t length : row_shape) tensor.shape.push_back(length);
+  tensor.values.reserve(value_count(tensor.shape));
+  return tensor;
+}
+
+// What stack() takes for a row.
+
+template <class T>
+  requires std::is_arithmetic_v<T>
+[[nodiscard]] std::span<const T> row_values(const T& number) noexcept {
+  return {&number, 1};
+}
+template <class T>
+[[nodiscard]] std::span<const T> row_values(const Tensor<T>& tensor) noexcept {
+  return tensor.values;
+}
+
+template <class Row>
+[[nodiscard]] const Shape& row_shape(const Row& row) noexcept {
+  if constexpr (std::is_arithmetic_v<Row>) {
+    static const Shape kScalar;
+    return kScalar;
+  } else {
+    return row.shape;
+  }
+}
+
+}  // namespace detail
+
+/// Joins one number or Tensor from each item into a Tensor with a row for each:
+///
+///     Tensor<std::uint8_t> images = stack(batch, &Sample::image);  // N x 42 x 42
+///
+/// Throws std::invalid_argument if the shapes differ.
+template <std::ranges::sized_range Items, class Projection = std::identity>
+[[nodiscard]] auto stack(const Items& items, Projection projection = {}) {
+  using T = decltype(detail::row_values(std::invoke(projection, *items.begin())))::value_type;
+  Tensor<T> stacked{.shape = {0}, .values = {}};
+  Shape first;
+  for (std::size_t index = 0; const auto& item : items) {
+    const auto& row = std::invoke(projection, item);
+    if (index == 0) {
+      first = detail::row_shape(row);
+      stacked = detail::reserve_rows<T>(std::ranges::size(items), first);
+    } else if (detail::row_shape(row) != first) {
+      detail::throw_unequal_shapes(index, detail::row_shape(row), first);
+    }
+    const std::span<const T> values = detail::row_values(row);
+    stacked.values.insert(stacked.values.end(), values.begin(), values.end());
+    ++index;
+  }
+  return stacked;
+}
+
+}  // namespace sluice

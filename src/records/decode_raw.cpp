@@ -1,0 +1,26 @@
+#include <algorithm>
+#include <string>
+
+#include <sluice/records/decode_raw.hpp>
+
+namespace sluice::detail {
+
+void convert_byte_order(std::span<std::byte> bytes, std::size_t width, std::endian order) noexcept {
+  if (order == std::endian::native) return;
+  for (; !bytes.empty(); bytes = bytes.subspan(width)) std::ranges::reverse(bytes.first(width));
+}
+
+std::size_t raw_count(std::string_view bytes, std::size_t width) {
+  if (bytes.size() % width != 0) {
+    throw ParseError("decode_raw: " + std::to_string(bytes.size()) +
+                     " bytes are not a whole number of " + std::to_string(width) + "-byte values");
+  }
+  return bytes.size() / width;
+}
+
+void throw_unequal_lengths(std::size_t index, std::size_t found, std::size_t first) {
+  throw ParseError("decode_raw: string " + std::to_string(index) + " has " + std::to_string(found) +
+                   " bytes, but string 0 has " + std::to_string(first));
+}
+
+}  // namespace sluice::detail

@@ -1,0 +1,46 @@
+#pragma once
+
+#include <cstddef>
+#include <cstdint>
+#include <filesystem>
+#include <optional>
+#include <span>
+#include <string>
+#include <string_view>
+
+namespace sluice::detail {
+
+/// An open file or pipe, unbuffered. Every failure is a filesystem_error that names it.
+class File {
+ public:
+  enum class Mode { read, write };
+
+  File(const std::filesystem::path& path, Mode mode);
+  ~File();
+  File(const File&) = delete;
+  File& operator=(const File&) = delete;
+
+  /// Reads what is there, up to the size of `room`. 0 is the end.
+  [[nodiscard]] std::size_t read_some(std::span<char> room);
+
+  /// Up to `count` bytes from the very start; none of a pipe.
+  [[nodiscard]] std::string first_bytes(std::size_t count) const;
+
+  /// The size right now; a pipe has none.
+  [[nodiscard]] std::optional<std::uint64_t> size() const;
+
+  void write(std::string_view bytes);
+
+  /// Some file systems report a failed write only here.
+  void close();
+
+  [[nodiscard]] const std::string& path() const noexcept { return path_; }
+
+ private:
+  [[noreturn]] void fail(const char* action) const;
+
+  std::string path_;
+  int descriptor_;
+};
+
+}  // namespace sluice::detail

@@ -1,0 +1,58 @@
+#include <algorithm>
+#include <cerrno>
+#include <filesystem>
+#include <memory>
+#include <new>
+#include <span>
+#include <string_view>
+#include <system_error>
+
+#include <glob.h>
+
+#include <sluice/records/file_pattern.hpp>
+
+namespace sluice {
+namespace {
+
+/// A folder that is not there has no matches. One that cannot be listed may be hiding some.
+int stops_the_search(const char* /*folder*/, int error) {
+  return error == ENOENT || error == ENOTDIR ? 0 : 1;
+}
+
+[[noreturn]] void fail(const char* problem, const std::string& pattern, std::errc error) {
+  throw std::filesystem::filesystem_error(problem, pattern, std::make_error_code(error));
+}
+
+}  // namespace
+
+std::vector<std::string> match_files(const std::string& pattern) {
+  std::error_code not_a_name;
+  const std::filesystem::file_status literal = std::filesystem::status(pattern, not_a_name);
+  if (is_directory(literal)) {
+    fail("the pattern names a folder; add /* for its files", pattern, std::errc::is_a_directory);
+  }
+  if (exists(literal)) return {pattern};
+
+  glob_t found{};
+  const std::unique_ptr<glob_t, void (*)(glob_t*)> owner(&found, globfree);
+  constexpr int kFlags = GLOB_BRACE | GLOB_MARK | GLOB_NOSORT;
+  // NOLINTNEXTLINE(concurrency-mt-unsafe): only with GLOB_TILDE
+  const int outcome = ::glob(pattern.c_str(), kFlags, stops_the_search, &found);
+  if (outcome == GLOB_NOSPACE) throw std::bad_alloc();
+  if (outcome == GLOB_ABORTED) {
+    fail("cannot list a folder of the pattern", pattern, static_cast<std::errc>(errno));
+  }
+
+  std::vector<std::string> files;
+  for (const std::string_view name : std::span(found.gl_pathv, found.gl_pathc)) {
+    if (!name.ends_with('/')) files.emplace_back(name);
+  }
+  if (files.empty()) {
+    fail("no file matches the pattern", pattern, std::errc::no_such_file_or_directory);
+  }
+  std::ranges::sort(files);
+  files.erase(std::unique(files.begin(), files.end()), files.end());  // Braces may overlap.
+  return files;
+}
+
+}  // namespace sluice

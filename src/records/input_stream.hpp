@@ -1,0 +1,67 @@
+#pragma once
+
+#include <cstddef>
+#include <cstdint>
+#include <filesystem>
+#include <memory>
+#include <optional>
+#include <span>
+#include <stdexcept>
+#include <string_view>
+
+#include <sluice/records/compression.hpp>
+
+#include "file.hpp"
+
+namespace sluice::detail {
+
+/// A cause of DataLoss, on its way up to where the file and offset are known.
+class Damage : public std::runtime_error {
+ public:
+  using std::runtime_error::runtime_error;
+};
+
+/// A window that slides over the uncompressed bytes of a file.
+class InputStream {
+ public:
+  InputStream(const std::filesystem::path& path, Compression compression);
+  ~InputStream();
+
+  /// At least the next `count` bytes, or all that remain. Valid until the next call. The window
+  /// grows only as bytes arrive, so `count` need not be trusted.
+  ///
+  /// Throws Damage if the compressed stream breaks before `count` bytes.
+  [[nodiscard]] std::string_view peek(std::size_t count) {
+    if (window_.size() < count) fill(count);
+    return window_;
+  }
+
+  void skip(std::size_t count) noexcept {
+    window_.remove_prefix(count);
+    offset_ += count;
+  }
+
+  /// Whether `count` more bytes may come. Only a plain file can tell that they will not.
+  [[nodiscard]] bool may_hold(std::size_t count) const {
+    return count <= window_.size() || count <= remaining().value_or(count);
+  }
+
+  [[nodiscard]] std::uint64_t offset() const noexcept { return offset_; }
+  [[nodiscard]] const File& file() const noexcept { return file_; }
+
+ private:
+  class Inflater;
+
+  [[nodiscard]] std::optional<std::uint64_t> remaining() const;
+  void fill(std::size_t count);
+  void grow(std::size_t count);
+
+  File file_;
+  std::unique_ptr<Inflater> inflater_;  // Null for a plain file.
+  std::unique_ptr<char[]> storage_;     // NOLINT(modernize-avoid-c-arrays): left uninitialised
+  std::span<char> buffer_;              // All of `storage_`.
+  std::string_view window_;             // The part of `buffer_` that is read but not yet skipped.
+  std::uint64_t offset_ = 0;            // Of `window_`.
+};
+
+}  // namespace sluice::detail
