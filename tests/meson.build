@@ -25,3 +25,7 @@ if rapidcheck.found()
     test(name, program, suite: 'property', timeout: 180)
   endforeach
 endif
+
+if records_dep.found()
+  subdir('records')
+endif
