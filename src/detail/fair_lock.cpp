@@ -12,7 +12,7 @@ constexpr unsigned kFirstPause = platform::tuned(8U, 1);
 constexpr std::uint32_t kMostSpinRounds = platform::tuned(7U, 1);
 
 // How long a thread in line lets others overtake it.
-constexpr std::chrono::microseconds kPatience{platform::tuned(500, 0)};
+constexpr std::chrono::microseconds kPatience{500};
 
 bool has_passed(platform::TimePoint deadline) noexcept {
   return deadline != platform::kNever && platform::now() >= deadline;
