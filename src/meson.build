@@ -2,7 +2,9 @@
 concurrent_sources = files(
   'critical_section.cpp',
   'status.cpp',
+  'detail/deck.cpp',
   'detail/event_count.cpp',
+  'detail/slot_shards.cpp',
   'detail/fair_lock.cpp',
   'detail/ticket_ring.cpp',
   'detail/waiter.cpp',

@@ -5,5 +5,6 @@
 #include <sluice/critical_section.hpp>
 #include <sluice/fifo_queue.hpp>
 #include <sluice/guarded.hpp>
+#include <sluice/shuffle_queue.hpp>
 #include <sluice/status.hpp>
 #include <sluice/wait.hpp>

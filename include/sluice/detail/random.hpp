@@ -18,11 +18,14 @@ class Random {
   [[nodiscard]] constexpr std::uint64_t state() const noexcept { return state_; }
 
   constexpr std::uint64_t next() noexcept {
-    std::uint64_t bits = state_ += 0x9e3779b97f4a7c15;
+    std::uint64_t bits = state_ += kStep;
     bits = (bits ^ (bits >> 30)) * 0xbf58476d1ce4e5b9;
     bits = (bits ^ (bits >> 27)) * 0x94d049bb133111eb;
     return bits ^ (bits >> 31);
   }
+
+  /// As `count` calls of next().
+  constexpr void skip(std::uint64_t count) noexcept { state_ += count * kStep; }
 
   /// Exactly uniform in [0, bound), for a positive bound, and nearly always without a division
   /// (Lemire, 2019).
@@ -51,6 +54,8 @@ class Random {
   }
 
  private:
+  static constexpr std::uint64_t kStep = 0x9e3779b97f4a7c15;
+
   std::uint64_t state_;
 };
 

@@ -1,0 +1,66 @@
+#pragma once
+
+#include <algorithm>
+#include <array>
+#include <bitset>
+#include <cstdint>
+#include <numeric>
+#include <span>
+
+#include <sluice/detail/random.hpp>
+#include <sluice/platform/platform.hpp>
+
+namespace sluice::detail {
+
+/// The most that one step of a batch pop draws.
+inline constexpr std::uint32_t kLargestHand = platform::tuned(32U, 2U);
+
+/// The first `count` steps of a Fisher-Yates shuffle of `among` places, worked out on paper: which
+/// places are drawn, and how those that were passed over at the front fill the gaps further in.
+///
+/// It reads no memory, so any thread can work it out again from the same three arguments. Every
+/// move is from the first `count` places to a distinct one beyond, so they can be made in any
+/// order.
+class Deal {
+ public:
+  struct Move {
+    std::uint32_t from;
+    std::uint32_t to;
+  };
+
+  Deal(Random random, std::uint32_t count, std::uint32_t among) noexcept : count_(count) {
+    std::iota(front_.begin(), front_.end(), 0U);
+    for (std::uint32_t step = 0; step < count; ++step) {
+      const auto chosen = step + static_cast<std::uint32_t>(random.below(among - step));
+      std::swap(front_[step], chosen < count ? front_[chosen] : occupant_of(chosen));
+    }
+  }
+
+  /// In the order drawn.
+  [[nodiscard]] std::span<const std::uint32_t> drawn() const noexcept {
+    return {front_.data(), count_};
+  }
+  [[nodiscard]] std::span<const Move> moves() const noexcept { return {moves_.data(), moved_}; }
+
+ private:
+  /// Where the element that is now at `place` began.
+  [[nodiscard]] std::uint32_t& occupant_of(std::uint32_t place) noexcept {
+    auto maybe_touched = touched_[place % touched_.size()];
+    if (maybe_touched) {
+      for (Move& move : std::span(moves_.data(), moved_)) {
+        if (move.to == place) return move.from;
+      }
+    }
+    maybe_touched = true;
+    moves_[moved_] = {place, place};
+    return moves_[moved_++].from;
+  }
+
+  std::uint32_t count_;
+  std::uint32_t moved_ = 0;
+  std::array<std::uint32_t, kLargestHand> front_;
+  std::array<Move, kLargestHand> moves_;
+  std::bitset<1024> touched_;  // Saves nearly every search of `moves_`.
+};
+
+}  // namespace sluice::detail

@@ -1,0 +1,241 @@
+#pragma once
+
+#include <algorithm>
+#include <array>
+#include <cstddef>
+#include <cstdint>
+#include <span>
+
+#include <sluice/detail/aligned_array.hpp>
+#include <sluice/detail/core.hpp>
+#include <sluice/detail/deal.hpp>
+#include <sluice/detail/deck_words.hpp>
+#include <sluice/detail/event_count.hpp>
+#include <sluice/detail/random.hpp>
+#include <sluice/detail/slot_shards.hpp>
+#include <sluice/platform/platform.hpp>
+
+namespace sluice::detail {
+
+struct DeckShape {
+  static constexpr std::size_t kMostCapacity = 25'000'000;
+
+  /// Throws std::invalid_argument, naming the option at fault.
+  [[nodiscard]] static DeckShape checked(std::size_t capacity, std::size_t floor,
+                                         std::size_t shards, std::size_t element_size);
+
+  std::uint32_t capacity;
+  std::uint32_t floor;
+  std::uint32_t slots;   ///< The capacity, and spares for calls in flight.
+  std::uint32_t length;  ///< Of the ring. The draws depend on it, so the element's size must not.
+  std::size_t shards;
+};
+
+/// The slots of all stored elements, side by side in a ring: a lock-free Fisher-Yates shuffle. A
+/// push appends its slot. A pop draws any place, and the first slot moves into the gap.
+///
+///          head                    tail                  head               tail
+///         [ a  b  c  d  e  f  g  h ]      draws e   ->     [ b  c  d  a  f  g  h ]
+//
+// D1. A call takes effect at one CAS, a push on the tail and a pop on the head. The new word says
+//     which writes to the ring are still to come, and any thread can make them.
+// D2. A cursor moves on only when those writes have been made. So only the latest push and the
+//     latest pop can be unfinished, and nobody waits for either.
+// D3. What a pop reads from the ring counts only if the head has not moved since.
+// D4. No ring word has the same value twice: it is stamped with its place, a slot only ever moves
+//     towards the tail, and one that is pushed again starts beyond every place it has had.
+// D5. The tail cannot lap a place that is still needed: each has a slot of its own, which a pop
+//     releases only after its moves, and there are no more slots than places in a lap.
+// D6. An all-or-nothing batch that is larger than a hand is first promised its number, and is then
+//     paid a hand at a time. What is owed is in the ring, but counts for neither size nor floor.
+class Deck {
+ public:
+  /// The tail as a push found it, and how many are known to fit behind it.
+  struct Opening {
+    DeckTail tail;
+    std::uint32_t room;
+  };
+
+  /// Slots that a pop has drawn, and must release once it has emptied them.
+  struct Hand {
+    [[nodiscard]] std::span<const Slot> slots() const noexcept { return {drawn.data(), count}; }
+
+    std::array<Slot, kLargestHand> drawn;
+    std::uint32_t count;
+  };
+
+  Deck(const DeckShape& shape, std::uint64_t seed);
+
+  // Pushing: find an opening, fill slots, append each, announce them.
+
+  /// On `ok` there is room for at least one, and for `wanted` if that many fit.
+  [[nodiscard]] Outcome find_opening(Pusher pusher, std::size_t wanted, Opening& opening) noexcept {
+    const DeckTail tail = load_tail();
+    if (tail.credit() < wanted || !tail.admits(pusher) || !holds(last_place(tail))) [[unlikely]] {
+      return measure_opening(pusher, opening);
+    }
+    opening = {tail, tail.credit()};
+    return Outcome::ok;
+  }
+
+  /// Appends at the opening, or at a later one, and leaves `opening` ready for the next slot.
+  [[nodiscard]] Outcome append(Slot slot, Pusher pusher, Opening& opening) noexcept {
+    if (opening.room != 0 && try_append(slot, opening)) [[likely]]
+      return Outcome::ok;
+    return append_elsewhere(slot, pusher, opening);
+  }
+
+  /// Wakes consumers for the `count` slots just appended, unless the floor is not yet covered.
+  void announce(std::size_t count, const Opening& opening) noexcept {
+    const bool filling = bits_of(opening.tail.place()) - bits_of(places_.start()) <= floor_;
+    if (!filling || size() > floor_) elements_.notify(count);
+  }
+
+  // Popping. Each of these wakes producers for the room it makes.
+
+  /// Draws one without a look at the tail: a ring word's stamp tells whether its place is filled.
+  /// False if draw_one() has to decide.
+  [[nodiscard]] bool draw_quickly(Slot& slot) noexcept {
+    const DeckHead head = load_settled();
+    if (!holds(places_.after(head.place(), floor_))) return false;
+    const auto offset = static_cast<std::uint32_t>(random_at(head.place()).below(capacity_));
+    if (!try_draw(head, offset, slot)) return false;
+    mark_settled(after_drawing(head, offset));
+    room_.notify(1);
+    return true;
+  }
+  [[nodiscard]] Outcome draw_one(Slot& slot) noexcept;
+
+  /// Draws at least `least` and at most `most`, which is no more than a hand, in one step.
+  [[nodiscard]] Outcome draw_hand(std::size_t least, std::size_t most, Hand& hand) noexcept;
+
+  /// After `ok`, the caller must collect() exactly `count`, no more than a hand at a time (D6).
+  [[nodiscard]] Outcome promise(std::size_t count) noexcept;
+  void collect(std::size_t count, Hand& hand) noexcept;
+
+  void shut(Stage stage) noexcept;
+  [[nodiscard]] Stage stage() const noexcept { return load_tail().stage(); }
+
+  [[nodiscard]] EventCount& room() noexcept { return room_; }
+  [[nodiscard]] EventCount& elements() noexcept { return elements_; }
+  [[nodiscard]] bool seems_to_have_elements(std::size_t count) const noexcept;
+
+  [[nodiscard]] std::size_t size() const noexcept { return snapshot().size(); }
+  [[nodiscard]] std::size_t capacity() const noexcept { return capacity_; }
+  [[nodiscard]] std::size_t floor() const noexcept { return floor_; }
+
+ private:
+  /// The whole state, as it was when the tail was read.
+  struct Snapshot {
+    [[nodiscard]] std::uint32_t size() const noexcept { return filled - owed; }
+
+    DeckHead head;
+    DeckTail tail;
+    std::uint32_t filled;
+    std::uint32_t owed;
+  };
+
+  [[nodiscard]] DeckHead load_head() const noexcept {
+    // [head] seq_cst: sees the ring as its writer did, and a waiting push sees room or is woken.
+    return {head_.load(std::memory_order_seq_cst)};
+  }
+  [[nodiscard]] bool move_head(DeckHead from, DeckHead to) noexcept {
+    // [head] seq_cst: pairs with load_head(), and comes before room_.notify().
+    return head_.compare_exchange_strong(from.bits, to.bits, std::memory_order_seq_cst,
+                                         std::memory_order_relaxed);
+  }
+  [[nodiscard]] DeckTail load_tail() const noexcept {
+    // [tail] seq_cst: sees the slot's element, and a waiting pop sees it or is woken.
+    return {tail_.load(std::memory_order_seq_cst)};
+  }
+  [[nodiscard]] bool move_tail(DeckTail from, DeckTail to) noexcept {
+    // [tail] seq_cst: pairs with load_tail(), and comes before elements_.notify().
+    return tail_.compare_exchange_strong(from.bits, to.bits, std::memory_order_seq_cst,
+                                         std::memory_order_relaxed);
+  }
+  [[nodiscard]] DeckHead load_settled() const noexcept {
+    // [settled] acquire: pairs with mark_settled().
+    return {settled_.load(std::memory_order_acquire)};
+  }
+  void mark_settled(DeckHead head) noexcept {
+    // [settled] release: whoever trusts this head sees its moves.
+    settled_.store(head.bits, std::memory_order_release);
+  }
+
+  [[nodiscard]] StampedWord& at(Place place) const noexcept { return ring_[places_.index(place)]; }
+  [[nodiscard]] bool holds(Place place) const noexcept { return at(place).load().place == place; }
+  [[nodiscard]] Place last_place(DeckTail tail) const noexcept {
+    return places_.before(tail.place(), 1);
+  }
+
+  /// Each place has its own two numbers of the seed's stream, so no generator is shared.
+  [[nodiscard]] Random random_at(Place place) const noexcept {
+    Random random(stream_);
+    random.skip(std::uint64_t{2} * bits_of(place));
+    return random;
+  }
+
+  [[nodiscard]] bool try_append(Slot slot, Opening& opening) noexcept {
+    const Place place = opening.tail.place();
+    const std::uint32_t room = opening.room - 1;
+    const DeckTail next = DeckTail::of(places_.after(place, 1), opening.tail.stage(),
+                                       std::min(room, DeckTail::kMostCredit), slot);
+    if (!move_tail(opening.tail, next)) return false;
+    fill(place, slot);
+    opening = {next, room};
+    return true;
+  }
+
+  /// The write that follows a push, unless it has been made.
+  void fill(Place place, Slot slot) noexcept {
+    for (StampedWord& word = at(place);;) {
+      const Stamped seen = word.load();
+      if (seen.place != places_.lap_before(place) || word.replace(seen, {place, slot})) return;
+    }
+  }
+
+  [[nodiscard]] DeckHead after_drawing(DeckHead head, std::uint32_t offset) const noexcept {
+    return DeckHead::of(places_.after(head.place(), 1), DeckHead::Kind::one, 1, offset);
+  }
+
+  /// Fails if the place is not filled, or the head has moved.
+  [[nodiscard]] bool try_draw(DeckHead head, std::uint32_t offset, Slot& slot) noexcept {
+    const Place place = places_.after(head.place(), offset);
+    const Stamped chosen = at(place).load();
+    if (chosen.place != place) return false;
+    const Slot first = at(head.place()).load().value;
+    if (!move_head(head, after_drawing(head, offset))) return false;
+    at(place).replace(chosen, {place, first});
+    slot = chosen.value;
+    return true;
+  }
+
+  [[nodiscard]] Outcome measure_opening(Pusher pusher, Opening& opening) noexcept;
+  [[nodiscard]] Outcome append_elsewhere(Slot slot, Pusher pusher, Opening& opening) noexcept;
+  template <class Step>
+  [[nodiscard]] Outcome pop_step(std::size_t least, Step step) noexcept;
+  [[nodiscard]] bool try_deal(const Snapshot& seen, DeckHead::Kind kind, std::uint32_t count,
+                              Hand& hand) noexcept;
+  [[nodiscard]] Snapshot snapshot() const noexcept;
+  void finish_calls(const Snapshot& seen) noexcept;
+  void finish_pop(DeckHead head) noexcept;
+  void make_moves(DeckHead head, std::span<const Deal::Move> moves) noexcept;
+  void record_owed(DeckHead head) noexcept;
+
+  const Places places_;
+  const std::uint32_t capacity_;
+  const std::uint32_t floor_;
+  const std::uint64_t stream_;
+  AlignedArray<StampedWord> ring_;
+
+  alignas(platform::kCacheLine) platform::Atomic<std::uint64_t> tail_;
+
+  alignas(platform::kCacheLine) platform::Atomic<std::uint64_t> head_;
+  platform::Atomic<std::uint64_t> settled_;  // Some head whose pop is finished, with nothing owed.
+  StampedWord owed_;
+
+  alignas(platform::kCacheLine) EventCount room_;
+  alignas(platform::kCacheLine) EventCount elements_;
+};
+
+}  // namespace sluice::detail

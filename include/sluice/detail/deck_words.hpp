@@ -1,0 +1,151 @@
+#pragma once
+
+// The words that a Deck is made of. The protocol is in deck.hpp.
+
+#include <bit>
+#include <cstdint>
+
+#include <sluice/detail/core.hpp>
+#include <sluice/platform/platform.hpp>
+
+namespace sluice::detail {
+
+/// A place in the deck: a lap, which wraps, above an index into the ring.
+enum class Place : std::uint32_t {};
+
+[[nodiscard]] constexpr std::uint32_t bits_of(Place place) noexcept {
+  return static_cast<std::uint32_t>(place);
+}
+
+/// Counting in places, round a ring of any length, without a division. No step exceeds a lap.
+class Places {
+ public:
+  explicit constexpr Places(std::uint32_t length) noexcept
+      : length_(length), lap_(std::bit_ceil(length)) {}
+
+  /// The last lap before the count wraps, so that wrapping is nothing rare.
+  [[nodiscard]] constexpr Place start() const noexcept { return lap_before(Place{0}); }
+
+  [[nodiscard]] constexpr std::uint32_t index(Place place) const noexcept {
+    return bits_of(place) & (lap_ - 1);
+  }
+  [[nodiscard]] constexpr Place after(Place place, std::uint32_t count) const noexcept {
+    return Place{bits_of(place) + count + (index(place) + count >= length_ ? gap() : 0)};
+  }
+  [[nodiscard]] constexpr Place before(Place place, std::uint32_t count) const noexcept {
+    return Place{bits_of(place) - count - (index(place) < count ? gap() : 0)};
+  }
+  [[nodiscard]] constexpr Place lap_before(Place place) const noexcept {
+    return Place{bits_of(place) - lap_};
+  }
+  [[nodiscard]] constexpr std::uint32_t distance(Place from, Place to) const noexcept {
+    return bits_of(to) - bits_of(from) -
+           (index(from) + (bits_of(to) - bits_of(from)) >= lap_ ? gap() : 0);
+  }
+
+ private:
+  [[nodiscard]] constexpr std::uint32_t gap() const noexcept { return lap_ - length_; }
+
+  std::uint32_t length_;
+  std::uint32_t lap_;
+};
+
+/// The bits of a slot's number, and of any count of elements.
+inline constexpr unsigned kSlotBits = 25;
+
+//   63   32 31  30 29       25 24       0
+//  [ place | kind | count - 1 | operand  ]
+//
+/// The deck's first place, and enough about the pop that moved it there for anyone to finish it.
+struct DeckHead {
+  enum class Kind : std::uint8_t {
+    one,      ///< Drew the element `operand` places in.
+    hand,     ///< Drew `count` from among the first `operand`.
+    promise,  ///< Drew none, and raised the number owed to `operand`.
+    payment,  ///< As `hand`, out of the number owed.
+  };
+
+  [[nodiscard]] static constexpr DeckHead of(Place place, Kind kind, std::uint32_t count,
+                                             std::uint32_t operand) noexcept {
+    return {std::uint64_t{bits_of(place)} << 32 | static_cast<std::uint32_t>(kind) << 30 |
+            (count - 1) << kSlotBits | operand};
+  }
+  [[nodiscard]] constexpr Place place() const noexcept { return static_cast<Place>(bits >> 32); }
+  [[nodiscard]] constexpr Kind kind() const noexcept { return static_cast<Kind>(bits >> 30 & 3); }
+  [[nodiscard]] constexpr std::uint32_t count() const noexcept {
+    return static_cast<std::uint32_t>(bits >> kSlotBits & 31) + 1;
+  }
+  [[nodiscard]] constexpr std::uint32_t operand() const noexcept {
+    return bits & ((1U << kSlotBits) - 1);
+  }
+  bool operator==(const DeckHead&) const = default;
+
+  std::uint64_t bits;
+};
+
+//   63   32 31   30 29    25 24     0
+//  [ place | stage | credit |  slot  ]
+//
+/// The place after the deck's last, and the slot that belongs in the last. `credit` more pushes are
+/// known to fit, which spares them a look at the head.
+struct DeckTail {
+  static constexpr std::uint32_t kMostCredit = 31;
+
+  [[nodiscard]] static constexpr DeckTail of(Place place, Stage stage, std::uint32_t credit,
+                                             std::uint32_t slot) noexcept {
+    return {std::uint64_t{bits_of(place)} << 32 | static_cast<std::uint32_t>(stage) << 30 |
+            credit << kSlotBits | slot};
+  }
+  [[nodiscard]] constexpr Place place() const noexcept { return static_cast<Place>(bits >> 32); }
+  [[nodiscard]] constexpr Stage stage() const noexcept {
+    return static_cast<Stage>(bits >> 30 & 3);
+  }
+  [[nodiscard]] constexpr std::uint32_t credit() const noexcept {
+    return bits >> kSlotBits & kMostCredit;
+  }
+  [[nodiscard]] constexpr std::uint32_t slot() const noexcept {
+    return bits & ((1U << kSlotBits) - 1);
+  }
+  [[nodiscard]] constexpr bool admits(Pusher pusher) const noexcept {
+    return stage() <= (pusher == Pusher::fresh ? Stage::open : Stage::closing);
+  }
+
+  std::uint64_t bits;
+};
+
+/// A value, and the place for which it was written.
+struct Stamped {
+  Place place;
+  std::uint32_t value;
+
+  bool operator==(const Stamped&) const = default;
+};
+
+/// A word that any thread may bring up to date. Since no Stamped ever comes back (D4), an update
+/// that comes late does nothing.
+class StampedWord {
+ public:
+  /// Before the word is shared.
+  void initialise(Stamped first) noexcept { bits_.store(pack(first), std::memory_order_relaxed); }
+
+  [[nodiscard]] Stamped load() const noexcept {
+    // [stamped] acquire: pairs with replace().
+    const std::uint64_t bits = bits_.load(std::memory_order_acquire);
+    return {static_cast<Place>(bits >> 32), static_cast<std::uint32_t>(bits)};
+  }
+
+  bool replace(Stamped seen, Stamped next) noexcept {
+    std::uint64_t expected = pack(seen);
+    // [stamped] release: hands over the element in a slot, and the head that this write serves.
+    return bits_.compare_exchange_strong(expected, pack(next), std::memory_order_release);
+  }
+
+ private:
+  [[nodiscard]] static std::uint64_t pack(Stamped stamped) noexcept {
+    return std::uint64_t{bits_of(stamped.place)} << 32 | stamped.value;
+  }
+
+  platform::Atomic<std::uint64_t> bits_{0};
+};
+
+}  // namespace sluice::detail

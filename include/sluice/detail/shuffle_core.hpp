@@ -1,0 +1,150 @@
+#pragma once
+
+#include <algorithm>
+#include <cstddef>
+#include <cstdint>
+#include <type_traits>
+#include <utility>
+
+#include <sluice/detail/aligned_array.hpp>
+#include <sluice/detail/core.hpp>
+#include <sluice/detail/deck.hpp>
+#include <sluice/detail/slot_shards.hpp>
+#include <sluice/platform/platform.hpp>
+
+namespace sluice::detail {
+
+/// The shuffle queue's Core. An element goes into a slot from the shards, and the slot into the
+/// deck. Elements move only in slots that are in neither, so a slow move holds up nobody.
+template <class T>
+class ShuffleCore {
+ public:
+  using value_type = T;
+
+  ShuffleCore(const DeckShape& shape, std::uint64_t seed)
+      : cells_(shape.slots), shards_(shape.slots, shape.shards), deck_(shape, seed) {}
+  ~ShuffleCore() {
+    if constexpr (!std::is_trivially_destructible_v<T>) {
+      for (Slot slot = 0; slot < cells_.size(); ++slot) {
+        if (!shards_.is_free(slot)) cells_[slot].destroy();
+      }
+    }
+  }
+  ShuffleCore(const ShuffleCore&) = delete;
+  ShuffleCore& operator=(const ShuffleCore&) = delete;
+
+  template <class Source>
+  [[nodiscard]] Outcome put_one(Source source, Pusher pusher) noexcept {
+    Deck::Opening opening;
+    Outcome outcome = deck_.find_opening(pusher, 1, opening);
+    if (outcome != Outcome::ok) return outcome;
+    const SlotGroup slots = shards_.claim(1, bits_of(opening.tail.place()));
+    if (slots.empty()) return Outcome::obstructed;
+
+    source.store(0, cells_[slots.front()]);
+    outcome = deck_.append(slots.front(), pusher, opening);
+    outcome == Outcome::ok ? deck_.announce(1, opening) : undo(source, 0, slots);
+    return outcome;
+  }
+
+  template <class Source>
+  [[nodiscard]] Attempt put(Source source, std::size_t most, Pusher pusher) noexcept {
+    Deck::Opening opening;
+    Outcome outcome = deck_.find_opening(pusher, most, opening);
+    if (outcome != Outcome::ok) return {0, outcome};
+    SlotGroup slots =
+        shards_.claim(std::min<std::size_t>(most, opening.room), bits_of(opening.tail.place()));
+    if (slots.empty()) return {0, Outcome::obstructed};
+
+    std::size_t count = 0;
+    for (SlotGroup rest = slots; !rest.empty(); rest.pop_front()) {
+      source.store(count++, cells_[rest.front()]);
+    }
+    for (count = 0; !slots.empty(); slots.pop_front(), ++count) {
+      outcome = deck_.append(slots.front(), pusher, opening);
+      if (outcome != Outcome::ok) break;
+    }
+    if (count != 0) deck_.announce(count, opening);
+    if (!slots.empty()) undo(source, count, slots);
+    return {count, count != 0 ? Outcome::ok : outcome};
+  }
+
+  [[nodiscard]] Outcome take_one(Sink<T> auto&& sink) noexcept {
+    Slot slot = 0;
+    if (!deck_.draw_quickly(slot)) [[unlikely]] {
+      if (const Outcome outcome = deck_.draw_one(slot); outcome != Outcome::ok) return outcome;
+    }
+    drain(cells_[slot], sink);
+    shards_.release(slot);
+    return Outcome::ok;
+  }
+
+  [[nodiscard]] Attempt take(Sink<T> auto&& sink, std::size_t most) noexcept {
+    return take_hand(sink, 1, std::min<std::size_t>(most, kLargestHand));
+  }
+
+  [[nodiscard]] Outcome take_exactly(Sink<T> auto&& sink, std::size_t count) noexcept {
+    if (count <= kLargestHand) return take_hand(sink, count, count).outcome;
+    const Outcome outcome = deck_.promise(count);
+    for (Deck::Hand hand; outcome == Outcome::ok && count != 0; count -= hand.count) {
+      deck_.collect(std::min<std::size_t>(count, kLargestHand), hand);
+      drain(hand, sink);
+    }
+    return outcome;
+  }
+
+  void shut(Stage stage) noexcept { deck_.shut(stage); }
+  [[nodiscard]] Stage stage() const noexcept { return deck_.stage(); }
+
+  [[nodiscard]] EventCount& room() noexcept { return deck_.room(); }
+  [[nodiscard]] EventCount& elements() noexcept { return deck_.elements(); }
+  [[nodiscard]] bool seems_to_have_room(std::size_t count) const noexcept {
+    return size() + count <= capacity();
+  }
+  [[nodiscard]] bool seems_to_have_elements(std::size_t count) const noexcept {
+    return deck_.seems_to_have_elements(count);
+  }
+
+  [[nodiscard]] std::size_t size() const noexcept { return deck_.size(); }
+  [[nodiscard]] std::size_t capacity() const noexcept { return deck_.capacity(); }
+  [[nodiscard]] std::size_t largest_batch() const noexcept { return capacity() - floor(); }
+  [[nodiscard]] std::size_t floor() const noexcept { return deck_.floor(); }
+  [[nodiscard]] std::size_t shards() const noexcept { return shards_.shards(); }
+
+ private:
+  /// Gives the source back its elements from the `first` on, which the deck has refused.
+  template <class Source>
+  [[gnu::cold, gnu::noinline]] void undo(Source source, std::size_t first,
+                                         SlotGroup slots) noexcept {
+    for (; !slots.empty(); slots.pop_front()) {
+      source.take_back(first++, cells_[slots.front()]);
+      shards_.release(slots.front());
+    }
+  }
+
+  [[nodiscard]] Attempt take_hand(Sink<T> auto& sink, std::size_t least,
+                                  std::size_t most) noexcept {
+    Deck::Hand hand;
+    const Outcome outcome = deck_.draw_hand(least, most, hand);
+    if (outcome != Outcome::ok) return {0, outcome};
+    drain(hand, sink);
+    return {hand.count, Outcome::ok};
+  }
+
+  static void drain(platform::Cell<T>& cell, Sink<T> auto& sink) noexcept {
+    sink(std::move(cell.get()));
+    cell.destroy();
+  }
+
+  /// In two passes, since cache misses do not overlap across a read-modify-write.
+  void drain(const Deck::Hand& hand, Sink<T> auto& sink) noexcept {
+    for (const Slot slot : hand.slots()) drain(cells_[slot], sink);
+    for (const Slot slot : hand.slots()) shards_.release(slot);
+  }
+
+  AlignedArray<platform::Cell<T>> cells_;
+  SlotShards shards_;
+  Deck deck_;
+};
+
+}  // namespace sluice::detail
