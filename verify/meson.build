@@ -4,6 +4,7 @@ endif
 
 models = files(
   'models/checker.cpp',
+  'models/event_count.cpp',
   'models/first_error.cpp',
 )
 

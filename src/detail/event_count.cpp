@@ -6,8 +6,9 @@ namespace sluice::detail {
 
 EventCount::Ticket::Ticket(EventCount& event, Wake wake) noexcept
     : event_(event),
+      epoch_(wake == Wake::always ? event.broadcast_epoch_ : event.in_turn_epoch_),
       // [interrupt] acquire: pairs with interrupt(); a waiter that has its epoch sees its reason.
-      epoch_(event.epoch_.load(std::memory_order_acquire)) {
+      seen_(epoch_.load(std::memory_order_acquire)) {
   const std::uint64_t flags = wake == Wake::always ? kArmed | kBroadcast : kArmed;
   std::uint64_t state = event_.state_.load(std::memory_order_relaxed);
   // [sleep-or-see] seq_cst: before the caller's check; pairs with the load in notify().
@@ -26,16 +27,17 @@ EventCount::Ticket::~Ticket() {
 }
 
 void EventCount::Ticket::sleep(platform::TimePoint deadline) const noexcept {
-  platform::park(event_.epoch_, epoch_, deadline);
+  platform::park(epoch_, seen_, deadline);
 }
 
 void EventCount::wake(std::uint64_t seen, std::size_t count) noexcept {
-  const unsigned wanted =
-      (seen & kBroadcast) != 0
-          ? platform::kEveryone
-          : static_cast<unsigned>(std::min<std::size_t>(count, platform::kEveryone));
-  epoch_.fetch_add(1, std::memory_order_relaxed);
-  if (platform::unpark(&epoch_, wanted) == wanted) return;  // More may be asleep.
+  if ((seen & kBroadcast) != 0) {
+    broadcast_epoch_.fetch_add(1, std::memory_order_relaxed);
+    platform::unpark(&broadcast_epoch_, platform::kEveryone);
+  }
+  const auto wanted = static_cast<unsigned>(std::min<std::size_t>(count, platform::kEveryone));
+  in_turn_epoch_.fetch_add(1, std::memory_order_relaxed);
+  if (platform::unpark(&in_turn_epoch_, wanted) == wanted) return;  // More may be asleep.
 
   // Everyone who had arrived is awake, or will find the epoch changed (E2).
   std::uint64_t state = seen;
@@ -46,9 +48,11 @@ void EventCount::wake(std::uint64_t seen, std::size_t count) noexcept {
 }
 
 void EventCount::interrupt() noexcept {
-  // [interrupt] release: pairs with the load in Ticket().
-  epoch_.fetch_add(1, std::memory_order_release);
-  platform::unpark(&epoch_, platform::kEveryone);
+  for (auto* const epoch : {&in_turn_epoch_, &broadcast_epoch_}) {
+    // [interrupt] release: pairs with the load in Ticket().
+    epoch->fetch_add(1, std::memory_order_release);
+    platform::unpark(epoch, platform::kEveryone);
+  }
 }
 
 }  // namespace sluice::detail

@@ -24,7 +24,8 @@ namespace sluice::detail {
 // E2. A notifier disarms only after its wake-up call came back short, and only if nobody has
 //     arrived since it looked. One that is suspended midway thus leaves the next to finish the job.
 // E3. A waiter woken by notify(n) must use up one of the n, or find none left. One that may not
-//     asks for `broadcast`, so that it cannot swallow a wake-up meant for another.
+//     sets `broadcast` and sleeps on an epoch of its own kind, where it cannot swallow a wake-up
+//     meant for another, however late it arrives.
 class EventCount {
  public:
   enum class Wake { in_turn, always };
@@ -42,7 +43,8 @@ class EventCount {
 
    private:
     EventCount& event_;
-    std::uint32_t epoch_;
+    platform::Atomic<std::uint32_t>& epoch_;
+    std::uint32_t seen_;
   };
 
   /// Wakes at least `count` waiters, or all there are.
@@ -67,7 +69,8 @@ class EventCount {
   void wake(std::uint64_t seen, std::size_t count) noexcept;
 
   platform::Atomic<std::uint64_t> state_{0};
-  platform::Atomic<std::uint32_t> epoch_{0};
+  platform::Atomic<std::uint32_t> in_turn_epoch_{0};
+  platform::Atomic<std::uint32_t> broadcast_epoch_{0};
 };
 
 }  // namespace sluice::detail
