@@ -4,3 +4,7 @@ foreach name : [
 ]
   test(name, executable(name, name + '.cpp', dependencies: sluice_dep), suite: 'examples')
 endforeach
+
+if records_dep.found()
+  subdir('records')
+endif
