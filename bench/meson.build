@@ -63,3 +63,12 @@ executable('sluice-bench',
   link_with: bench_main,
   dependencies: bench_deps,
 )
+
+if cpp.has_header('valgrind/callgrind.h')
+  # Names the budgets that apply in instructions/budgets.json.
+  toolchain = '@0@ @1@ -O@2@'.format(cpp.get_id(), cpp.version().split('.')[0], get_option('optimization'))
+  executable('sluice-instructions', 'instructions/paths.cpp',
+    cpp_args: '-DSLUICE_BENCH_TOOLCHAIN="@0@"'.format(toolchain),
+    dependencies: sluice_dep,
+  )
+endif

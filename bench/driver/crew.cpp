@@ -75,7 +75,7 @@ void Crew::measure(benchmark::State& state) {
   watch(window()).record(state);
 }
 
-void Crew::measure_without(std::size_t victim, std::size_t slack, benchmark::State& state) {
+void Crew::measure_without(Victims victims, std::size_t slack, benchmark::State& state) {
   const auto others_go_on = [&] {
     for (double items = 0; items <= static_cast<double>(slack);) {
       const double more = watch(100us).items;
@@ -87,9 +87,10 @@ void Crew::measure_without(std::size_t victim, std::size_t slack, benchmark::Sta
   };
 
   warm_up();
-  for (int tries_left = 100; tries_left-- != 0;) {
+  for (std::size_t tries_left = 200; tries_left-- != 0;) {
     std::this_thread::sleep_for(100us);
-    const Suspension suspension(members_.at(victim).thread_);
+    // In turn, because one that shares a core with the other side is nearly always backing off.
+    const Suspension suspension(members_.at(victims.first + tries_left % victims.count).thread_);
     if (others_go_on() && tries_left != 0) continue;
     const Reading reading = watch(window());
     if (reading.items == 0 || tries_left == 0) return reading.record(state);

@@ -32,6 +32,12 @@ class Crew {
     std::thread thread_;
   };
 
+  /// Threads, by the order in which they were spawned.
+  struct Victims {
+    std::size_t first;
+    std::size_t count;
+  };
+
   /// `steps_per_item` is 2 where one thread reports an item's push and another its pop.
   explicit Crew(unsigned steps_per_item = 1) : steps_per_item_(steps_per_item) {}
   Crew(const Crew&) = delete;
@@ -44,10 +50,10 @@ class Crew {
   /// Warms up, watches for window(), and sets `items_per_second` and `cpu_ns_per_item`.
   void measure(benchmark::State& state);
 
-  /// As measure(), with the thread spawned `victim`th suspended by a signal. It is suspended at up
-  /// to 100 arbitrary instructions; the one measured is the first that stalls the others, if any.
+  /// As measure(), with one of `victims` suspended by a signal. Suspensions are tried at up to
+  /// 200 arbitrary instructions; the one measured is the first that stalls the others, if any.
   /// `slack` is how many items may still move before a stall shows.
-  void measure_without(std::size_t victim, std::size_t slack, benchmark::State& state);
+  void measure_without(Victims victims, std::size_t slack, benchmark::State& state);
 
   /// Stops and joins the first `count` threads spawned, or all.
   void stop(std::size_t count = SIZE_MAX);

@@ -97,6 +97,33 @@ using PollingWithTokens = Tokens<ConcurrentQueue<T>, T>;
 template <class T>
 using BlockingWithTokens = Tokens<BlockingConcurrentQueue<T>, T>;
 
+/// Keeps to about the capacity, as its users can, so that its blocks are reused and stay in the
+/// cache. Asking for the size is affordable once a batch.
+template <class T>
+class Capped {
+ public:
+  using Item = T;
+
+  struct Producer {
+    Capped& owner;
+    moodycamel::ProducerToken token{owner.queue_};
+
+    std::size_t try_push_many(std::span<T> items) {
+      if (owner.queue_.size_approx() >= owner.capacity_) return 0;
+      return owner.queue_.enqueue_bulk(token, items.data(), items.size()) ? items.size() : 0;
+    }
+  };
+
+  explicit Capped(const Workload& workload) : capacity_(workload.capacity) {}
+
+  Producer producer() { return {*this}; }
+  auto consumer() { return End<ConcurrentQueue<T>, T, moodycamel::ConsumerToken>(queue_); }
+
+ private:
+  std::size_t capacity_;
+  alignas(128) ConcurrentQueue<T> queue_;
+};
+
 const Suite suite([] {
   describe("moodycamel",
            "moodycamel's ConcurrentQueue, or BlockingConcurrentQueue. "
@@ -108,6 +135,10 @@ const Suite suite([] {
            "lock-free apart from malloc.");
   enter<PollingWithTokens, Word, Block, std::string>("moodycamel-tokens");
   enter<BlockingWithTokens, Word, Block, std::string>("moodycamel-tokens");
+  describe("moodycamel-capped",
+           "moodycamel with tokens, and producers that hold off when size_approx() reaches the "
+           "capacity. Roughly bounded, NOT ordered across producers.");
+  enter<Capped, Word>("moodycamel-capped");
 });
 
 }  // namespace

@@ -1,0 +1,143 @@
+"""Builds and runs sluice's benchmarks, and reports on them. With no command: run.
+
+FOLLY_PREFIX in the environment says where folly is installed, to add its queue. CXX picks the
+compiler when the build folder is first made.
+"""
+
+import argparse
+import os
+import re
+import subprocess
+import sys
+from pathlib import Path
+
+from report import BenchError, instructions, runner, tables
+from report.results import Results
+
+ROOT = Path(__file__).resolve().parent.parent
+
+
+def set_up(*parts):
+    subprocess.run([ROOT / "scripts/setup", *parts], check=True)
+
+
+def build(options, program):
+    """Returns the path of `program`, brought up to date unless --no-build was given."""
+    folder = options.build_dir.resolve()
+    if not options.no_build:
+        set_up("peers", "records")
+        if not (folder / "build.ninja").exists():
+            settings = ["-Dbench=true", "-Doptimization=2", "-Ddebug=false", "-Dwerror=true"]
+            subprocess.run(["meson", "setup", *settings, folder, ROOT], check=True)
+        if "FOLLY_PREFIX" in os.environ:
+            setting = "-Dfolly_prefix=" + os.environ["FOLLY_PREFIX"]
+            subprocess.run(["meson", "configure", setting, folder], check=True)
+        jobs = str(len(os.sched_getaffinity(0)))
+        subprocess.run(["ninja", "-C", folder, "-j", jobs, "bench/" + program], check=True)
+    return folder / "bench" / program
+
+
+def publish(results, options):
+    out = options.out or options.build_dir / "report"
+    out.mkdir(parents=True, exist_ok=True)
+    results.save(out / "results.json")
+    text = tables.report(results)
+    (out / "report.md").write_text(text, encoding="utf-8")
+    print(text)
+    if not options.no_charts:
+        set_up("charts")
+        from report import charts  # Only here: nothing else needs matplotlib.
+
+        charts.draw_all(results, out)
+    print(f"Written to {out}")
+
+
+def run(options):
+    """Measures, and writes results.json, report.md and SVG charts. About 5 minutes in full."""
+    program = build(options, "sluice-bench")
+    publish(runner.measure(program, options.filter, options.rounds, options.seconds), options)
+
+
+def check(options):
+    """The short form for CI. Fails on a checksum, a crash or an instruction count; never a time."""
+    subprocess.run([sys.executable, ROOT / "bench/report_test.py"], check=True)
+    results = runner.smoke_test(build(options, "sluice-bench"))
+    print(tables.report(results))
+    instructions.check(build(options, "sluice-instructions"))
+
+
+def report(options):
+    """Writes the tables and charts again from saved results."""
+    publish(Results.load(options.results), options)
+
+
+def compare(options):
+    """Shows how sluice's figures and ratios changed between two saved results."""
+    print(tables.comparison(Results.load(options.before), Results.load(options.after)))
+
+
+def count_instructions(options):
+    """Counts the instructions on the uncontended paths, and holds them to their budgets."""
+    action = instructions.update if options.update else instructions.check
+    action(build(options, "sluice-instructions"))
+
+
+def pattern(text):
+    try:
+        return re.compile(text)
+    except re.error as error:
+        raise argparse.ArgumentTypeError(f"not a regular expression: {error}") from None
+
+
+def positive(kind):
+    def number(text):
+        if not kind(text) > 0:
+            raise argparse.ArgumentTypeError("must be above 0")
+        return kind(text)
+
+    return number
+
+
+def parse(arguments):
+    parser = argparse.ArgumentParser(prog="scripts/bench", description=__doc__)
+    commands = parser.add_subparsers(required=True)
+
+    def command(name, action):
+        sub = commands.add_parser(name, help=action.__doc__, description=action.__doc__)
+        sub.set_defaults(action=action)
+        if action is not compare:
+            sub.add_argument("--build-dir", type=Path, default=ROOT / "build/bench", metavar="DIR")
+        if action in (run, check, count_instructions):
+            sub.add_argument("--no-build", action="store_true", help="use what is already built")
+        if action in (run, report):
+            sub.add_argument("--out", type=Path, metavar="DIR", help="default: BUILD_DIR/report")
+            sub.add_argument("--no-charts", action="store_true")
+        return sub.add_argument
+
+    option = command("run", run)
+    option("--filter", type=pattern, default="", metavar="REGEX", help="only names that match")
+    option("--rounds", type=positive(int), default=7, help="repetitions (default: 7)")
+    option("--seconds", type=positive(float), default=0.03, help="of each run (default: 0.03)")
+    command("check", check)
+    command("report", report)("results", type=Path)
+    option = command("compare", compare)
+    option("before", type=Path)
+    option("after", type=Path)
+    option = command("instructions", count_instructions)
+    option("--update", action="store_true", help="make the present counts the budgets")
+
+    if not arguments or (arguments[0].startswith("-") and arguments[0] not in ("-h", "--help")):
+        arguments = ["run", *arguments]
+    return parser.parse_args(arguments)
+
+
+if __name__ == "__main__":
+    chosen = parse(sys.argv[1:])
+    try:
+        chosen.action(chosen)
+    except (BenchError, OSError) as failure:
+        sys.exit(f"bench: {failure}")
+    except subprocess.CalledProcessError as failure:
+        sys.exit(f"bench: {failure.cmd[0]} failed with status {failure.returncode}")
+    except KeyboardInterrupt:
+        sys.exit(130)

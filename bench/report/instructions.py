@@ -1,0 +1,66 @@
+"""Guards the uncontended paths by callgrind's instruction counts, which no noise disturbs."""
+
+import json
+import platform
+import re
+import subprocess
+import tempfile
+from pathlib import Path
+
+from . import BenchError
+from .tables import table
+
+BUDGETS = Path(__file__).resolve().parent.parent / "instructions/budgets.json"
+
+# Room for a compiler's point release: 3% of the budget, and at least this many instructions.
+_SLACK_SHARE, _SLACK_LEAST = 0.03, 1
+
+
+def count(program):
+    """Returns the toolchain's name, and the instructions per item on each path."""
+    counts = {}
+    with tempfile.TemporaryDirectory() as folder:
+        command = ["valgrind", "-q", "--tool=callgrind", "--collect-atstart=no",
+                   "--callgrind-out-file=out", program]
+        ended = subprocess.run(command, cwd=folder, check=True, stdout=subprocess.PIPE, text=True)
+        for dump in Path(folder).glob("out.*"):
+            text = dump.read_text()
+            items, path = re.search(r"Client Request: (\d+) (.*)", text).groups()
+            counts[path] = round(int(re.search(r"^summary: (\d+)", text, re.M)[1]) / int(items), 1)
+    if not counts:
+        raise BenchError("callgrind counted nothing")
+    return f"{platform.machine()} {ended.stdout.strip()}", dict(sorted(counts.items()))
+
+
+def verdict(measured, budget):
+    if budget is None:
+        return "NO BUDGET"
+    if measured is None:
+        return "GONE"
+    slack = max(_SLACK_LEAST, _SLACK_SHARE * budget)
+    if measured > budget + slack:
+        return "OVER"
+    return "ok" if measured >= budget - slack else "under"
+
+
+def check(program):
+    toolchain, counts = count(program)
+    budgets = json.loads(BUDGETS.read_text()).get(toolchain, {})
+    paths = sorted({*counts, *budgets})
+    verdicts = [verdict(counts.get(path), budgets.get(path)) for path in paths]
+    lines = [[path, str(counts.get(path, "")), str(budgets.get(path, "")), word]
+             for path, word in zip(paths, verdicts)]
+    print(f"## Instructions per item: {toolchain}\n")
+    print(table(["Path", "Counted", "Budget", "Verdict"], lines))
+    advice = "scripts/bench instructions --update makes these counts the budgets"
+    if not budgets:
+        print(f"\nNothing is checked, as this toolchain has no budgets; {advice}.")
+    elif not set(verdicts) <= {"ok", "under"}:
+        raise BenchError(f"the instruction counts break their budgets; if that is meant, {advice}")
+
+
+def update(program):
+    toolchain, counts = count(program)
+    budgets = {**json.loads(BUDGETS.read_text()), toolchain: counts}
+    BUDGETS.write_text(json.dumps(budgets, indent=2, sort_keys=True) + "\n")
+    print(table(["Path", toolchain], [[path, str(value)] for path, value in counts.items()]))

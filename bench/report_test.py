@@ -1,0 +1,116 @@
+"""Tests of the arithmetic and the failure paths behind scripts/bench."""
+
+import importlib.util
+import math
+import tempfile
+import unittest
+from pathlib import Path
+from xml.etree import ElementTree
+
+from report import BenchError, instructions, runner, tables, targets
+from report.results import Name, Results
+
+CONTEXT = {"cpu": "CPU", "num_cpus": 2, "compiler": "gcc", "rounds": 3, "seconds": 0.03,
+           "date": "today", "skipped": "folly"}  # fmt: skip
+ROW = "fifo/try/2P2C/8B/cap1024"
+
+
+def results(subjects, row=ROW, key="items_per_second"):
+    samples = {f"{row}/{name}": [{key: v} for v in values] for name, values in subjects.items()}
+    return Results(CONTEXT, samples)
+
+
+class Names(unittest.TestCase):
+    def test_timing_suffixes_are_dropped(self):
+        name = Name.parse("fifo/try/boost@pause8/iterations:1/manual_time")
+        self.assertEqual(name, Name("fifo/try", "boost", "pause8"))
+
+    def test_arguments_join_the_row(self):
+        name = Name.parse("lock/short/std::mutex/real_time/threads:4")
+        self.assertEqual(name, Name("lock/short/threads:4", "std::mutex", ""))
+
+
+class Ratios(unittest.TestCase):
+    def test_each_subject_counts_at_its_best_variant(self):
+        row = results({"sluice@a": [8], "sluice@b": [2], "boost@a": [1], "boost@b": [4]}).rows[ROW]
+        self.assertEqual(row.ratio(), (2, "boost"))
+
+    def test_a_dropped_variant_does_not_win(self):
+        row = results({"sluice@lucky": [9], "sluice@steady": [5, 5, 5]}).rows[ROW]
+        self.assertEqual(row.ours.name.variant, "steady")
+
+    def test_rounds_are_paired(self):
+        row = results({"sluice": [2, 2, 20], "boost": [1, 10, 10]}).rows[ROW]
+        self.assertEqual(row.ratio(), (2, "boost"))
+
+    def test_lower_latency_is_faster(self):
+        row = results({"sluice": [100], "tbb": [400], "ck": [200]}, key="p50_ns").rows[ROW]
+        self.assertEqual(row.ratio(), (2, "ck"))
+
+    def test_a_stalled_peer_is_infinitely_slower(self):
+        self.assertEqual(results({"sluice": [1], "ck": [0]}).rows[ROW].ratio(), (math.inf, "ck"))
+
+    def test_slow_variants_are_dropped_for_each_subject_apart(self):
+        run = results({"sluice@a": [8], "sluice@b": [9], "ck@a": [2], "ck@b": [1]})
+        kept = runner.fastest_variants(run.samples, 1)
+        self.assertEqual(kept, [f"{ROW}/sluice@b", f"{ROW}/ck@a"])
+
+
+class Verdicts(unittest.TestCase):
+    def words(self, subjects):
+        return {verdict.against: verdict.word for verdict in targets.judge(results(subjects))}
+
+    def test_targets_are_met_or_missed(self):
+        self.assertEqual(self.words({"sluice": [9], "boost": [1], "ck": [10]}),
+                         {"boost": "met", "fastest peer (ck)": "MISSED"})
+
+    def test_a_target_without_its_peer_is_not_met(self):
+        self.assertEqual(self.words({"sluice": [9], "ck": [1]})["boost"], "not measured")
+
+    def test_skipped_peers_are_named(self):
+        self.assertIn("not installed: folly", tables.report(results({"sluice": [1]})))
+
+    def test_a_change_counts_only_beyond_the_spread(self):
+        before = results({"sluice": [8, 10, 12]})
+        for after, word in [([9, 11, 13], "unclear"), ([19, 20, 21], "faster"), ([1, 2, 3], "slower")]:
+            self.assertIn(word, tables.comparison(before, results({"sluice": after})))
+
+    def test_instruction_budgets_have_a_little_slack(self):
+        words = [instructions.verdict(count, 100) for count in (90, 103, 104, None)]
+        self.assertEqual(words, ["under", "ok", "OVER", "GONE"])
+
+
+class Files(unittest.TestCase):
+    ODD = "a|<b>&$x^$"
+
+    def setUp(self):
+        folder = tempfile.TemporaryDirectory()
+        self.addCleanup(folder.cleanup)
+        self.folder = Path(folder.name)
+
+    def test_a_program_that_fails_or_crashes_fails_the_run(self):
+        program = self.folder / "program"
+        for ending in ("exit 1", "kill -KILL $$"):
+            program.write_text(f"#!/bin/sh\necho why\n{ending}\n")
+            program.chmod(0o700)
+            with self.assertRaisesRegex(BenchError, "a/b failed.*\nwhy"):
+                runner._run(program, ["a/b/c"], 0.01)
+
+    def test_another_file_is_refused_by_name(self):
+        (self.folder / "other.json").write_text("[]")
+        with self.assertRaisesRegex(BenchError, "other.json is not"):
+            Results.load(self.folder / "other.json")
+
+    def test_names_stay_text_in_tables(self):
+        self.assertIn(r"a\|\<b\>\&\$x^\$", tables.report(results({self.ODD: [1]})))
+
+    @unittest.skipUnless(importlib.util.find_spec("matplotlib"), "needs matplotlib")
+    def test_names_stay_text_in_charts(self):
+        from report import charts
+
+        charts.draw_all(results({self.ODD: [1, 2]}), self.folder)
+        self.assertIn(self.ODD, ElementTree.parse(self.folder / "fifo-try.svg").getroot().itertext())
+
+
+if __name__ == "__main__":
+    unittest.main()
