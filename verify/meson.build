@@ -5,7 +5,9 @@ endif
 models = files(
   'models/checker.cpp',
   'models/event_count.cpp',
+  'models/fifo.cpp',
   'models/first_error.cpp',
+  'models/ring.cpp',
 )
 
 harness = files(

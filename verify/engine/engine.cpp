@@ -288,12 +288,18 @@ unsigned wake(const void* key, unsigned count) {
   return woken;
 }
 
+bool await_quiet() {
+  sleep_on(&run, virtual_now() + std::chrono::hours(24));  // After any model's own deadlines.
+  return run.threads.is_alone();
+}
+
 void allow_freezing(unsigned thread) { run.fibers[thread].may_freeze = true; }
 
 void freeze_point() {
   Fiber& fiber = run.fibers[this_thread()];
   if (!fiber.may_freeze || !one_in(kFreezeOdds)) return;
   note("is frozen after steps:", fiber.steps, {});
+  reached("freeze");
   sleep_on(&fiber);
 }
 

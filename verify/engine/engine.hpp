@@ -59,6 +59,9 @@ void join_thread(unsigned thread);
 void sleep_on(const void* key, platform::TimePoint deadline = platform::kNever);
 unsigned wake(const void* key, unsigned count = platform::kEveryone);
 
+/// Blocks until every other thread is asleep or finished. False if some only spin instead.
+bool await_quiet();
+
 /// From now until thaw(), `thread` may be suspended at any step or freeze_point().
 void allow_freezing(unsigned thread);
 void freeze_point();

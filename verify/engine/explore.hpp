@@ -59,7 +59,7 @@ struct Findings {
   Verdict verdict = Verdict::crash;
   Extent extent = Extent::sampled;
   std::uint64_t schedules = 0;
-  std::array<char, 256> reason{};
+  std::array<char, 2048> reason{};
   Where failed_at;
   std::size_t site_count = 0;
   std::array<Site, 512> site_storage{};
