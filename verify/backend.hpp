@@ -29,7 +29,7 @@ using verify::Where;
 
 // Memory.
 
-/// Every call names its order, and a compare-exchange names just one.
+/// Every call names its order.
 template <class T>
 class Atomic {
   using Bits = verify::Word::Bits;
@@ -69,15 +69,23 @@ class Atomic {
 
   bool compare_exchange_strong(T& expected, T desired, Order order,
                                Where at = Where::current()) noexcept {
+    return compare_exchange_strong(expected, desired, order, std::nullopt, at);
+  }
+  bool compare_exchange_strong(T& expected, T desired, Order order, std::optional<Order> failure,
+                               Where at = Where::current()) noexcept {
     Bits bits = to_bits(expected);
-    const bool swapped = word_.compare_exchange(bits, to_bits(desired), order, at);
+    const bool swapped = word_.compare_exchange(bits, to_bits(desired), order, failure, at);
     if (!swapped) expected = from_bits(bits);
     return swapped;
   }
   bool compare_exchange_weak(T& expected, T desired, Order order,
                              Where at = Where::current()) noexcept {
+    return compare_exchange_weak(expected, desired, order, std::nullopt, at);
+  }
+  bool compare_exchange_weak(T& expected, T desired, Order order, std::optional<Order> failure,
+                             Where at = Where::current()) noexcept {
     return !verify::surprise(kSpuriousFailureOdds) &&
-           compare_exchange_strong(expected, desired, order, at);
+           compare_exchange_strong(expected, desired, order, failure, at);
   }
 
   /// For park() and for models that look at the state without disturbing it.

@@ -372,10 +372,13 @@ Word::Bits Word::update(Update function, Bits operand, std::memory_order order, 
   return object_in<Atomic>(atomic_).exchange(value, order_at(Access::update, order, at), kNowhere);
 }
 
-bool Word::compare_exchange(Bits& expected, Bits desired, std::memory_order order, Where at) {
+bool Word::compare_exchange(Bits& expected, Bits desired, std::memory_order order,
+                            std::optional<std::memory_order> failure, Where at) {
   begin_access(at);
   const Indivisible indivisible;
-  Site& site = record({at, Access::compare_exchange, order, nullptr, false});
+  const bool only_loads = failure && newest() != expected;
+  Site& site = record({at, only_loads ? Access::load : Access::compare_exchange,
+                       only_loads ? *failure : order, nullptr, false});
   const bool swapped = object_in<Atomic>(atomic_).compare_exchange_strong(expected, desired,
                                                                           order_at(site), kNowhere);
   site.took_effect |= swapped;

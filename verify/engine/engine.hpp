@@ -8,6 +8,7 @@
 #include <cstddef>
 #include <cstdint>
 #include <functional>
+#include <optional>
 #include <source_location>
 #include <string_view>
 
@@ -108,7 +109,9 @@ class Word {
   [[nodiscard]] Bits load(std::memory_order order, Where at) const;
   void store(Bits value, std::memory_order order, Where at);
   Bits update(Update function, Bits operand, std::memory_order order, Where at);
-  bool compare_exchange(Bits& expected, Bits desired, std::memory_order order, Where at);
+  /// With a `failure` order, a call that fails is a load in that order, and a site of its own.
+  bool compare_exchange(Bits& expected, Bits desired, std::memory_order order,
+                        std::optional<std::memory_order> failure, Where at);
 
   /// The last value written, as the kernel would see it. Not a step.
   [[nodiscard]] Bits newest() const;

@@ -84,7 +84,7 @@ void explore(const Exploration& exploration, Findings& findings);
 /// Whether two template instances or translation units mean the same piece of source.
 [[nodiscard]] inline bool same_place(const Site& a, const Site& b) {
   return a.at.line() == b.at.line() && a.at.column() == b.at.column() && a.order == b.order &&
-         a.label == b.label &&
+         a.access == b.access && a.label == b.label &&
          (a.at.file_name() == b.at.file_name() ||
           std::string_view(a.at.file_name()) == b.at.file_name());
 }
