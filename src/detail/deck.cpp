@@ -168,7 +168,9 @@ bool Deck::try_deal(const Snapshot& seen, Kind kind, std::uint32_t count, Hand& 
   const Deal deal(random_at(first), count, seen.filled);
   hand.count = count;
   std::ranges::transform(deal.drawn(), hand.drawn.begin(), [&](std::uint32_t offset) {
-    return at(places_.after(first, offset)).load().value;
+    const Place place = places_.after(first, offset);
+    prefetch(place);
+    return at(place).load().value;
   });
 
   const DeckHead next = DeckHead::of(places_.after(first, count), kind, count, seen.filled);
@@ -225,6 +227,19 @@ Deck::Snapshot Deck::snapshot() const noexcept {
       return {head, tail, places_.distance(head.place(), tail.place()), owed_after(head, recorded)};
     }
     head = again;
+  }
+}
+
+void Deck::guess(Hand& upcoming) const noexcept {
+  const Place head = load_settled().place();
+  upcoming.count = 0;
+  for (std::uint32_t i = 0; i < kLargestHand; ++i) {
+    const Place first = places_.after(head, i);
+    const Place place = places_.after(first, first_offset(first));
+    prefetch(place);
+    const Stamped word = at(place).load();
+    upcoming.drawn[upcoming.count] = word.value;
+    upcoming.count += word.place == place ? 1 : 0;
   }
 }
 

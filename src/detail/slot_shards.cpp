@@ -23,26 +23,29 @@ SlotShards::SlotShards(std::size_t slots, std::size_t shards)
 // Free slots lie scattered, as pops leave them, or in one block, as in a queue that is filling for
 // the first time. Stepping to the next word suits the first case and jumping at random the second:
 // if one slot in nine is free, so is a slot in at least one word in nine.
-SlotGroup SlotShards::search(std::size_t most, std::uint32_t salt) noexcept {
+SlotGroup SlotShards::search(std::size_t most, std::uint32_t salt, bool crowded) noexcept {
   constexpr std::size_t kStepsPerJump = 4;
 
-  std::uint32_t& fraction = platform::per_thread<Home>().fraction;
-  Random random(std::uint64_t{fraction} << 32 | salt);
-  Shard* shard = &home();
-  std::uint32_t word = shard->cursor.load(std::memory_order_relaxed);
+  std::size_t& shard = platform::per_thread<Home>().shard;
+  shard = std::min(shard, shards_.size() - 1);
+  std::uint32_t word = shards_[shard].cursor.load(std::memory_order_relaxed);
+  Random random(salt);
 
   for (std::size_t step = 1; step <= words_.size(); ++step) {
+    if (crowded || step % kStepsPerJump == 0) {
+      shard = random.below(shards_.size());
+      const Shard& target = shards_[shard];
+      word = target.begin + static_cast<std::uint32_t>(random.below(target.end - target.begin));
+    } else if (++word == shards_[shard].end) {
+      shard = shard + 1 == shards_.size() ? 0 : shard + 1;
+      word = shards_[shard].begin;
+    }
     const std::uint64_t free = peek(word);
     if (const SlotGroup group = try_claim(word, free, most); !group.empty()) {
-      shard->cursor.store(word, std::memory_order_relaxed);
+      shards_[shard].cursor.store(word, std::memory_order_relaxed);
       return group;
     }
-    const bool met_another_producer = free != 0;
-    if (++word == shard->end || met_another_producer || step % kStepsPerJump == 0) {
-      fraction = static_cast<std::uint32_t>(random.next());
-      shard = &home();
-      word = shard->begin + static_cast<std::uint32_t>(random.below(shard->end - shard->begin));
-    }
+    crowded = free != 0;  // Another producer was quicker.
   }
   return sweep_everything(most);
 }

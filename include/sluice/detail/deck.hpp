@@ -98,13 +98,20 @@ class Deck {
   [[nodiscard]] bool draw_quickly(Slot& slot) noexcept {
     const DeckHead head = load_settled();
     if (!holds(places_.after(head.place(), floor_))) return false;
-    const auto offset = static_cast<std::uint32_t>(random_at(head.place()).below(capacity_));
+    const std::uint32_t offset = first_offset(head.place());
     if (!try_draw(head, offset, slot)) return false;
     mark_settled(after_drawing(head, offset));
     room_.notify(1);
     return true;
   }
   [[nodiscard]] Outcome draw_one(Slot& slot) noexcept;
+
+  /// The draws of single pops are known in advance. So once in a hand's worth of them, a pop
+  /// guesses the slots of the next, and their cache misses overlap.
+  [[nodiscard]] bool is_time_to_guess() const noexcept {
+    return kLooksAhead && bits_of(load_settled().place()) % kLargestHand == 0;
+  }
+  void guess(Hand& upcoming) const noexcept;
 
   /// Draws at least `least` and at most `most`, which is no more than a hand, in one step.
   [[nodiscard]] Outcome draw_hand(std::size_t least, std::size_t most, Hand& hand) noexcept;
@@ -125,6 +132,9 @@ class Deck {
   [[nodiscard]] std::size_t floor() const noexcept { return floor_; }
 
  private:
+  static constexpr bool kLooksAhead = platform::tuned(true, false);
+  static constexpr std::uint32_t kPushLookahead = 32;  // In places.
+
   /// The whole state, as it was when the tail was read.
   struct Snapshot {
     [[nodiscard]] std::uint32_t size() const noexcept { return filled - owed; }
@@ -163,6 +173,7 @@ class Deck {
   }
 
   [[nodiscard]] StampedWord& at(Place place) const noexcept { return ring_[places_.index(place)]; }
+  void prefetch(Place place) const noexcept { ring_.prefetch_to_write(places_.index(place), 1); }
   [[nodiscard]] bool holds(Place place) const noexcept { return at(place).load().place == place; }
   [[nodiscard]] Place last_place(DeckTail tail) const noexcept {
     return places_.before(tail.place(), 1);
@@ -175,6 +186,10 @@ class Deck {
     return random;
   }
 
+  [[nodiscard]] std::uint32_t first_offset(Place head) const noexcept {
+    return static_cast<std::uint32_t>(random_at(head).below(capacity_));
+  }
+
   [[nodiscard]] bool try_append(Slot slot, Opening& opening) noexcept {
     const Place place = opening.tail.place();
     const std::uint32_t room = opening.room - 1;
@@ -182,6 +197,7 @@ class Deck {
                                        std::min(room, DeckTail::kMostCredit), slot);
     if (!move_tail(opening.tail, next)) return false;
     fill(place, slot);
+    ring_.prefetch_to_write(places_.index(place) + kPushLookahead, 1);
     opening = {next, room};
     return true;
   }

@@ -38,7 +38,7 @@ class ShuffleCore {
     Deck::Opening opening;
     Outcome outcome = deck_.find_opening(pusher, 1, opening);
     if (outcome != Outcome::ok) return outcome;
-    const SlotGroup slots = shards_.claim(1, bits_of(opening.tail.place()));
+    const SlotGroup slots = claim(1, opening);
     if (slots.empty()) return Outcome::obstructed;
 
     source.store(0, cells_[slots.front()]);
@@ -51,21 +51,11 @@ class ShuffleCore {
   [[nodiscard]] Attempt put(Source source, std::size_t most, Pusher pusher) noexcept {
     Deck::Opening opening;
     Outcome outcome = deck_.find_opening(pusher, most, opening);
-    if (outcome != Outcome::ok) return {0, outcome};
-    SlotGroup slots =
-        shards_.claim(std::min<std::size_t>(most, opening.room), bits_of(opening.tail.place()));
-    if (slots.empty()) return {0, Outcome::obstructed};
-
     std::size_t count = 0;
-    for (SlotGroup rest = slots; !rest.empty(); rest.pop_front()) {
-      source.store(count++, cells_[rest.front()]);
+    while (outcome == Outcome::ok && count < most && opening.room != 0) {
+      const SlotGroup slots = claim(std::min<std::size_t>(most - count, opening.room), opening);
+      outcome = slots.empty() ? Outcome::obstructed : fill(slots, source, count, pusher, opening);
     }
-    for (count = 0; !slots.empty(); slots.pop_front(), ++count) {
-      outcome = deck_.append(slots.front(), pusher, opening);
-      if (outcome != Outcome::ok) break;
-    }
-    if (count != 0) deck_.announce(count, opening);
-    if (!slots.empty()) undo(source, count, slots);
     return {count, count != 0 ? Outcome::ok : outcome};
   }
 
@@ -76,6 +66,8 @@ class ShuffleCore {
     }
     drain(cells_[slot], sink);
     shards_.release(slot);
+    if (deck_.is_time_to_guess()) [[unlikely]]
+      look_ahead();
     return Outcome::ok;
   }
 
@@ -112,6 +104,34 @@ class ShuffleCore {
   [[nodiscard]] std::size_t shards() const noexcept { return shards_.shards(); }
 
  private:
+  [[nodiscard]] SlotGroup claim(std::size_t most, const Deck::Opening& opening) noexcept {
+    const SlotGroup slots = shards_.claim(most, bits_of(opening.tail.place()));
+    for (SlotGroup next = shards_.upcoming(slots); !next.empty(); next.pop_front()) {
+      cells_.prefetch_to_write(next.front(), 1);
+    }
+    return slots;
+  }
+
+  /// Puts in the source's elements from `count` on, one for each slot, and counts those that get
+  /// in. All the moves come first, so that a slow one cannot delay the announcement of the others.
+  template <class Source>
+  [[nodiscard]] Outcome fill(SlotGroup slots, Source source, std::size_t& count, Pusher pusher,
+                             Deck::Opening& opening) noexcept {
+    const std::size_t first = count;
+    std::size_t next = first;
+    for (SlotGroup rest = slots; !rest.empty(); rest.pop_front()) {
+      source.store(next++, cells_[rest.front()]);
+    }
+    Outcome outcome = Outcome::ok;
+    for (; !slots.empty(); slots.pop_front(), ++count) {
+      outcome = deck_.append(slots.front(), pusher, opening);
+      if (outcome != Outcome::ok) break;
+    }
+    if (count != first) deck_.announce(count - first, opening);
+    if (!slots.empty()) undo(source, count, slots);
+    return outcome;
+  }
+
   /// Gives the source back its elements from the `first` on, which the deck has refused.
   template <class Source>
   [[gnu::cold, gnu::noinline]] void undo(Source source, std::size_t first,
@@ -131,13 +151,27 @@ class ShuffleCore {
     return {hand.count, Outcome::ok};
   }
 
+  /// Cache misses do not overlap across a read-modify-write, so they are all started first.
+  void prefetch(const Deck::Hand& hand) const noexcept {
+    for (const Slot slot : hand.slots()) {
+      cells_.prefetch_to_write(slot, 1);
+      shards_.prepare_to_release(slot);
+    }
+  }
+
+  [[gnu::noinline]] void look_ahead() const noexcept {
+    Deck::Hand upcoming;
+    deck_.guess(upcoming);
+    prefetch(upcoming);
+  }
+
   static void drain(platform::Cell<T>& cell, Sink<T> auto& sink) noexcept {
     sink(std::move(cell.get()));
     cell.destroy();
   }
 
-  /// In two passes, since cache misses do not overlap across a read-modify-write.
   void drain(const Deck::Hand& hand, Sink<T> auto& sink) noexcept {
+    prefetch(hand);
     for (const Slot slot : hand.slots()) drain(cells_[slot], sink);
     for (const Slot slot : hand.slots()) shards_.release(slot);
   }

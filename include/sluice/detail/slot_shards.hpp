@@ -1,5 +1,6 @@
 #pragma once
 
+#include <algorithm>
 #include <bit>
 #include <cstddef>
 #include <cstdint>
@@ -41,13 +42,25 @@ class SlotShards {
   /// `salt` varies the search. Expected O(1) while a fixed share of the slots is free.
   [[nodiscard]] SlotGroup claim(std::size_t most, std::uint32_t salt) noexcept {
     const std::uint32_t word = home().cursor.load(std::memory_order_relaxed);
-    const SlotGroup group = try_claim(word, peek(word), most);
-    return group.empty() ? search(most, salt) : group;
+    const std::uint64_t free = peek(word);
+    const SlotGroup group = try_claim(word, free, most);
+    return group.empty() ? search(most, salt, free != 0) : group;
+  }
+
+  /// A guess at slots that this thread will claim before long. Each is named once a sweep.
+  [[nodiscard]] SlotGroup upcoming(SlotGroup claimed) const noexcept {
+    const std::uint32_t word = claimed.base / kSlotsPerWord;
+    if (kLookahead == 0 || peek(word) != 0 || word + kLookahead >= words_.size()) return {};
+    return {claimed.base + kLookahead * kSlotsPerWord, peek(word + kLookahead)};
   }
 
   void release(Slot slot) noexcept {
     // [slot-reuse] release: we are done with the cell before its next owner fills it.
     words_[slot / kSlotsPerWord].fetch_or(bit_of(slot), std::memory_order_release);
+  }
+
+  void prepare_to_release(Slot slot) const noexcept {
+    words_.prefetch_to_write(slot / kSlotsPerWord, 1);
   }
 
   [[nodiscard]] bool is_free(Slot slot) const noexcept {
@@ -56,6 +69,8 @@ class SlotShards {
   [[nodiscard]] std::size_t shards() const noexcept { return shards_.size(); }
 
  private:
+  static constexpr std::uint32_t kLookahead = platform::tuned(2U, 0U);  // In words.
+
   /// Words `begin` to `end` of the bitmap. Only speed depends on the cursor.
   struct alignas(platform::kCacheLine) Shard {
     platform::Atomic<std::uint32_t> cursor{0};
@@ -63,13 +78,13 @@ class SlotShards {
     std::uint32_t end = 0;
   };
 
-  /// Where a thread last found room, as a fraction of 2^32, so that it suits any number of shards.
+  /// The shard in which a thread last found room. One number serves it for all queues.
   struct Home {
-    std::uint32_t fraction;
+    std::size_t shard;
   };
 
   [[nodiscard]] Shard& home() const noexcept {
-    return shards_[platform::per_thread<Home>().fraction * shards_.size() >> 32];
+    return shards_[std::min(platform::per_thread<Home>().shard, shards_.size() - 1)];
   }
   [[nodiscard]] static std::uint64_t bit_of(Slot slot) noexcept {
     return std::uint64_t{1} << slot % kSlotsPerWord;
@@ -90,7 +105,7 @@ class SlotShards {
     return {word * kSlotsPerWord, before & wanted};
   }
 
-  [[nodiscard]] SlotGroup search(std::size_t most, std::uint32_t salt) noexcept;
+  [[nodiscard]] SlotGroup search(std::size_t most, std::uint32_t salt, bool crowded) noexcept;
   [[nodiscard]] SlotGroup sweep_everything(std::size_t most) noexcept;
 
   AlignedArray<platform::Atomic<std::uint64_t>> words_;  // A set bit is a free slot.
