@@ -1,6 +1,7 @@
 #pragma once
 
 #include <cstddef>
+#include <ranges>
 #include <utility>
 
 #include <sluice/detail/queue.hpp>
@@ -27,3 +28,7 @@ class FifoQueue : public detail::Queue<detail::Ring<T>> {
 };
 
 }  // namespace sluice
+
+// size() is not how many elements a loop over the queue will yield.
+template <class T>
+inline constexpr bool std::ranges::disable_sized_range<sluice::FifoQueue<T>> = true;

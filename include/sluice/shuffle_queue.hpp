@@ -3,6 +3,7 @@
 #include <cstddef>
 #include <cstdint>
 #include <optional>
+#include <ranges>
 #include <utility>
 
 #include <sluice/detail/queue.hpp>
@@ -57,3 +58,7 @@ class ShuffleQueue : public detail::Queue<detail::ShuffleCore<T>> {
 };
 
 }  // namespace sluice
+
+// size() is not how many elements a loop over the queue will yield.
+template <class T>
+inline constexpr bool std::ranges::disable_sized_range<sluice::ShuffleQueue<T>> = true;

@@ -1,4 +1,4 @@
-// The ring's slow paths. The rules R1 to R6 are in the header.
+// The ring's slow paths. The rules R1 to R7 are in the header.
 
 #include <algorithm>
 #include <bit>
@@ -49,7 +49,7 @@ TicketRing::TicketRing(const RingShape& shape)
       hole_log_(std::bit_ceil(shape.spare)),
       capacity_(shape.capacity),
       // Short of the capacity, so that one suspended batch cannot keep other pushes out.
-      longest_run_(std::clamp<std::size_t>(shape.capacity - 1, 1, RingShape::kMostSpare)),
+      longest_run_(std::clamp<std::size_t>(shape.capacity - 1, 1, RingShape::kLongestRun)),
       overtaken_(bits_of(laps_.start_of(shape.first_lap))),
       tail_(bits_of(laps_.start_of(shape.first_lap))),
       limit_(bits_of(laps_.after(laps_.start_of(shape.first_lap), capacity_))),
@@ -69,7 +69,7 @@ TicketRing::TicketRing(const RingShape& shape)
 Outcome TicketRing::reserve(std::size_t most, Pusher pusher, Reservation& claim) noexcept {
   most = std::min(most, longest_run_);
   Grace grace;
-  for (std::size_t steps = 0;;) {
+  for (std::size_t holes = 0;;) {
     const Cursor tail = load_tail();
     if (tail.refuses(pusher)) return Outcome::ended;
     const Ticket first = tail.ticket();
@@ -85,9 +85,9 @@ Outcome TicketRing::reserve(std::size_t most, Pusher pusher, Reservation& claim)
       claim = {{first, 1 + vacant_cells(Laps::within_lap(first, 1), room - 1)}, found};
       if (move(tail_, tail, tail.at(laps_.after(first, claim.count)))) return Outcome::ok;
     } else if (load_tail() == tail && !grace.wait()) {
-      if (++steps > laps_.cells() || step_over(tail) == Outcome::obstructed) {
-        return Outcome::obstructed;
-      }
+      const Step step = step_over(tail);
+      const bool all_held = step == Step::made_a_hole && ++holes > laps_.cells();
+      if (all_held || step == Step::out_of_spares) return Outcome::obstructed;
     }
   }
 }
@@ -114,32 +114,33 @@ std::size_t TicketRing::vacant_cells(Ticket from, std::size_t most) const noexce
   return count;
 }
 
-/// Tries to make the tail's ticket a hole. `ok` means only that the caller should look again.
-Outcome TicketRing::step_over(Cursor tail) noexcept {
+/// Tries to make the tail's ticket a hole.
+TicketRing::Step TicketRing::step_over(Cursor tail) noexcept {
   // The entry is a mere proposal until the tail counts it. It is read while the tail stands still,
   // so the CAS of a thread that is suspended here cannot replace a later proposal.
   Word& entry = hole_entry(tail);
   const std::uint64_t stale_entry = read(entry);
   const Cursor head = load_head();
-  if (load_tail() != tail) return Outcome::ok;
+  if (load_tail() != tail) return Step::look_again;
 
   if (tail.holes_since(head) < laps_.cells() - capacity_) {
-    if (change(entry, stale_entry, bits_of(tail.ticket()))) {
-      std::ignore = move(tail_, tail, past_hole(tail));
+    if (change(entry, stale_entry, bits_of(tail.ticket())) && move(tail_, tail, past_hole(tail))) {
+      return Step::made_a_hole;
     }
   } else if (is_at_hole(head, tail)) {
     std::ignore = move(head_, head, past_hole(head));
   } else if (load_head() == head) {
-    return Outcome::obstructed;
+    return Step::out_of_spares;
   }
-  return Outcome::ok;
+  return Step::look_again;
 }
 
 void TicketRing::withdraw(Run run) noexcept {
-  // A vacant cell at the head would look like a push in flight, so the head goes past first.
+  // A vacant cell at the head would look like a push in flight, so the head goes past first. It has
+  // reached the run already (R3), and a run contains no holes.
   const Ticket end = laps_.after(run.first, run.count);
   for (Cursor head = load_head(); before(head.ticket(), end); head = load_head()) {
-    if (move(head_, head, head.at(end))) break;
+    if (free_room(head, head.at(end), laps_.distance(head.ticket(), end))) break;
   }
   release(run);
 }
@@ -163,12 +164,12 @@ bool TicketRing::may_be_overtaken(Ticket ticket) const noexcept {
 // Popping.
 
 Outcome TicketRing::claim(std::size_t most, Run& claim) noexcept {
-  most = std::min(most, RingShape::kMostSpare);
+  most = std::min(most, RingShape::kLongestRun);
   for (Cursor head{};;) {
     if (const Outcome found = seek_element(head); found != Outcome::ok) return found;
     claim = {head.ticket(), most == 1 ? 1 : elements_at(head.ticket(), most)};
     const Cursor end = head.not_orphaning().at(laps_.after(claim.first, claim.count));
-    if (claim.count != 0 && move(head_, head, end)) return Outcome::ok;
+    if (claim.count != 0 && free_room(head, end, claim.count)) return Outcome::ok;
   }
 }
 
@@ -192,17 +193,16 @@ Outcome TicketRing::claim_exactly(std::size_t count, Ticket& first) noexcept {
     }
 
     if (missing == 0) {
-      if (move(head_, head, end)) return Outcome::ok;
+      if (free_room(head, end, count)) return Outcome::ok;
     } else if (load_head() == head) {
-      const bool no_more = tail.stage() == Stage::sealed && tail.ticket() == end.ticket();
-      return no_more ? Outcome::ended : Outcome::blocked;
+      if (claimed_between(head, tail) >= count) return Outcome::obstructed;
+      return tail.stage() == Stage::sealed ? Outcome::ended : Outcome::blocked;
     }
   }
 }
 
 TicketRing::Run TicketRing::next_run(Ticket& from, std::size_t most) const noexcept {
-  // A hole's cell never bears its ticket, and the caller's cells keep theirs until it releases
-  // them.
+  // A hole's cell never bears its ticket, and the caller's cells keep theirs until released.
   for (;; from = laps_.after(from)) {
     if (const Run run{from, elements_at(from, most)}; run.count != 0) {
       from = laps_.after(from, run.count);
@@ -212,6 +212,12 @@ TicketRing::Run TicketRing::next_run(Ticket& from, std::size_t most) const noexc
 }
 
 /// Moves the head past holes and stalled pushes until it is at an element.
+///
+///   the head's cell bears    the tail says           so the ticket is
+///   this ticket                                      an element, revoked, or an orphan
+///   an earlier ticket        not there yet           unclaimed: the ring is empty
+///   an earlier ticket        past it, and logged     a hole
+///   an earlier ticket        past it                 a push in flight
 Outcome TicketRing::seek_element(Cursor& head) noexcept {
   for (Grace grace;;) {
     head = load_head();
@@ -220,7 +226,7 @@ Outcome TicketRing::seek_element(Cursor& head) noexcept {
     if (head.may_take(cell)) return Outcome::ok;
 
     if (cell.ticket() == ticket) {  // Revoked or orphaned (R4), unless the head has moved on.
-      if (move(head_, head, head.orphaning().at(laps_.after(ticket)))) room_.notify(1);
+      free_room(head, head.orphaning().at(laps_.after(ticket)), 1);
       continue;
     }
     if (before(ticket, cell.ticket())) continue;             // The head has moved on.
@@ -292,9 +298,7 @@ std::size_t TicketRing::size() const noexcept {
   for (;;) {
     const Cursor head = load_head();
     const Cursor tail = load_tail();
-    if (load_head() == head) {
-      return laps_.distance(head.ticket(), tail.ticket()) - tail.holes_since(head);
-    }
+    if (load_head() == head) return claimed_between(head, tail);
   }
 }
 

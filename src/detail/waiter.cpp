@@ -71,7 +71,7 @@ Status Waiter::sleep(Try attempt) noexcept {
       if (status == Status::ok && outcome == Outcome::blocked) ticket.sleep(*deadline_);
     }
     if (status != Status::ok) {
-      // There is room that we may have been woken for and could not use (E3).
+      // We may have been woken for something that we could not use (E3).
       if (outcome == Outcome::obstructed) event_.notify(1);
       return status;
     }

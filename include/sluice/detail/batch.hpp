@@ -17,11 +17,17 @@ inline constexpr bool kGivesElements =
     !std::is_lvalue_reference_v<Range> && !std::ranges::view<std::remove_cvref_t<Range>> &&
     !std::ranges::borrowed_range<Range>;
 
-/// What push_many() builds each element from.
 template <class Range>
-using ElementOf =
+using OfferedBy =
     std::conditional_t<kGivesElements<Range>, std::ranges::range_rvalue_reference_t<Range>,
                        std::ranges::range_reference_t<Range>>;
+
+/// What push_many() builds each `T` from. It never moves from another type, as it could not undo
+/// the conversion if the element were then refused.
+template <class Range, class T, class Offered = OfferedBy<Range>>
+using ElementOf =
+    std::conditional_t<std::is_rvalue_reference_v<Offered> && !std::same_as<Offered, T&&>,
+                       const std::remove_reference_t<Offered>&, Offered>;
 
 template <class Range, class T>
 concept ArrayOf = std::ranges::contiguous_range<Range> && std::ranges::sized_range<Range> &&

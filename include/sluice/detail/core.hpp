@@ -27,7 +27,7 @@ enum class Pusher { fresh, admitted };
 enum class Outcome {
   ok,
   blocked,     ///< Full, or too few to take. The core's event is notified when that changes.
-  obstructed,  ///< Suspended threads hold the storage. No notification need follow.
+  obstructed,  ///< Suspended threads are in the way. No notification need follow.
   ended,       ///< The stage refuses this push; or it is sealed and too few are left.
 };
 

@@ -10,14 +10,15 @@
 
 namespace sluice::detail {
 
-/// Pops until the end of a queue, and throws if that end is a cancellation.
+/// Pops until the end of a queue, and throws if that end is a cancellation. It pops only when asked
+/// for an element or about the end, so a loop that stops early has taken nothing it did not see.
 template <class Queue>
 class PopIterator {
  public:
   using value_type = typename Queue::value_type;
   using difference_type = std::ptrdiff_t;
 
-  explicit PopIterator(Queue& queue) : queue_(&queue) { ++*this; }
+  explicit PopIterator(Queue& queue) noexcept : queue_(&queue) {}
   PopIterator(PopIterator&&) noexcept = default;
   PopIterator& operator=(PopIterator&& other) noexcept {
     if (this != &other) {  // By hand, because elements need not be assignable.
@@ -29,25 +30,28 @@ class PopIterator {
   }
 
   /// An rvalue, so that `for (T item : queue)` moves.
-  [[nodiscard]] value_type&& operator*() const noexcept { return *std::move(current_); }
+  [[nodiscard]] value_type&& operator*() const { return *std::move(fetch()); }
 
   PopIterator& operator++() {
-    current_.reset();
+    fetch().reset();
+    return *this;
+  }
+  void operator++(int) { ++*this; }
+
+  [[nodiscard]] bool operator==(std::default_sentinel_t /*end*/) const { return !fetch(); }
+
+ private:
+  std::optional<value_type>& fetch() const {
+    if (current_) return current_;
     if (Result<value_type> next = queue_->pop()) {
       current_.emplace(*std::move(next));
     } else if (next.status() == Status::cancelled) {
       if (const std::exception_ptr cause = queue_->cause()) std::rethrow_exception(cause);
       throw StatusError(Status::cancelled);
     }
-    return *this;
-  }
-  void operator++(int) { ++*this; }
-
-  [[nodiscard]] bool operator==(std::default_sentinel_t /*end*/) const noexcept {
-    return !current_;
+    return current_;
   }
 
- private:
   Queue* queue_;
   mutable std::optional<value_type> current_;
 };

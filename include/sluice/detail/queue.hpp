@@ -3,6 +3,7 @@
 #include <concepts>
 #include <cstddef>
 #include <exception>
+#include <initializer_list>
 #include <iterator>
 #include <memory>
 #include <ranges>
@@ -45,7 +46,7 @@ class Queue {
   /// Adds `value` if there is room.
   ///
   /// Returns:    `ok`, `full`, `closed` or `cancelled`. Only `ok` moves from `value`.
-  /// Progress:   lock-free. A push stalled mid-call may count as one element.
+  /// Progress:   lock-free. A push stalled mid-call may count against the capacity.
   /// Exceptions: those of `T`'s copy, which leave the queue unchanged.
   [[nodiscard]] Status try_push(T&& value) noexcept {
     return status_of(core_.put_one(MoveSource<T>{std::addressof(value)}, Pusher::fresh),
@@ -85,20 +86,22 @@ class Queue {
   ///
   /// Returns:    how many went in, and a status as push() does. The rest are untouched.
   /// Exceptions: those of the range and of `T`'s copy. Earlier elements stay in the queue.
-  template <std::ranges::input_range Range>
+  template <std::ranges::input_range Range = std::initializer_list<T>>
   Transferred push_many(Range&& range, const Wait& wait = {}) {
-    static_assert(std::constructible_from<T, ElementOf<Range>>,
-                  "sluice: push_many cannot make the queue's elements from this range; to move "
-                  "them, pass std::move(container) or a subrange of move iterators");
+    using Element = ElementOf<Range, T>;
+    static_assert(std::constructible_from<T, Element>,
+                  "sluice: push_many cannot copy the queue's elements from this range. To move "
+                  "them, it needs the queue's own element type, in std::move(container) or a "
+                  "subrange of move iterators");
     if constexpr (MovingArrayOf<Range, T>) {
       T* const first = std::to_address(std::ranges::begin(range).base());
       return push_array<MoveSource<T>>(first, std::ranges::size(range), wait);
-    } else if constexpr (ArrayOf<Range, T> && std::same_as<ElementOf<Range>, T&&>) {
+    } else if constexpr (ArrayOf<Range, T> && std::same_as<Element, T&&>) {
       return push_array<MoveSource<T>>(std::ranges::data(range), std::ranges::size(range), wait);
     } else if constexpr (ArrayOf<Range, T> && std::is_nothrow_copy_constructible_v<T>) {
       return push_array<CopySource<T>>(std::ranges::data(range), std::ranges::size(range), wait);
     } else {
-      return push_each<ElementOf<Range>>(std::ranges::begin(range), std::ranges::end(range), wait);
+      return push_each<Element>(std::ranges::begin(range), std::ranges::end(range), wait);
     }
   }
 

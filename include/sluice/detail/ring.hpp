@@ -17,7 +17,7 @@ class Ring {
  public:
   using value_type = T;
 
-  explicit Ring(const RingShape& shape) : tickets_(shape), storage_(tickets_.cells()) {}
+  explicit Ring(const RingShape& shape) : storage_(shape.capacity + shape.spare), tickets_(shape) {}
   ~Ring() {
     if constexpr (!std::is_trivially_destructible_v<T>) {
       for (std::size_t i = 0; i < storage_.size(); ++i) {
@@ -127,8 +127,9 @@ class Ring {
     tickets_.release(run);
   }
 
-  TicketRing tickets_;
+  // First, so that if memory is short it fails before the tickets have been written.
   AlignedArray<platform::Cell<T>> storage_;
+  TicketRing tickets_;
 };
 
 }  // namespace sluice::detail

@@ -10,9 +10,8 @@
 //
 // R1. A ticket behind the tail was either claimed by one push, which found its cell vacant, or is a
 //     hole: stepped over because a straggler from an earlier lap still held the cell.
-// R2. From head to tail there are at most `capacity` claimed tickets and `spare` holes, and the
-// ring
-//     has a cell for each. So holes cost no capacity, and the tail never laps the head.
+// R2. From head to tail there are at most `capacity` claimed tickets and `spare` holes, and there
+//     is a cell for each. So holes cost no capacity, and the tail never laps the head.
 // R3. A claimed ticket at the head may be revoked, but only once a later one is published or the
 //     ring is sealed. The push takes its elements back and starts again, so every retry follows
 //     someone's success. Publishing and revoking are CASes from the same word: exactly one wins.
@@ -20,14 +19,16 @@
 //     `orphaning`, and passes followers too, until it takes a published cell.
 // R5. Revoking is the only write to a cell by a thread that does not hold it, and needs the cell to
 //     be vacant. So a holder releases with a plain store. Holes are kept in a log, not in the cell.
-// R6. A push that cannot see its predecessor published moves `overtaken_` past its own ticket
-// before
-//     it publishes. So a pop that finds the head's cell unused and `overtaken_` behind knows that
-//     the ring is empty, without pulling the tail's cache line away from the producers.
+// R6. A push that cannot see its predecessor published first moves `overtaken_` past its own
+//     ticket. So a pop that finds the head's cell unused and `overtaken_` behind knows that the
+//     ring is empty, without pulling the tail's cache line away from the producers.
+// R7. A cell still reads `vacant` while its push is in flight, but the head never passes it in that
+//     state. A push learns that the head has passed the last lap's ticket (R2) before it reads the
+//     cell, so a `vacant` that it reads then means that nobody holds the storage.
 //
-// [ring-order] The head, the tail, `overtaken_` and all publishing and revoking are seq_cst, each
-// load pairing with each write. That one order hands elements from push to pop, makes `empty` and
-// `full` true in real time, and is the caller's half of the event counts' [sleep-or-see].
+// [ring-order] The head, the tail, `overtaken_`, the hole log, publishing and revoking are seq_cst,
+// each load pairing with each write. That one order hands elements from push to pop, makes `empty`
+// and `full` true in real time, and is the caller's half of the event counts' [sleep-or-see].
 
 #include <algorithm>
 #include <cstddef>
@@ -42,8 +43,8 @@
 namespace sluice::detail {
 
 struct RingShape {
-  /// Also the longest run, so that the spare cells cover any one straggler.
-  static constexpr std::size_t kMostSpare = 64;
+  static constexpr std::size_t kLongestRun = 64;
+  static constexpr std::size_t kMostSpare = kLongestRun;  // Enough for any one straggler.
 
   std::size_t capacity;
   std::size_t spare;           ///< From 1 to kMostSpare.
@@ -106,12 +107,12 @@ class TicketRing {
     const Cursor head = load_head();
     claim = {head.ticket(), 1};
     return head.may_take(load_cell(laps_.index(claim.first))) &&
-           move(head_, head, head.not_orphaning().at(laps_.after(claim.first)));
+           free_room(head, head.not_orphaning().at(laps_.after(claim.first)), 1);
   }
   /// Claims 1 to `most` elements.
   [[nodiscard]] Outcome claim(std::size_t most, Run& claim) noexcept;
   /// Claims exactly `count` elements from `first` on, which next_run() then lists. Unlike the other
-  /// calls it says `blocked` while a push among them is in flight: only the head can be revoked.
+  /// calls it is `obstructed` by a push in flight among them: only the head can be revoked.
   [[nodiscard]] Outcome claim_exactly(std::size_t count, Ticket& first) noexcept;
   /// The caller's next 1 to `most` claimed elements, at or after `from`, which it moves past them.
   [[nodiscard]] Run next_run(Ticket& from, std::size_t most) const noexcept;
@@ -123,7 +124,6 @@ class TicketRing {
       // [cell-vacant] release: hands the storage to the next push; pairs with load_cell().
       cells[i].store(vacant.bits, std::memory_order_release);
     }
-    room_.notify(run.count);
   }
 
   void shut(Stage stage) noexcept;
@@ -137,7 +137,6 @@ class TicketRing {
   [[nodiscard]] std::size_t capacity() const noexcept { return capacity_; }
   [[nodiscard]] bool seems_to_have_elements(std::size_t count) const noexcept;
 
-  [[nodiscard]] std::size_t cells() const noexcept { return laps_.cells(); }
   [[nodiscard]] std::size_t cell_of(Ticket ticket) const noexcept { return laps_.index(ticket); }
   /// Where pushes will be shortly after this one. A CAS waits for the writes before it, so a cache
   /// miss is paid in full unless it was prefetched. The spare cells keep consumers out of the way.
@@ -164,6 +163,12 @@ class TicketRing {
   [[nodiscard]] static bool move(Word& cursor, Cursor from, Cursor to) noexcept {
     return change(cursor, from.bits, to.bits);
   }
+  /// Moves the head past `count` claimed tickets. That is what makes room, not their release.
+  bool free_room(Cursor head, Cursor to, std::size_t count) noexcept {
+    if (!move(head_, head, to)) return false;
+    room_.notify(count);
+    return true;
+  }
   [[nodiscard]] Cursor load_head() const noexcept { return {read(head_)}; }
   [[nodiscard]] Cursor load_tail() const noexcept { return {read(tail_)}; }
   [[nodiscard]] CellWord load_cell(std::size_t i) const noexcept { return {read(cells_[i])}; }
@@ -184,11 +189,16 @@ class TicketRing {
 
   [[nodiscard]] std::size_t room_at(Cursor tail, std::size_t wanted) noexcept;
   [[nodiscard]] std::size_t vacant_cells(Ticket from, std::size_t most) const noexcept;
-  [[nodiscard]] Outcome step_over(Cursor tail) noexcept;
+  enum class Step { made_a_hole, look_again, out_of_spares };
+  [[nodiscard]] Step step_over(Cursor tail) noexcept;
 
   [[nodiscard]] Outcome seek_element(Cursor& head) noexcept;
   [[nodiscard]] std::size_t elements_at(Ticket from, std::size_t most) const noexcept;
   [[nodiscard]] bool any_published(Ticket from, Ticket to) const noexcept;
+
+  [[nodiscard]] std::size_t claimed_between(Cursor head, Cursor tail) const noexcept {
+    return laps_.distance(head.ticket(), tail.ticket()) - tail.holes_since(head);
+  }
 
   [[nodiscard]] Word& hole_entry(Cursor cursor) const noexcept;
   [[nodiscard]] bool is_at_hole(Cursor cursor, Cursor tail) const noexcept;
