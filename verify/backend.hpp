@@ -300,6 +300,18 @@ template <class T>
   return slot.instance;
 }
 
+/// Made anew in every schedule. Making it must take no step, and it must end up owning no memory.
+template <class T>
+[[nodiscard]] T& per_process() {
+  alignas(T) static std::array<std::byte, sizeof(T)> storage;
+  static T* instance = nullptr;
+  static std::uint64_t schedule = 0;
+  if (std::exchange(schedule, verify::this_schedule()) != verify::this_schedule() || !instance) {
+    instance = new (storage.data()) T();
+  }
+  return *instance;
+}
+
 /// The same sequence in every schedule.
 [[nodiscard]] std::uint64_t fresh_seed();
 

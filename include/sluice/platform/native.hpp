@@ -118,6 +118,13 @@ template <class T>
   return instance;
 }
 
+/// The one `T` of the process. It is never destroyed, so static objects may use it to the end.
+template <class T>
+[[nodiscard]] T& per_process() {
+  static T& instance = *new T();
+  return instance;
+}
+
 /// A seed that differs from call to call and from run to run.
 [[nodiscard]] std::uint64_t fresh_seed();
 
