@@ -56,6 +56,11 @@ class EventCount {
   }
   void notify_all() noexcept { notify(platform::kEveryone); }
 
+  /// A glimpse, for diagnosis: it orders nothing.
+  [[nodiscard]] bool has_waiters() const noexcept {
+    return (state_.load(std::memory_order_relaxed) & kWaiters) != 0;
+  }
+
   /// Wakes everyone for a condition that was not written with seq_cst, such as a stop token.
   void interrupt() noexcept;
 

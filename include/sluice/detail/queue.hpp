@@ -206,6 +206,8 @@ class Queue {
   /// The number stored. It may include pushes that have not yet returned.
   [[nodiscard]] std::size_t size() const noexcept { return core_.size(); }
   [[nodiscard]] std::size_t capacity() const noexcept { return core_.capacity(); }
+  /// Whether a pop is asleep just now. It is a hint, for diagnosis.
+  [[nodiscard]] bool has_waiting_consumers() noexcept { return core_.elements().has_waiters(); }
 
  protected:
   [[nodiscard]] const C& core() const noexcept { return core_; }
