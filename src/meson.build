@@ -1,11 +1,18 @@
 # Written against the seam, so the model checker compiles these too.
 concurrent_sources = files(
+  'collections.cpp',
+  'coordinator.cpp',
   'critical_section.cpp',
+  'exception_types.cpp',
+  'queue_runner.cpp',
+  'runner_collection.cpp',
   'status.cpp',
   'detail/deck.cpp',
   'detail/event_count.cpp',
   'detail/slot_shards.cpp',
   'detail/fair_lock.cpp',
+  'detail/producer_lease.cpp',
+  'detail/runner.cpp',
   'detail/ticket_ring.cpp',
   'detail/waiter.cpp',
   'detail/waiting_line.cpp',

@@ -1,0 +1,59 @@
+#pragma once
+
+#include <concepts>
+#include <exception>
+#include <memory>
+#include <optional>
+
+namespace sluice {
+
+/// What a QueueRunner needs of its queue. Any thread may make these calls, at any time, more than
+/// once; none of them blocks or throws. cancel() releases the pushes that are waiting.
+template <class Queue>
+concept ClosableQueue = requires(Queue& queue, std::exception_ptr cause) {
+  queue.close();
+  queue.cancel(cause);
+  { queue.is_closed() } -> std::convertible_to<bool>;
+  { queue.cause() } -> std::convertible_to<std::exception_ptr>;
+};
+
+namespace detail {
+
+/// A ClosableQueue with its type erased.
+class QueueRef {
+ public:
+  virtual ~QueueRef() = default;
+
+  [[nodiscard]] virtual const void* address() const noexcept = 0;
+  virtual void close() noexcept = 0;
+  virtual void cancel(const std::exception_ptr& cause) noexcept = 0;
+  [[nodiscard]] virtual bool is_closed() const noexcept = 0;
+  [[nodiscard]] virtual std::exception_ptr cause() const noexcept = 0;
+  /// Empty if the queue cannot tell.
+  [[nodiscard]] virtual std::optional<bool> has_waiting_consumers() const noexcept = 0;
+};
+
+template <ClosableQueue Queue>
+class QueueRefTo final : public QueueRef {
+ public:
+  explicit QueueRefTo(Queue& queue) noexcept : queue_(queue) {}
+
+  const void* address() const noexcept override { return std::addressof(queue_); }
+  void close() noexcept override { queue_.close(); }
+  void cancel(const std::exception_ptr& cause) noexcept override { queue_.cancel(cause); }
+  bool is_closed() const noexcept override { return queue_.is_closed(); }
+  std::exception_ptr cause() const noexcept override { return queue_.cause(); }
+  std::optional<bool> has_waiting_consumers() const noexcept override {
+    if constexpr (requires { queue_.has_waiting_consumers(); }) {
+      return queue_.has_waiting_consumers();
+    } else {
+      return std::nullopt;
+    }
+  }
+
+ private:
+  Queue& queue_;
+};
+
+}  // namespace detail
+}  // namespace sluice

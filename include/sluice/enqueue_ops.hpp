@@ -1,0 +1,87 @@
+#pragma once
+
+#include <concepts>
+#include <cstddef>
+#include <functional>
+#include <stop_token>
+#include <type_traits>
+#include <utility>
+#include <vector>
+
+#include <sluice/detail/unique_function.hpp>
+#include <sluice/status.hpp>
+
+namespace sluice {
+
+namespace detail {
+
+class Runner;
+
+template <class Op>
+concept MayTakeToken = std::invocable<Op&> || std::invocable<Op&, const std::stop_token&>;
+
+template <MayTakeToken Op>
+auto call_with_token(Op& op, const std::stop_token& token) {
+  if constexpr (std::invocable<Op&, const std::stop_token&>) {
+    return std::invoke(op, token);
+  } else {
+    return std::invoke(op);
+  }
+}
+
+using ErasedOp = UniqueFunction<Status, const std::stop_token&>;
+
+}  // namespace detail
+
+/// The operations of a QueueRunner. Each gets a thread, which calls it over and over.
+///
+/// An operation is any callable. It takes nothing, or a std::stop_token that fires when the runner
+/// stops, and returns:
+///
+///     void                    call again; it ends by throwing
+///     bool                    true: call again; false: no more input
+///     Status or Transferred   `closed`: no more input; `cancelled` or `stopped`: the stream is
+///                             broken; any other: call again
+class EnqueueOps {
+ public:
+  template <detail::MayTakeToken... Ops>
+  EnqueueOps(Ops... ops) {
+    (add(std::move(ops)), ...);
+  }
+
+  /// `count` copies of `op`, each with its own copy of whatever `op` holds by value.
+  template <detail::MayTakeToken Op>
+  [[nodiscard]] static EnqueueOps copies(std::size_t count, const Op& op) {
+    EnqueueOps ops;
+    for (; count != 0; --count) ops.add(op);
+    return ops;
+  }
+
+  template <detail::MayTakeToken Op>
+  void add(Op op) {
+    ops_.emplace_back([op = std::move(op)](const std::stop_token& token) mutable {
+      using Returned = decltype(detail::call_with_token(op, token));
+      if constexpr (std::is_void_v<Returned>) {
+        detail::call_with_token(op, token);
+        return Status::ok;
+      } else if constexpr (std::same_as<Returned, bool>) {
+        return detail::call_with_token(op, token) ? Status::ok : Status::closed;
+      } else if constexpr (std::same_as<Returned, Transferred>) {
+        return detail::call_with_token(op, token).status;
+      } else {
+        static_assert(std::same_as<Returned, Status>,
+                      "an enqueue operation returns void, bool, Status or Transferred");
+        return detail::call_with_token(op, token);
+      }
+    });
+  }
+
+  [[nodiscard]] std::size_t size() const noexcept { return ops_.size(); }
+
+ private:
+  friend class detail::Runner;
+
+  std::vector<detail::ErasedOp> ops_;
+};
+
+}  // namespace sluice

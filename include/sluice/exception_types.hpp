@@ -1,0 +1,69 @@
+#pragma once
+
+#include <exception>
+#include <utility>
+
+#include <sluice/status.hpp>
+
+namespace sluice {
+
+/// Thrown to say that there is no more input. `pop().value()` on a closed queue counts as one too.
+class EndOfInput : public StatusError {
+ public:
+  EndOfInput() : StatusError(Status::closed) {}
+};
+
+/// A set of exception types, subclasses included.
+class ExceptionTypes {
+ public:
+  /// EndOfInput, and any other StatusError whose status is `closed`.
+  [[nodiscard]] static ExceptionTypes end_of_input() noexcept;
+
+  /// Exactly the listed types; `of<>()` is the empty set.
+  template <class... Types>
+  [[nodiscard]] static ExceptionTypes of() noexcept {
+    return ExceptionTypes(
+        []([[maybe_unused]] const std::exception_ptr& error) { return (is<Types>(error) || ...); });
+  }
+
+  [[nodiscard]] bool match(const std::exception_ptr& error) const noexcept {
+    return error && test_(error);
+  }
+
+ private:
+  using Test = bool (*)(const std::exception_ptr&);
+
+  explicit ExceptionTypes(Test test) noexcept : test_(test) {}
+
+  template <class Type>
+  static bool is(const std::exception_ptr& error) noexcept {
+    try {
+      std::rethrow_exception(error);
+    } catch (const Type&) {
+      return true;
+    } catch (...) {
+      return false;
+    }
+  }
+
+  Test test_;
+};
+
+namespace detail {
+
+/// Calls `body` and returns what it threw, if anything.
+template <class Body>
+[[nodiscard]] std::exception_ptr exception_from(Body&& body) noexcept {
+  try {
+    static_cast<void>(std::forward<Body>(body)());
+  } catch (...) {
+    return std::current_exception();
+  }
+  return nullptr;
+}
+
+/// Whether `error` only says that a call was cancelled or stopped: an effect, not a cause.
+[[nodiscard]] bool is_interruption(const std::exception_ptr& error) noexcept;
+
+}  // namespace detail
+}  // namespace sluice
