@@ -14,36 +14,35 @@ namespace {
 
 using namespace std::chrono_literals;
 
-/// Holds a thread asleep in a signal handler, wherever the signal found it. One at a time.
-class Suspension {
+/// Holds one thread asleep in a signal handler, wherever the signal found it.
+class Suspender {
  public:
-  explicit Suspension(std::thread& thread) {
-    std::signal(SIGUSR1, hold);
-    wanted = true;
+  Suspender() { std::signal(SIGUSR1, hold); }
+  Suspender(const Suspender&) = delete;
+  Suspender& operator=(const Suspender&) = delete;
+  ~Suspender() { ++turn; }
+
+  /// Suspends `thread`, and only then lets the one before go: they never compete for a core.
+  void suspend(std::thread& thread) {
+    const unsigned before = turn;
     pthread_kill(thread.native_handle(), SIGUSR1);
-    while (!held) nap();
-  }
-  Suspension(const Suspension&) = delete;
-  Suspension& operator=(const Suspension&) = delete;
-  ~Suspension() {
-    wanted = false;
-    while (held) nap();
+    while (turn == before || held != 1) nap();
   }
 
  private:
   static void nap() noexcept {
-    const timespec time{.tv_sec = 0, .tv_nsec = 200'000};
+    const timespec time{.tv_sec = 0, .tv_nsec = 100'000};
     nanosleep(&time, nullptr);
   }
 
   static void hold(int /*signal*/) {
-    held = true;
-    while (wanted) nap();
-    held = false;
+    ++held;
+    for (const unsigned mine = ++turn; turn == mine;) nap();
+    --held;
   }
 
-  static inline std::atomic<bool> wanted{false};
-  static inline std::atomic<bool> held{false};
+  static inline std::atomic<unsigned> turn{0};
+  static inline std::atomic<unsigned> held{0};
 };
 
 Seconds process_cpu_time() { return Seconds(static_cast<double>(std::clock()) / CLOCKS_PER_SEC); }
@@ -75,25 +74,26 @@ void Crew::measure(benchmark::State& state) {
   watch(window()).record(state);
 }
 
-void Crew::measure_without(Victims victims, std::size_t slack, benchmark::State& state) {
+void Crew::measure_suspended(std::size_t first, std::size_t slack, benchmark::State& state) {
   const auto others_go_on = [&] {
     for (double items = 0; items <= static_cast<double>(slack);) {
       const double more = watch(100us).items;
       // A glance may meet threads that are only waiting for a core, so look twice.
-      if (more == 0 && watch(window() / 5).items == 0) return false;
+      if (more == 0 && watch(2ms).items == 0) return false;
       items += more;
     }
     return true;
   };
 
   warm_up();
-  for (std::size_t tries_left = 200; tries_left-- != 0;) {
-    std::this_thread::sleep_for(100us);
-    // In turn, because one that shares a core with the other side is nearly always backing off.
-    const Suspension suspension(members_.at(victims.first + tries_left % victims.count).thread_);
-    if (others_go_on() && tries_left != 0) continue;
+  Suspender suspender;
+  const auto give_up = std::chrono::steady_clock::now() + 5 * window();
+  for (std::size_t turn = 0;; ++turn) {
+    suspender.suspend(members_.at(first + turn % 2).thread_);
+    const bool is_last = std::chrono::steady_clock::now() > give_up;
+    if (others_go_on() && !is_last) continue;
     const Reading reading = watch(window());
-    if (reading.items == 0 || tries_left == 0) return reading.record(state);
+    if (reading.items == 0 || is_last) return reading.record(state);
   }
 }
 

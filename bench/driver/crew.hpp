@@ -32,12 +32,6 @@ class Crew {
     std::thread thread_;
   };
 
-  /// Threads, by the order in which they were spawned.
-  struct Victims {
-    std::size_t first;
-    std::size_t count;
-  };
-
   /// `steps_per_item` is 2 where one thread reports an item's push and another its pop.
   explicit Crew(unsigned steps_per_item = 1) : steps_per_item_(steps_per_item) {}
   Crew(const Crew&) = delete;
@@ -50,10 +44,10 @@ class Crew {
   /// Warms up, watches for window(), and sets `items_per_second` and `cpu_ns_per_item`.
   void measure(benchmark::State& state);
 
-  /// As measure(), with one of `victims` suspended by a signal. Suspensions are tried at up to
-  /// 200 arbitrary instructions; the one measured is the first that stalls the others, if any.
-  /// `slack` is how many items may still move before a stall shows.
-  void measure_without(Victims victims, std::size_t slack, benchmark::State& state);
+  /// As measure(), with a thread suspended. The thread spawned `first`th and the next take turns at
+  /// being stopped at arbitrary instructions. The suspension measured is the first that stalls the
+  /// others, or else the last. `slack` is how many items may still move before a stall shows.
+  void measure_suspended(std::size_t first, std::size_t slack, benchmark::State& state);
 
   /// Stops and joins the first `count` threads spawned, or all.
   void stop(std::size_t count = SIZE_MAX);

@@ -13,13 +13,11 @@ void Stream::run(benchmark::State& state) {
     crew.spawn([&](Crew::Member& self) { ledger.received(consume(self)); });
   }
 
-  const Crew::Victims producers{0, workload_.producers};
-  const Crew::Victims consumers{workload_.producers, workload_.consumers};
-  const std::size_t slack = 2 * workload_.capacity;
-  switch (workload_.suspended) {
-    case Workload::Suspended::nobody: crew.measure(state); break;
-    case Workload::Suspended::producer: crew.measure_without(producers, slack, state); break;
-    case Workload::Suspended::consumer: crew.measure_without(consumers, slack, state); break;
+  if (workload_.suspended == Workload::Suspended::nobody) {
+    crew.measure(state);
+  } else {
+    const bool is_producer = workload_.suspended == Workload::Suspended::producer;
+    crew.measure_suspended(is_producer ? 0 : workload_.producers, 2 * workload_.capacity, state);
   }
 
   crew.stop(workload_.producers);

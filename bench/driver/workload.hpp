@@ -30,8 +30,8 @@ struct Workload {
   unsigned producers = 1;
   unsigned consumers = 1;
   std::size_t capacity = 1024;
-  bool works = false;  ///< Whether each thread calls work() between calls.
-  Suspended suspended = Suspended::nobody;
+  bool works = false;                       ///< Whether each thread calls work() between calls.
+  Suspended suspended = Suspended::nobody;  ///< Needs two threads on that side.
   Backoff backoff{};
 
   /// For example "2P2C/8B/cap1024".
