@@ -51,7 +51,7 @@ std::vector<std::string> match_files(const std::string& pattern) {
     fail("no file matches the pattern", pattern, std::errc::no_such_file_or_directory);
   }
   std::ranges::sort(files);
-  files.erase(std::unique(files.begin(), files.end()), files.end());  // Braces may overlap.
+  files.erase(std::ranges::unique(files).begin(), files.end());  // Braces may overlap.
   return files;
 }
 

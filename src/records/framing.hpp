@@ -39,21 +39,21 @@ inline constexpr std::size_t kFramingBytes = kHeaderBytes + kChecksumBytes;
 }
 
 template <class Number>
-[[nodiscard]] Number load(const char* bytes) noexcept {
+[[nodiscard]] Number load(std::string_view bytes) noexcept {
   Number number{};
-  std::memcpy(&number, bytes, sizeof number);
+  std::memcpy(&number, &bytes.front(), sizeof number);
   return number;
 }
 
 /// Whether the first `count` of `bytes` are followed by their checksum.
 [[nodiscard]] inline bool checksum_follows(std::string_view bytes, std::size_t count) noexcept {
-  return masked_crc(bytes.substr(0, count)) == load<std::uint32_t>(&bytes[count]);
+  return masked_crc(bytes.substr(0, count)) == load<std::uint32_t>(bytes.substr(count));
 }
 
 /// The length in the header that `bytes` start with, if there is a whole and intact one.
 [[nodiscard]] inline std::optional<std::uint64_t> decode_header(std::string_view bytes) noexcept {
   if (bytes.size() < kHeaderBytes || !checksum_follows(bytes, kLengthBytes)) return std::nullopt;
-  return load<std::uint64_t>(bytes.data());
+  return load<std::uint64_t>(bytes);
 }
 
 }  // namespace sluice::detail

@@ -27,7 +27,7 @@ std::string make_key(const std::string& path, std::uint64_t offset) {
 std::optional<Compression> apparent_compression(std::string_view start) {
   if (detail::decode_header(start)) return Compression::none;
   if (start.starts_with("\x1f\x8b")) return Compression::gzip;
-  for (const std::string_view zlib_header : {"\x78\x01", "\x78\x5e", "\x78\x9c", "\x78\xda"}) {
+  for (const std::string_view zlib_header : {"x\x01", "x^", "x\x9c", "x\xda"}) {
     if (start.starts_with(zlib_header)) return Compression::zlib;
   }
   return std::nullopt;
