@@ -12,7 +12,7 @@ struct Fifo : SluiceAdapter<FifoQueue<T>, T> {
 };
 
 const Suite suite([] {
-  describe("sluice", "This library. FifoQueue is bounded, ordered and lock-free.");
+  describe("sluice", "This library. Its FifoQueue is bounded, ordered and lock-free.");
   enter<Fifo, Word, Block, std::string>("sluice");
 });
 

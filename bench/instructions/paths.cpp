@@ -9,6 +9,7 @@
 
 #include <valgrind/callgrind.h>
 
+#include <sluice/coordinator.hpp>
 #include <sluice/critical_section.hpp>
 #include <sluice/fifo_queue.hpp>
 
@@ -77,10 +78,16 @@ void count_section() {
   count("section execute", [] {}, [&] { return section.execute([] { return true; }); });
 }
 
+void count_coordinator() {
+  const sluice::Coordinator coordinator;
+  count("coordinator should_stop", [] {}, [&] { return !coordinator.should_stop(); });
+}
+
 }  // namespace
 
 int main() {
   count_fifo();
   count_section();
+  count_coordinator();
   std::cout << SLUICE_BENCH_TOOLCHAIN << '\n';
 }

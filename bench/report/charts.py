@@ -2,6 +2,7 @@
 
 import math
 import re
+import textwrap
 
 import matplotlib
 from matplotlib.figure import Figure
@@ -11,8 +12,7 @@ from .tables import machine, number
 _HEADLINE = {
     "fifo/blocking/2P2C/8B/cap1024": "Blocking calls\n2 producers, 2 consumers",
     "fifo/try/2P2C/8B/cap1024": "try calls\n2 producers, 2 consumers",
-    "fifo/try/2P1C/8B/cap1024/producer-suspended": "try calls, 2 producers, 1 consumer\n"
-    "with one producer suspended",
+    "fifo/try/2P1C/8B/cap1024/producer-suspended": "try calls\n1 of 2 producers suspended",
 }
 _COLUMNS = 3
 _OURS, _PEER, _INK = "#0b6bcb", "#b4bcc6", "#30363d"
@@ -28,12 +28,16 @@ _STYLE = {
 def draw_all(results, folder):
     footer = machine(results) + ". Bars are medians; lines span the quartiles."
     for name, rows in results.tables().items():
-        panels = [(row.name[len(name) + 1 :], row) for row in rows]
+        panels = [(_heading(row), row) for row in rows]
         _draw(folder / (re.sub(r"[^\w-]+", "-", name) + ".svg"), name, panels, footer)
     if all(name in results.rows for name in _HEADLINE):
         panels = [(title, results.rows[name]) for name, title in _HEADLINE.items()]
         title = "8-byte items through a queue of capacity 1024"
         _draw(folder / "headline.svg", title, panels, footer)
+
+
+def _heading(row):
+    return textwrap.fill(row.settings.replace("/", ", "), width=26, break_on_hyphens=False)
 
 
 def _plain(text):

@@ -129,6 +129,11 @@ class Row:
         return "/".join(self.name.split("/")[:2])
 
     @property
+    def settings(self):
+        """What tells this row from the others in its table."""
+        return self.name[len(self.table) + 1 :]
+
+    @property
     def metric(self):
         return self.entries[0].metric
 

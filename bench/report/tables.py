@@ -78,7 +78,7 @@ def _figures(rows):
         for entry in row.entries:
             counters = entry.counters
             lines.append([
-                row.name[len(row.table) + 1 :] if entry is row.entries[0] else "",
+                row.settings if entry is row.entries[0] else "",
                 entry.name.subject,
                 entry.name.variant,
                 _figure(entry),
