@@ -198,6 +198,26 @@ struct QueueModels {
     reached(seen == closed ? "closed" : "cancelled");
   }
 
+  static void a_batch_refused_after_cancel_never_says_closed() {
+    auto queue = make(1);
+    fill(queue, {1});
+    bool has_cancelled = false;  // Orders the two calls in time, and in no other way.
+    concurrently({
+        [&] { SLUICE_EXPECT(push(queue, 2) == cancelled); },
+        [&] {
+          SLUICE_EXPECT(await_quiet());
+          queue.close();
+          queue.cancel();
+          has_cancelled = true;
+          wake(&has_cancelled);
+        },
+        [&] {
+          if (!has_cancelled) sleep_on(&has_cancelled);
+          SLUICE_EXPECT(push_many(queue, {3}) == Transferred{0, cancelled});
+        },
+    });
+  }
+
   // Honest answers.
 
   static void a_queue_that_is_never_empty_never_says_so() {
@@ -301,10 +321,10 @@ bool add_queue_models(unsigned slack = 0, Where at = Where::current()) {
   SLUICE_ADD(a_stream_through_one_slot_loses_nothing, 1, {"sleep"});
   SLUICE_ADD(a_batch_wakes_a_consumer_for_each_element, 2, {"sleep"});
   SLUICE_ADD(a_batch_pop_wakes_a_producer_for_each_slot, 2, {"sleep"});
-  SLUICE_ADD(a_pop_that_gives_up_swallows_no_wake_up, 1, {"timeout", "stopped"});
-  SLUICE_ADD(a_push_that_times_out_keeps_its_value_and_no_wake_up, 1, {"timeout"});
+  SLUICE_ADD(a_pop_that_gives_up_swallows_no_wake_up, 2, {"timeout", "stopped"});
+  SLUICE_ADD(a_push_that_times_out_keeps_its_value_and_no_wake_up, 2, {"timeout"});
   SLUICE_ADD(a_stop_token_releases_only_its_own_waiter, 2, {"interrupt"});
-  SLUICE_ADD(pop_exactly_takes_all_or_nothing_and_holds_up_nobody, 1, {"all", "nothing"});
+  SLUICE_ADD(pop_exactly_takes_all_or_nothing_and_holds_up_nobody, 2, {"all", "nothing"});
   SLUICE_ADD(a_push_before_close_is_delivered_before_the_end, 3, {"sleep"});
   SLUICE_ADD(a_push_racing_close_is_delivered_or_refused, 2, {});
   SLUICE_ADD(a_waiting_push_outlasts_close_and_a_new_one_does_not, 2, {});
@@ -312,8 +332,9 @@ bool add_queue_models(unsigned slack = 0, Where at = Where::current()) {
   SLUICE_ADD(close_releases_every_kind_of_waiting_pop, 1, {"sleep"});
   SLUICE_ADD(cancel_refuses_a_waiting_push_and_shows_its_cause, 3, {"sleep"});
   SLUICE_ADD(racing_close_and_cancel_end_the_queue_one_way, 2, {"closed", "cancelled"});
-  SLUICE_ADD(a_queue_that_is_never_empty_never_says_so, 3, {});
-  SLUICE_ADD(a_frozen_push_hides_no_later_element, 2, {"freeze"});
+  SLUICE_ADD(a_batch_refused_after_cancel_never_says_closed, 1, {});
+  SLUICE_ADD(a_queue_that_is_never_empty_never_says_so, 4, {});
+  SLUICE_ADD(a_frozen_push_hides_no_later_element, 3, {"freeze"});
   SLUICE_ADD(a_frozen_push_leaves_no_consumer_asleep, 2, {"freeze", "sleep"});
   SLUICE_ADD(a_frozen_push_or_pop_stops_nobody, 1, {"freeze"});
   SLUICE_ADD(a_frozen_batch_stops_nobody, 1, {"freeze"});

@@ -74,7 +74,7 @@ void run_generated(std::span<const test::Op> menu, unsigned threads, unsigned ca
 
 }  // namespace
 
-SLUICE_MODEL(a_revoked_push_starts_again_and_is_delivered_once, .bound = 3,
+SLUICE_MODEL(a_revoked_push_starts_again_and_is_delivered_once, .bound = 4,
              .reaches = {"revoked"}) {
   SmallQueue queue(2, 1, 1);
   Values got;
@@ -84,7 +84,7 @@ SLUICE_MODEL(a_revoked_push_starts_again_and_is_delivered_once, .bound = 3,
   SLUICE_EXPECT(sorted(got) == Values{1, 2});
 }
 
-SLUICE_MODEL(a_revoked_batch_falls_whole_and_keeps_its_order, .bound = 3,
+SLUICE_MODEL(a_revoked_batch_falls_whole_and_keeps_its_order, .bound = 4,
              .reaches = {"revoked batch"}) {
   SmallQueue queue(3, 1, 3);
   Values got;
@@ -94,7 +94,7 @@ SLUICE_MODEL(a_revoked_batch_falls_whole_and_keeps_its_order, .bound = 3,
   SLUICE_EXPECT(std::erase(got, 9) == 1 && got == Values{1, 2});
 }
 
-SLUICE_MODEL(a_hole_costs_no_capacity_and_splits_no_exact_batch, .bound = 2,
+SLUICE_MODEL(a_hole_costs_no_capacity_and_splits_no_exact_batch, .bound = 3,
              .reaches = {"went a lap around a pop"}) {
   SmallQueue queue(2, 1, 2);
   fill(queue, {0});

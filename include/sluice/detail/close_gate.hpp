@@ -23,8 +23,9 @@ namespace sluice::detail {
 // G3. The gate only says which Stage is due. A close takes effect when the core is shut, which any
 //     thread that finds the gate closed does before it reports so. Nobody waits for the closer.
 //
-// [gate] Each change is acq_rel and each look is an acquire. So whoever seals the core does so
-// after every admitted push, and whoever sees `cancelled` sees the cause.
+// [gate] Each change and each look is seq_cst. So whoever seals the core does so after every
+// admitted push, whoever sees `cancelled` sees the cause, and a batch that is refused here, without
+// a look at the core, cannot say `closed` after a cancel() has returned.
 class CloseGate {
  public:
   /// False if the gate is closed. Otherwise the caller must leave().
@@ -63,7 +64,7 @@ class CloseGate {
   static constexpr State kOnePush = 1U << 2;
 
   [[nodiscard]] State look() const noexcept {
-    return state_.load(std::memory_order_acquire);  // [gate]
+    return state_.load(std::memory_order_seq_cst);  // [gate]
   }
 
   /// False if `transition` left the state as it was.
@@ -72,7 +73,7 @@ class CloseGate {
       State state = look();
       const State next = transition(state);
       if (next == state) return false;
-      if (state_.compare_exchange_strong(state, next, std::memory_order_acq_rel)) {  // [gate]
+      if (state_.compare_exchange_strong(state, next, std::memory_order_seq_cst)) {  // [gate]
         return true;
       }
     }
