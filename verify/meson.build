@@ -6,6 +6,7 @@ models = files(
   'models/checker.cpp',
   'models/event_count.cpp',
   'models/fifo.cpp',
+  'models/critical_section.cpp',
   'models/first_error.cpp',
   'models/ring.cpp',
 )
