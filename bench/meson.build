@@ -4,6 +4,7 @@ bench_sources = files(
   'fifo/matrix.cpp',
   'fifo/mutex.cpp',
   'fifo/sluice.cpp',
+  'section/sluice.cpp',
 )
 bench_deps = [sluice_dep, dependency('benchmark')]
 
@@ -26,6 +27,16 @@ foreach peer, header : {
   endif
 endforeach
 bench_deps += dependency('tbb', required: false)
+
+foreach peer, package : {'absl': 'absl_synchronization', 'tbb': 'tbb'}
+  peer_dep = dependency(package, required: false)
+  if peer_dep.found()
+    bench_sources += files('section' / peer + '.cpp')
+    bench_deps += peer_dep
+  else
+    skipped_peers += peer + '-mutex'
+  endif
+endforeach
 
 # A folly prefix, such as a conda environment, has its own Boost and libstdc++. So one file alone
 # sees its headers, and only static archives are linked: no search path leads there at run time.
