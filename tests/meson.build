@@ -7,6 +7,7 @@ unit_tests = {'first_error_test': files('first_error_test.cpp')}
 property_tests = {}
 subdir('support')
 subdir('section')
+subdir('shuffle')
 
 foreach name, sources : unit_tests
   program = executable(name, sources,

@@ -9,6 +9,7 @@ models = files(
   'models/critical_section.cpp',
   'models/first_error.cpp',
   'models/ring.cpp',
+  'models/shuffle.cpp',
 )
 
 harness = files(

@@ -13,7 +13,7 @@
 namespace sluice::detail {
 
 /// The most that one step of a batch pop draws.
-inline constexpr std::uint32_t kLargestHand = platform::tuned(32U, 2U);
+inline constexpr std::uint32_t kLargestHand = platform::tuned(32U, 3U);
 
 /// The first `count` steps of a Fisher-Yates shuffle of `among` places, worked out on paper: which
 /// places are drawn, and how those that were passed over at the front fill the gaps further in.

@@ -33,7 +33,7 @@ struct SlotGroup {
 /// Which slot an element gets has no bearing on when it is drawn.
 class SlotShards {
  public:
-  static constexpr Slot kSlotsPerWord = platform::tuned(64U, 2U);
+  static constexpr Slot kSlotsPerWord = platform::tuned(64U, 3U);
 
   /// All slots start free. A shard is at least one word, so there may be fewer than `shards`.
   SlotShards(std::size_t slots, std::size_t shards);

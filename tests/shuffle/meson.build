@@ -1,0 +1,19 @@
+unit_tests += {'shuffle_test': files('shuffle_queue_test.cpp', 'uniformity_test.cpp')}
+property_tests += {'shuffle_properties': files('properties.cpp')}
+
+# The core on a back end that counts its atomic steps, so this does not link the library.
+test('shuffle_cost_test',
+  executable('shuffle_cost_test', 'cost_test.cpp',
+    '../../src/detail/deck.cpp',
+    '../../src/detail/event_count.cpp',
+    '../../src/detail/slot_shards.cpp',
+    '../../src/platform/native.cpp',
+    cpp_args: '-DSLUICE_PLATFORM_BACKEND="shuffle/counting_backend.hpp"',
+    include_directories: [public_headers, test_support],
+    dependencies: [threads, gtest],
+    # One thread at a time makes tens of millions of steps: nothing for a sanitizer but delay.
+    override_options: ['b_sanitize=none'],
+  ),
+  suite: 'unit',
+  timeout: 180,
+)
