@@ -213,18 +213,13 @@ class LinearizationSearch {
   }
 
   [[nodiscard]] bool is_full(const State& state, std::size_t asker) const {  // L1
-    return spec_.full == Full::may_be_early ||
-           state.size + elements_in_flight(state, asker) >= spec_.capacity;
-  }
-
-  [[nodiscard]] std::size_t elements_in_flight(const State& state, std::size_t asker) const {
     const std::uint64_t now = horizon(state);
-    std::size_t count = 0;
+    std::size_t taken = state.size;
     for (std::size_t i = 0; i < calls_.size(); ++i) {
       if (i == asker || !is_push(calls_[i].op) || !in_flight(state, i, now)) continue;
-      count += calls_[i].asked - state.moved[i];
+      taken += calls_[i].asked - state.moved[i];
     }
-    return count;
+    return taken >= spec_.capacity || spec_.full == Full::may_be_early;
   }
 
   bool store(State& state, int value) const {
@@ -281,15 +276,19 @@ class LinearizationSearch {
     state.phase[i] = Phase::done;
     if (call.status != Status::ok) {
       return call.values.empty() &&
-             (explains_shortfall(state, call, call.asked) || gave_up_on_a_push(state, i));
+             (explains_shortfall(state, call, call.asked) || gave_up_on_a_push(state, call));
     }
     return std::ranges::all_of(call.values, [&](int value) { return take(state, value); });
   }
 
-  [[nodiscard]] bool gave_up_on_a_push(const State& state, std::size_t i) const {  // L5
-    const bool gave_up = calls_[i].status == Status::timeout || calls_[i].status == Status::stopped;
-    return gave_up && spec_.order == Order::fifo && calls_[i].asked > 1 && state.size > 0 &&
-           elements_in_flight(state, i) > 0;
+  /// The push may have its place in the order already: one that overtook it has fixed that.
+  [[nodiscard]] bool gave_up_on_a_push(const State& state, const Call& pop) const {  // L5
+    const bool gave_up = pop.status == Status::timeout || pop.status == Status::stopped;
+    const auto is_overlapping_push = [&](const Call& call) {
+      return is_push(call.op) && call.asked != 0 && call.begin <= pop.end && pop.begin <= call.end;
+    };
+    return gave_up && state.size > 0 && spec_.order == Order::fifo && pop.asked > 1 &&
+           std::ranges::any_of(calls_, is_overlapping_push);
   }
 
   /// Whether the call could have ended as it did for want of `needed` more elements.

@@ -124,6 +124,9 @@ TEST(Linearizability, OnlyPopExactlyMayWaitForAPushInFlight) {
   const History passed_up = in_turn({pushed(1), pushed(2), {Op::pop_exactly, timeout, {}, 2}});
   rejects(kRoomy, passed_up);
   accepts(kRoomy, with(passed_up, pushed(9)));
+  rejects(kRoomy, with(passed_up, pushed(9), 0, 29));
+  rejects({.capacity = 9, .order = Order::any}, with(passed_up, pushed(9)));
+  accepts(kRoomy, with(with(passed_up, pushed(9)), {Op::pop_exactly, ok, {1, 9, 2}, 3}, 1000));
   rejects(kRoomy,
           with(in_turn({pushed(1), pushed(2), {Op::pop_up_to, timeout, {1}, 2}}), pushed(9)));
 }
