@@ -18,8 +18,17 @@ concurrent_sources = files(
   'detail/waiting_line.cpp',
 )
 
+# Built on the public interface alone.
+input_sources = files(
+  'input/batch.cpp',
+  'input/meter.cpp',
+  'input/producers.cpp',
+  'input/stage_report.cpp',
+  'input/turns.cpp',
+)
+
 threads = dependency('threads')
-sluice_lib = library('sluice', concurrent_sources, 'platform/native.cpp',
+sluice_lib = library('sluice', concurrent_sources, input_sources, 'platform/native.cpp',
   include_directories: public_headers,
   dependencies: threads,
   version: meson.project_version(),

@@ -20,12 +20,31 @@ class Runner;
 template <class Op>
 concept MayTakeToken = std::invocable<Op&> || std::invocable<Op&, const std::stop_token&>;
 
-template <MayTakeToken Op>
-auto call_with_token(Op& op, const std::stop_token& token) {
-  if constexpr (std::invocable<Op&, const std::stop_token&>) {
-    return std::invoke(op, token);
+/// Calls `op` with `args`, and with `token` after them if it takes one.
+template <class Op, class... Args>
+auto call_with_token(Op& op, const std::stop_token& token, Args&... args) {
+  if constexpr (std::invocable<Op&, Args&..., const std::stop_token&>) {
+    return std::invoke(op, args..., token);
   } else {
-    return std::invoke(op);
+    return std::invoke(op, args...);
+  }
+}
+
+/// Makes the call, and reads what it returns as EnqueueOps describes.
+template <std::invocable Call>
+Status status_from(Call call) {
+  using Returned = std::invoke_result_t<Call>;
+  if constexpr (std::is_void_v<Returned>) {
+    call();
+    return Status::ok;
+  } else if constexpr (std::same_as<Returned, bool>) {
+    return call() ? Status::ok : Status::closed;
+  } else if constexpr (std::same_as<Returned, Transferred>) {
+    return call().status;
+  } else {
+    static_assert(std::same_as<Returned, Status>,
+                  "sluice: an enqueue operation returns void, bool, Status or Transferred");
+    return call();
   }
 }
 
@@ -60,19 +79,7 @@ class EnqueueOps {
   template <detail::MayTakeToken Op>
   void add(Op op) {
     ops_.emplace_back([op = std::move(op)](const std::stop_token& token) mutable {
-      using Returned = decltype(detail::call_with_token(op, token));
-      if constexpr (std::is_void_v<Returned>) {
-        detail::call_with_token(op, token);
-        return Status::ok;
-      } else if constexpr (std::same_as<Returned, bool>) {
-        return detail::call_with_token(op, token) ? Status::ok : Status::closed;
-      } else if constexpr (std::same_as<Returned, Transferred>) {
-        return detail::call_with_token(op, token).status;
-      } else {
-        static_assert(std::same_as<Returned, Status>,
-                      "an enqueue operation returns void, bool, Status or Transferred");
-        return detail::call_with_token(op, token);
-      }
+      return detail::status_from([&] { return detail::call_with_token(op, token); });
     });
   }
 

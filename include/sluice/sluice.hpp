@@ -7,6 +7,7 @@
 #include <sluice/critical_section.hpp>
 #include <sluice/fifo_queue.hpp>
 #include <sluice/guarded.hpp>
+#include <sluice/input/input.hpp>
 #include <sluice/queue_runner.hpp>
 #include <sluice/runner_collection.hpp>
 #include <sluice/shuffle_queue.hpp>

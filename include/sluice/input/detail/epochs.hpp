@@ -1,0 +1,33 @@
+#pragma once
+
+#include <cstddef>
+#include <cstdint>
+#include <optional>
+#include <span>
+#include <vector>
+
+#include <sluice/detail/random.hpp>
+
+namespace sluice {
+struct ProducerOptions;
+}
+
+namespace sluice::detail {
+
+/// The row numbers that a producer yields: those of its shard, epoch after epoch.
+class Epochs {
+ public:
+  /// Throws std::invalid_argument, naming the option at fault.
+  Epochs(std::size_t rows, const ProducerOptions& options);
+
+  /// The next 1 to `most` rows, valid until the next call; none after the last epoch.
+  [[nodiscard]] std::span<const std::size_t> next(std::size_t most);
+
+ private:
+  std::vector<std::size_t> order_;
+  std::size_t position_ = 0;
+  std::optional<std::size_t> epochs_left_;
+  std::optional<Random> random_;
+};
+
+}  // namespace sluice::detail

@@ -1,0 +1,166 @@
+#pragma once
+
+// Brings the forms that a source may take (see sources.hpp) to one: a step in two parts. In a
+// repeatable stage the threads take turns to read(), and finish() side by side.
+
+#include <concepts>
+#include <functional>
+#include <optional>
+#include <stop_token>
+#include <type_traits>
+#include <utility>
+#include <vector>
+
+#include <sluice/enqueue_ops.hpp>
+#include <sluice/input/input_stage.hpp>
+#include <sluice/status.hpp>
+
+namespace sluice::detail {
+
+template <class S, class T = typename S::Item>
+concept TwoPartSource = requires(S source, std::vector<T>& items, const std::stop_token& token) {
+  { source.read(items, token) } -> std::same_as<Status>;
+  source.finish(items);
+};
+
+// The item type of a function that appends to a vector, its first or its second parameter.
+template <class R, class T, class... Rest>
+T appended_first(const std::function<R(std::vector<T>&, Rest...)>&);
+template <class R, class First, class T>
+T appended_second(const std::function<R(First, std::vector<T>&)>&);
+
+/// Returns a Result or an optional.
+template <class Step>
+struct ReturningSource {
+  using Returned = decltype(call_with_token(std::declval<Step&>(), std::stop_token()));
+  static_assert(
+      requires(Returned returned) { returned.has_value(); },
+      "sluice: a source that returns its items returns a Result or a std::optional");
+  using Item = typename Returned::value_type;
+
+  Status read(std::vector<Item>& items, const std::stop_token& token) {
+    Returned returned = call_with_token(step, token);
+    if (returned) items.push_back(*std::move(returned));
+    if constexpr (std::same_as<Returned, Result<Item>>) {
+      return returned.status();
+    } else {
+      return returned.has_value() ? Status::ok : Status::closed;
+    }
+  }
+  void finish(std::vector<Item>& /*items*/) {}
+
+  Step step;
+};
+
+/// Appends to a vector, and returns what an enqueue operation does.
+template <class Step>
+struct AppendingSource {
+  using Item = decltype(appended_first(std::function(std::declval<Step>())));
+
+  Status read(std::vector<Item>& items, const std::stop_token& token) {
+    return status_from([&] { return call_with_token(step, token, items); });
+  }
+  void finish(std::vector<Item>& /*items*/) {}
+
+  Step step;
+};
+
+template <class Source>
+auto two_part(Source&& source) {
+  using Plain = std::decay_t<Source>;
+  if constexpr (requires { requires TwoPartSource<Plain>; }) {
+    return Plain(std::forward<Source>(source));
+  } else if constexpr (requires { sluice::as_source(source); }) {
+    static_assert(std::is_lvalue_reference_v<Source>,
+                  "sluice: a stage stops when it is destroyed, so keep it in a variable");
+    return two_part(sluice::as_source(source));
+  } else if constexpr (MayTakeToken<Plain>) {
+    return ReturningSource<Plain>{std::forward<Source>(source)};
+  } else {
+    static_assert(
+        requires { appended_first(std::function(std::declval<Plain>())); },
+        "sluice: a source is a stage, or a function that returns a Result or a std::optional, or "
+        "one that takes a std::vector<T>& (spelled out, not auto&)");
+    return AppendingSource<Plain>{std::forward<Source>(source)};
+  }
+}
+
+template <class Source>
+using TwoPart = decltype(two_part(std::declval<Source>()));
+
+/// The type of a source's items.
+template <class Source>
+using ItemOf = typename TwoPart<Source>::Item;
+
+template <class Function, class Input>
+auto transformed_item() {
+  if constexpr (std::invocable<Function&, Input>) {
+    return std::type_identity<std::decay_t<std::invoke_result_t<Function&, Input>>>();
+  } else {
+    return std::type_identity<decltype(appended_second(std::function(std::declval<Function>())))>();
+  }
+}
+
+template <TwoPartSource Inner, class Function>
+class TransformedSource {
+  using Input = typename Inner::Item;
+
+ public:
+  using Item = typename decltype(transformed_item<Function, Input>())::type;
+
+  TransformedSource(Inner inner, Function function)
+      : inner_(std::move(inner)), function_(std::move(function)) {}
+  TransformedSource(TransformedSource&&) = default;
+  /// Nothing is pending between steps, so a copy asks nothing of the inputs' type.
+  TransformedSource(const TransformedSource& other)
+    requires std::copy_constructible<Inner> && std::copy_constructible<Function>
+      : TransformedSource(other.inner_, other.function_) {}
+
+  Status read(std::vector<Item>& /*items*/, const std::stop_token& token) {
+    pending_.clear();
+    return inner_.read(pending_, token);
+  }
+
+  void finish(std::vector<Item>& items) {
+    // What came before an inner error is still good.
+    const std::exception_ptr error = exception_from([&] { inner_.finish(pending_); });
+    for (auto&& input : pending_) {
+      if constexpr (std::invocable<Function&, Input>) {
+        items.push_back(std::invoke(function_, static_cast<Input&&>(input)));
+      } else {
+        std::invoke(function_, static_cast<Input&&>(input), items);
+      }
+    }
+    pending_.clear();
+    if (error) std::rethrow_exception(error);
+  }
+
+ private:
+  Inner inner_;
+  Function function_;
+  std::vector<Input> pending_;
+};
+
+template <class T>
+class AnySource {
+ public:
+  virtual ~AnySource() = default;
+  virtual Status read(std::vector<T>& items, const std::stop_token& token) = 0;
+  virtual void finish(std::vector<T>& items) = 0;
+};
+
+template <TwoPartSource Source, class T = typename Source::Item>
+class ErasedSource final : public AnySource<T> {
+ public:
+  explicit ErasedSource(Source source) : source_(std::move(source)) {}
+
+  Status read(std::vector<T>& items, const std::stop_token& token) override {
+    return source_.read(items, token);
+  }
+  void finish(std::vector<T>& items) override { source_.finish(items); }
+
+ private:
+  Source source_;
+};
+
+}  // namespace sluice::detail

@@ -1,0 +1,126 @@
+#pragma once
+
+// The first stage of a pipeline: file names or rows in memory, epoch after epoch.
+
+#include <algorithm>
+#include <chrono>
+#include <cstddef>
+#include <cstdint>
+#include <initializer_list>
+#include <memory>
+#include <optional>
+#include <ranges>
+#include <string>
+#include <tuple>
+#include <utility>
+#include <vector>
+
+#include <sluice/fifo_queue.hpp>
+#include <sluice/input/detail/epochs.hpp>
+#include <sluice/input/input_stage.hpp>
+
+namespace sluice {
+
+/// One of `count` disjoint parts that together are complete: rows index, index + count, and so on.
+/// It does not depend on the seed, so ranks need only agree on the list.
+struct Shard {
+  std::size_t index = 0;
+  std::size_t count = 1;
+};
+
+struct ProducerOptions {
+  std::optional<std::size_t> num_epochs = std::nullopt;  ///< Default: endless.
+  bool shuffle = true;                                   ///< A fresh permutation each epoch.
+  std::optional<std::uint64_t> seed = std::nullopt;      ///< Default: another on every run.
+  Shard shard{};
+  std::size_t capacity = 32;
+  std::string name{};  ///< In reports and errors. Default: the function's.
+  std::string collection{kQueueRunners};
+  std::optional<std::chrono::milliseconds> start_within = kDefaultStartWithin;  ///< As a runner's.
+};
+
+namespace detail {
+
+template <class T>
+class ItemConduit final : public QueueConduit<FifoQueue<T>, T> {
+ public:
+  using QueueConduit<FifoQueue<T>, T>::QueueConduit;
+
+ private:
+  Result<T> take(const Wait& wait) override { return this->queue().pop(wait); }
+};
+
+/// Returns the length that the columns share, or throws std::invalid_argument.
+std::size_t common_length(std::initializer_list<std::size_t> lengths);
+
+}  // namespace detail
+
+template <class T>
+class [[nodiscard]] InputProducer : public InputStage<T> {
+ public:
+  using InputStage<T>::InputStage;
+
+  /// For readers that take their names from a queue. Waits on it do not show in the statistics.
+  [[nodiscard]] FifoQueue<T>& queue() noexcept {
+    return static_cast<detail::ItemConduit<T>&>(this->outlet()).queue();
+  }
+};
+
+namespace detail {
+
+template <class T, class MakeRow>
+InputProducer<T> make_producer(Collections& collections, std::size_t rows, MakeRow make_row,
+                               const ProducerOptions& options, const char* default_name) {
+  static constexpr std::size_t kLargestStep = 256;
+  Epochs epochs(rows, options);
+  auto conduit = std::make_shared<ItemConduit<T>>(
+      options.name.empty() ? default_name : options.name, 1, options.capacity);
+
+  auto step = [&out = *conduit, epochs = std::move(epochs), make_row = std::move(make_row),
+               items = std::vector<T>()]() mutable {
+    items.clear();
+    for (const std::size_t row : epochs.next(std::min(out.capacity(), kLargestStep))) {
+      items.push_back(make_row(row));
+    }
+    if (items.empty()) return Status::closed;
+    const std::size_t stored = out.size();
+    const Status status = out.put(items);
+    if (status == Status::ok) out.meter().count(items.size(), stored);
+    return status;
+  };
+  return {collections, std::move(conduit), EnqueueOps(std::move(step)), options};
+}
+
+}  // namespace detail
+
+/// Yields `strings`, usually file names, once an epoch. Epochs never mix.
+///
+/// Exceptions: std::invalid_argument for an empty list, or an option that makes no sense.
+InputProducer<std::string> string_input_producer(Collections& collections,
+                                                 std::vector<std::string> strings,
+                                                 const ProducerOptions& options = {});
+
+/// Yields a std::tuple of the i-th element of every column, for each row once an epoch. It keeps
+/// `columns`; pass std::tie(a, b) or spans to lend them instead.
+///
+/// Exceptions: std::invalid_argument for unequal lengths, or an option that makes no sense.
+template <std::ranges::random_access_range... Columns>
+  requires(sizeof...(Columns) > 0 && (std::ranges::sized_range<Columns> && ...))
+InputProducer<std::tuple<std::ranges::range_value_t<Columns>...>> slice_input_producer(
+    Collections& collections, std::tuple<Columns...> columns, const ProducerOptions& options = {}) {
+  using Row = std::tuple<std::ranges::range_value_t<Columns>...>;
+  const std::size_t rows = std::apply(
+      [](auto&... column) {
+        return detail::common_length({static_cast<std::size_t>(std::ranges::size(column))...});
+      },
+      columns);
+  auto make_row = [columns = std::move(columns)](std::size_t row) mutable {
+    const auto offset = static_cast<std::ptrdiff_t>(row);
+    return std::apply([&](auto&... column) { return Row(std::ranges::begin(column)[offset]...); },
+                      columns);
+  };
+  return detail::make_producer<Row>(collections, rows, std::move(make_row), options,
+                                    "slice_input_producer");
+}
+
+}  // namespace sluice

@@ -1,0 +1,77 @@
+#pragma once
+
+// A source gives a batching stage its items, a step at a time. It is one of:
+//
+//     a stage                    each value that it pops
+//     std::optional<T>()         one item; nullopt at the end
+//     Result<T>()                one item; `closed` at the end; `empty` or `timeout` for none
+//     R(std::vector<T>& items)   appends none, one or many; R is as for an enqueue operation
+//
+// A function may also take a std::stop_token, last, and may end by throwing EndOfInput.
+
+#include <concepts>
+#include <memory>
+#include <stop_token>
+#include <type_traits>
+#include <utility>
+#include <vector>
+
+#include <sluice/input/detail/source.hpp>
+
+namespace sluice {
+
+/// The source that passes each item of `source` through `function`: either `T(Input)`, or
+/// `void(Input, std::vector<T>& items)` to append none, one or many. The function runs on all of a
+/// stage's threads at once, even in a repeatable stage, so it is the place for parsing.
+template <class Source, class Function>
+[[nodiscard]] auto transform_source(Source&& source, Function function) {
+  return detail::TransformedSource(detail::two_part(std::forward<Source>(source)),
+                                   std::move(function));
+}
+
+/// The source that calls `step(state)`, which returns a Result or a std::optional. Each thread has
+/// its own state, such as a reader, which it gets from `make()` and which need not be movable.
+template <std::invocable Make, class Step>
+[[nodiscard]] auto per_thread_source(Make make, Step step) {
+  using State = std::invoke_result_t<Make&>;
+  // Copies are made before the first step, and so share nothing.
+  return [make = std::move(make), step = std::move(step),
+          state = std::shared_ptr<State>()](const std::stop_token& token) mutable {
+    if (!state) state.reset(new State(make()));
+    return detail::call_with_token(step, token, *state);
+  };
+}
+
+/// Sources of any forms with one item type, for batch_join() and shuffle_batch_join().
+template <class T>
+class Sources {
+ public:
+  Sources() = default;
+
+  template <class... Each>
+    requires(sizeof...(Each) > 0 && (!std::same_as<std::decay_t<Each>, Sources> && ...))
+  explicit Sources(Each&&... each) {
+    (add(std::forward<Each>(each)), ...);
+  }
+
+  template <class Source>
+  void add(Source&& source) {
+    static_assert(std::same_as<detail::ItemOf<Source>, T>,
+                  "sluice: joined sources must yield one type of item");
+    sources_.push_back(std::make_unique<detail::ErasedSource<detail::TwoPart<Source>>>(
+        detail::two_part(std::forward<Source>(source))));
+  }
+
+  [[nodiscard]] std::size_t size() const noexcept { return sources_.size(); }
+
+  /// Not for users.
+  [[nodiscard]] auto release() && noexcept { return std::move(sources_); }
+
+ private:
+  std::vector<std::unique_ptr<detail::AnySource<T>>> sources_;
+};
+
+template <class First, class... Rest>
+Sources(First&&, Rest&&...) -> Sources<detail::ItemOf<First>>;
+
+}  // namespace sluice

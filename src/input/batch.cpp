@@ -1,0 +1,51 @@
+#include <algorithm>
+#include <limits>
+#include <stdexcept>
+
+#include <sluice/input/batch.hpp>
+#include <sluice/input/shuffle_batch.hpp>
+
+namespace sluice::detail {
+
+BatchPlan plan_batches(const BatchOptions& options, const char* function,
+                       std::optional<std::size_t> joined, std::size_t floor) {
+  constexpr std::size_t kDefaultBatches = 4;
+  constexpr std::size_t kDefaultItems = 32;
+  constexpr std::size_t kMostThreads = 1 << 16;
+  constexpr std::size_t kMostItems = std::numeric_limits<std::size_t>::max() / 8;  // No overflow.
+
+  const std::string name = options.name.empty() ? function : options.name;
+  const auto require = [&](bool condition, const char* what) {
+    if (!condition) throw std::invalid_argument("sluice: " + name + ": " + what);
+  };
+  require(options.batch_size != 0, "batch_size must be positive");
+  require(options.batch_size <= kMostItems, "batch_size is impossibly large");
+  require(floor <= kMostItems, "min_after_dequeue is impossibly large");
+  require(options.num_threads != 0 && options.num_threads <= kMostThreads,
+          "num_threads must be from 1 to 65536");
+  require(joined != 0, "there must be at least one source");
+  require(!joined || options.num_threads == 1, "num_threads does not apply; each source has one");
+  require(options.capacity != 0, "capacity must be positive");
+  require(!options.capacity || *options.capacity > floor, "capacity must exceed min_after_dequeue");
+
+  const std::size_t capacity = options.capacity.value_or(
+      floor + std::max(kDefaultBatches * options.batch_size, kDefaultItems));
+  return {.name = name,
+          .threads = joined.value_or(options.num_threads),
+          .batch_size = options.batch_size,
+          .allow_smaller_final_batch = options.allow_smaller_final_batch,
+          .capacity = std::max(capacity, floor + options.batch_size),
+          .floor = floor};
+}
+
+BatchPlan plan_batches(const ShuffleBatchOptions& options, const char* function,
+                       std::optional<std::size_t> joined) {
+  return plan_batches({.batch_size = options.batch_size,
+                       .num_threads = options.num_threads,
+                       .capacity = options.capacity,
+                       .allow_smaller_final_batch = options.allow_smaller_final_batch,
+                       .name = options.name},
+                      function, joined, options.min_after_dequeue);
+}
+
+}  // namespace sluice::detail

@@ -1,0 +1,63 @@
+#include <algorithm>
+#include <stdexcept>
+
+#include <sluice/input/producers.hpp>
+#include <sluice/platform/platform.hpp>
+
+namespace sluice {
+namespace {
+
+[[noreturn]] void refuse(const std::string& why) { throw std::invalid_argument("sluice: " + why); }
+
+}  // namespace
+
+detail::Epochs::Epochs(std::size_t rows, const ProducerOptions& options)
+    : epochs_left_(options.num_epochs) {
+  const auto [index, count] = options.shard;
+  const std::string shard = "shard " + std::to_string(index) + " of " + std::to_string(count);
+  if (epochs_left_ == 0) refuse("num_epochs must be positive, or empty for no end");
+  if (index >= count) refuse("there is no " + shard + "; the index must be below the count");
+  if (index >= rows && !epochs_left_) {
+    refuse(shard + " gets none of the " + std::to_string(rows) + " rows, so it cannot be endless");
+  }
+
+  order_.resize(index < rows ? (rows - index - 1) / count + 1 : 0);
+  for (std::size_t i = 0; i < order_.size(); ++i) order_[i] = index + i * count;
+  position_ = order_.size();  // The first call begins an epoch.
+  if (options.shuffle) random_.emplace(options.seed ? *options.seed : platform::fresh_seed());
+}
+
+std::span<const std::size_t> detail::Epochs::next(std::size_t most) {
+  if (position_ == order_.size()) {
+    if (epochs_left_ == 0) return {};
+    if (epochs_left_) --*epochs_left_;
+    if (random_) random_->shuffle(order_);
+    position_ = 0;
+  }
+  const auto rows = std::span(order_).subspan(position_, std::min(most, order_.size() - position_));
+  position_ += rows.size();
+  return rows;
+}
+
+std::size_t detail::common_length(std::initializer_list<std::size_t> lengths) {
+  const std::size_t first = *lengths.begin();
+  const auto* odd = std::ranges::find_if(lengths, [&](std::size_t each) { return each != first; });
+  if (odd != lengths.end()) {
+    refuse("columns must be equally long, but column 0 has " + std::to_string(first) +
+           " rows and column " + std::to_string(odd - lengths.begin()) + " has " +
+           std::to_string(*odd));
+  }
+  return first;
+}
+
+InputProducer<std::string> string_input_producer(Collections& collections,
+                                                 std::vector<std::string> strings,
+                                                 const ProducerOptions& options) {
+  const std::size_t rows = strings.size();
+  if (rows == 0) refuse("string_input_producer needs at least one string");
+  return detail::make_producer<std::string>(
+      collections, rows, [strings = std::move(strings)](std::size_t row) { return strings[row]; },
+      options, "string_input_producer");
+}
+
+}  // namespace sluice

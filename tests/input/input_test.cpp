@@ -1,0 +1,373 @@
+#include <algorithm>
+#include <atomic>
+#include <latch>
+#include <memory>
+#include <set>
+#include <span>
+#include <sstream>
+
+#include <sluice/input/input.hpp>
+
+#include "runners/helpers.hpp"
+
+namespace sluice::test {
+namespace {
+
+using namespace std::chrono_literals;
+using Strings = std::vector<std::string>;
+using IntBatches = std::vector<std::vector<int>>;
+
+/// A source of `first` to `end - 1`.
+auto count(int first, int end) {
+  return
+      [next = first, end]() mutable { return next < end ? std::optional(next++) : std::nullopt; };
+}
+
+std::vector<int> joined(const IntBatches& batches) {
+  std::vector<int> items;
+  for (const auto& batch : batches) items.insert(items.end(), batch.begin(), batch.end());
+  return items;
+}
+
+template <class T>
+std::vector<T> sorted(std::vector<T> items) {
+  std::ranges::sort(items);
+  return items;
+}
+
+Strings names(int count) {
+  Strings result;
+  for (const int i : numbers(count, 100)) result.push_back(std::to_string(i));
+  return result;
+}
+
+class Input : public testing::Test {
+ protected:
+  void start() { start_queue_runners(collections, coordinator); }
+
+  /// Runs the pipeline to its end, which join() must notice by itself.
+  template <class Value>
+  std::vector<Value> run(InputStage<Value>&& stage) {
+    start();
+    auto values = drain(stage);
+    coordinator.join();
+    return values;
+  }
+
+  Strings produce(Strings strings, const ProducerOptions& options) {
+    return run(string_input_producer(collections, std::move(strings), options));
+  }
+
+  Collections collections;
+  Coordinator coordinator;
+};
+
+// Producers.
+
+TEST_F(Input, UnshuffledEpochsRepeatTheList) {
+  EXPECT_EQ(produce({"a", "b", "c"}, {.num_epochs = 2, .shuffle = false, .capacity = 2}),
+            (Strings{"a", "b", "c", "a", "b", "c"}));
+}
+
+TEST_F(Input, SeedsDifferOneSeedRepeatsAndEpochsDiffer) {
+  const auto with_seed = [&](std::optional<std::uint64_t> seed) {
+    return produce(names(50), {.num_epochs = 2, .seed = seed});
+  };
+  const Strings both = with_seed(0);
+  EXPECT_EQ(both, with_seed(0));
+  EXPECT_NE(both, with_seed(1));
+  EXPECT_NE(with_seed({}), with_seed({}));
+
+  const Strings first(both.begin(), both.begin() + 50);
+  const Strings second(both.begin() + 50, both.end());
+  EXPECT_NE(first, second);
+  EXPECT_EQ(sorted(first), names(50));
+  EXPECT_EQ(sorted(second), names(50));
+}
+
+TEST_F(Input, AnEndlessProducerRunsUntilStopped) {
+  auto producer = string_input_producer(collections, {"a"}, {.capacity = 1});
+  start();
+  for (int i = 0; i < 100; ++i) ASSERT_EQ(producer.queue().pop().value(), "a");
+  coordinator.request_stop();
+  coordinator.join();
+  static_cast<void>(producer.pop());
+  EXPECT_EQ(producer.pop().status(), Status::cancelled);
+}
+
+TEST_F(Input, AShardTakesEveryNthRowAndMayBeEmpty) {
+  EXPECT_EQ(sorted(produce(names(8), {.num_epochs = 1, .shard = {1, 3}})),
+            (Strings{"101", "104", "107"}));
+  EXPECT_EQ(produce(names(2), {.num_epochs = 3, .shard = {2, 3}}), Strings{});
+}
+
+TEST_F(Input, BadProducerOptionsAreRefusedWithTheCause) {
+  const auto refusal = [&](Strings strings, const ProducerOptions& options) {
+    return thrown_by<std::invalid_argument>([&] { return produce(std::move(strings), options); });
+  };
+  EXPECT_TRUE(mentions(refusal({}, {.num_epochs = 1}), "at least one string"));
+  EXPECT_TRUE(mentions(refusal({"a"}, {.num_epochs = 0}), "num_epochs"));
+  EXPECT_TRUE(mentions(refusal({"a"}, {.capacity = 0}), "capacity"));
+  EXPECT_TRUE(mentions(refusal({"a"}, {.shard = {2, 2}}), "no shard 2 of 2"));
+  EXPECT_TRUE(mentions(refusal({"a"}, {.shard = {0, 0}}), "no shard 0 of 0"));
+  EXPECT_TRUE(mentions(refusal({"a"}, {.shard = {1, 2}}), "cannot be endless"));
+  EXPECT_TRUE(describe_queue_runners(collections).empty());
+}
+
+TEST_F(Input, SlicesKeepTheirRowsTogether) {
+  const std::vector<int> labels = numbers(20, 100);
+  const auto rows = run(slice_input_producer(collections, std::tuple(names(20), std::span(labels)),
+                                             {.num_epochs = 1}));
+  EXPECT_FALSE(std::ranges::is_sorted(rows));
+  EXPECT_EQ(std::set(rows.begin(), rows.end()).size(), 20U);
+  for (const auto& [name, label] : rows) EXPECT_EQ(name, std::to_string(label));
+}
+
+TEST_F(Input, UnequalColumnsAreRefusedUpFrontAndNoRowsIsAnEnd) {
+  Strings strings = names(3);
+  std::vector<int> labels = numbers(4);
+  const auto slices = [&](const ProducerOptions& options) {
+    return slice_input_producer(collections, std::tie(strings, labels), options);
+  };
+  EXPECT_TRUE(mentions(thrown_by<std::invalid_argument>([&] { return slices({}); }),
+                       "column 0 has 3 rows and column 1 has 4"));
+  strings.clear();
+  labels.clear();
+  EXPECT_TRUE(run(slices({.num_epochs = 1})).empty());
+  EXPECT_TRUE(mentions(thrown_by<std::invalid_argument>([&] { return slices({}); }), "endless"));
+}
+
+// Batching.
+
+TEST_F(Input, TheFinalBatchIsDroppedOrSmallerButNeverEmpty) {
+  const auto batches = [&](int items, bool smaller) {
+    return run(batch(collections, count(0, items),
+                     {.batch_size = 4, .capacity = 1, .allow_smaller_final_batch = smaller}));
+  };
+  EXPECT_EQ(batches(10, false), (IntBatches{{0, 1, 2, 3}, {4, 5, 6, 7}}));
+  EXPECT_EQ(batches(10, true), (IntBatches{{0, 1, 2, 3}, {4, 5, 6, 7}, {8, 9}}));
+  EXPECT_EQ(batches(4, true), (IntBatches{{0, 1, 2, 3}}));
+  EXPECT_EQ(batches(0, true), IntBatches{});
+}
+
+TEST_F(Input, AStepMayYieldNoneOneOrMany) {
+  const auto n_copies_of_n = [n = 0](std::vector<int>& items) mutable {
+    items.insert(items.end(), static_cast<std::size_t>(n), n);
+    return ++n < 4;  // The last step's items count too.
+  };
+  const auto odd = [n = 0]() mutable {
+    if (++n > 6) throw EndOfInput();
+    return n % 2 == 1 ? Result<int>(std::in_place, n) : Result<int>(Status::empty);
+  };
+  const auto evens_twice = transform_source(count(0, 5), [](int n, std::vector<int>& items) {
+    if (n % 2 == 0) items.insert(items.end(), 2, n);
+  });
+  EXPECT_EQ(run(batch(collections, n_copies_of_n, {3})), (IntBatches{{1, 2, 2}, {3, 3, 3}}));
+  EXPECT_EQ(run(batch(collections, odd, {3})), (IntBatches{{1, 3, 5}}));
+  EXPECT_EQ(run(batch(collections, evens_twice, {3})), (IntBatches{{0, 0, 2}, {2, 4, 4}}));
+}
+
+TEST_F(Input, EachThreadHasItsOwnState) {
+  struct Reader {
+    std::thread::id owner = std::this_thread::get_id();
+    std::atomic<int> next = 0;  // Which makes it immovable.
+  };
+  const auto source = per_thread_source([] { return Reader(); },
+                                        [](Reader& reader) {
+                                          EXPECT_EQ(reader.owner, std::this_thread::get_id());
+                                          const int n = reader.next++;
+                                          return n < 2 ? std::optional(n) : std::nullopt;
+                                        });
+  EXPECT_EQ(sorted(joined(run(batch(collections, source, {.batch_size = 2, .num_threads = 3})))),
+            (std::vector{0, 0, 0, 1, 1, 1}));
+}
+
+TEST_F(Input, AJoinEndsWhenAllSourcesHave) {
+  const auto sources = [] {
+    return Sources(count(0, 2), transform_source(count(0, 1000), [](int n) { return n + 2; }));
+  };
+  EXPECT_EQ(sorted(joined(run(batch_join(collections, sources(), {6})))), numbers(1002));
+  EXPECT_EQ(sorted(joined(run(shuffle_batch_join(collections, sources(), {6})))), numbers(1002));
+}
+
+TEST_F(Input, DataBelowTheFloorAllComesOutShuffled) {
+  for (const auto seed : {std::optional<std::uint64_t>(), {7}}) {
+    const auto items = joined(run(shuffle_batch(
+        collections, count(0, 50), {.batch_size = 5, .min_after_dequeue = 500, .seed = seed})));
+    EXPECT_NE(items, numbers(50));
+    EXPECT_EQ(sorted(items), numbers(50));
+  }
+}
+
+TEST_F(Input, NothingComesOutAboveTheFloorAndATimeoutLosesNothing) {
+  for (const auto seed : {std::optional<std::uint64_t>(), {7}}) {
+    FifoQueue<int> feed(20);
+    auto batches =
+        shuffle_batch(collections, [&](const std::stop_token& token) { return feed.pop(token); },
+                      {.batch_size = 4, .capacity = 11, .min_after_dequeue = 10, .seed = seed});
+    start();
+    ASSERT_EQ(feed.push_many(numbers(13)).count, 13U);
+    await([&] { return feed.size() == 0; });
+    EXPECT_EQ(batches.pop(20ms).status(), Status::timeout);
+    ASSERT_EQ(feed.push_many(numbers(3, 13)).count, 3U);
+    feed.close();
+    EXPECT_EQ(sorted(joined(drain(batches))), numbers(16));
+  }
+}
+
+TEST_F(Input, ItemsMayBeMoveOnlyAndNotAssignable) {
+  struct Item {
+    std::unique_ptr<int> value;
+    const int fixed;
+  };
+  const auto source = [] {
+    return transform_source(count(0, 9), [one = std::make_unique<int>(1)](int n) {
+      return Item{std::make_unique<int>(n), *one};
+    });
+  };
+  int sum = 0;
+  for (const auto& items :
+       run(shuffle_batch(collections, source(), {.batch_size = 3, .seed = 1}))) {
+    for (const Item& item : items) sum += *item.value + item.fixed;
+  }
+  EXPECT_EQ(sum, 45);
+  EXPECT_TRUE(mentions(thrown_by<std::invalid_argument>(
+                           [&] { return shuffle_batch(collections, source(), {3, 2}); }),
+                       "cannot be copied"));
+}
+
+TEST_F(Input, BadBatchOptionsAreRefusedWithTheCause) {
+  const auto refusal = [&](const ShuffleBatchOptions& options, int sources = 1) {
+    Sources<int> all;
+    for (int i = 0; i < sources; ++i) all.add(count(0, 1));
+    return thrown_by<std::invalid_argument>(
+        [&] { return shuffle_batch_join(collections, std::move(all), options); });
+  };
+  EXPECT_TRUE(mentions(refusal({.name = "images"}), "images: batch_size must be positive"));
+  EXPECT_TRUE(mentions(refusal({.batch_size = SIZE_MAX}), "batch_size"));
+  EXPECT_TRUE(mentions(refusal({.batch_size = 1, .num_threads = 0}), "num_threads"));
+  EXPECT_TRUE(mentions(refusal({.batch_size = 1, .num_threads = 2}), "does not apply"));
+  EXPECT_TRUE(mentions(refusal({.batch_size = 1, .capacity = 0}), "capacity"));
+  EXPECT_TRUE(mentions(refusal({.batch_size = 1, .capacity = SIZE_MAX}), "capacity"));
+  EXPECT_TRUE(mentions(refusal({.batch_size = 1, .capacity = SIZE_MAX, .seed = 1}), "capacity"));
+  EXPECT_TRUE(
+      mentions(refusal({.batch_size = 1, .capacity = 5, .min_after_dequeue = 5}), "exceed"));
+  EXPECT_TRUE(mentions(refusal({.batch_size = 1}, 0), "at least one source"));
+}
+
+// Repeatable stages.
+
+TEST_F(Input, RepeatableThreadsTakeStrictTurns) {
+  EXPECT_EQ(run(batch_join(collections, Sources(count(0, 3), count(10, 11), count(20, 24)),
+                           {.batch_size = 4, .repeatable = true})),
+            (IntBatches{{0, 10, 20, 1}, {21, 2, 22, 23}}));
+}
+
+TEST_F(Input, ARepeatableStageStillTransformsInParallel) {
+  std::latch all_inside(3);
+  auto rows = string_input_producer(collections, names(3), {.num_epochs = 1, .shuffle = false});
+  const auto parse = transform_source(rows, [&](const std::string& name) {
+    all_inside.arrive_and_wait();
+    return std::stoi(name);
+  });
+  EXPECT_EQ(run(batch(collections, parse, {.batch_size = 3, .num_threads = 3, .repeatable = true})),
+            (IntBatches{{100, 101, 102}}));
+}
+
+TEST_F(Input, ATransformMayEndARepeatableSource) {
+  const auto below_two = transform_source(count(0, 9), [](int n) {
+    if (n == 2) throw EndOfInput();
+    return n;
+  });
+  EXPECT_EQ(run(batch_join(collections, Sources(below_two, count(10, 14)),
+                           {.batch_size = 6, .repeatable = true})),
+            (IntBatches{{0, 10, 1, 11, 12, 13}}));
+}
+
+// Errors and early exits.
+
+auto failing_at(int bad) {
+  return [bad](int n) { return n == bad ? throw Broken("bad item") : n; };
+}
+
+TEST_F(Input, TheItemsBeforeAnErrorComeFirst) {
+  const auto all_at_once = [](std::vector<int>& items) { items = numbers(9); };
+  for (const auto seed : {std::optional<std::uint64_t>(), {7}}) {
+    auto batches = shuffle_batch(
+        collections, transform_source(all_at_once, failing_at(5)),
+        {.batch_size = 3, .min_after_dequeue = 9, .allow_smaller_final_batch = true, .seed = seed});
+    start();
+    EXPECT_EQ(sorted(joined({batches.pop().value(), batches.pop().value()})), numbers(5));
+    EXPECT_EQ(thrown_by([&] { return batches.pop(); }), "bad item");
+    EXPECT_EQ(thrown_by([&] { coordinator.join(); }), "bad item");
+    coordinator.clear_stop();
+  }
+}
+
+TEST_F(Input, AnErrorCrossesStagesThatHaveNoCoordinator) {
+  auto first = batch(collections, transform_source(count(0, 9), failing_at(5)), {1});
+  auto second = batch(collections, transform_source(first, [](auto one) { return one[0]; }), {5});
+  first.runner().start();
+  second.runner().start();
+  EXPECT_EQ(second.pop().value(), numbers(5));
+  EXPECT_EQ(thrown_by([&] { return second.pop(); }), "bad item");
+}
+
+TEST_F(Input, ForgettingToStartIsAClearError) {
+  auto batches = batch(collections, count(0, 9), {.batch_size = 3, .start_within = 5ms});
+  EXPECT_TRUE(mentions(thrown_by<std::logic_error>([&] { return batches.pop(); }),
+                       "runner 'batch' of queue 'batch' has not been started"));
+}
+
+TEST_F(Input, LeavingTheScopeStopsAndJoinsItsStagesAlone) {
+  const auto witness = std::make_shared<int>();
+  for (const auto seed : {std::optional<std::uint64_t>(), {7}}) {
+    auto endless = string_input_producer(collections, names(3));
+    auto batches = shuffle_batch(
+        collections, transform_source(endless, [witness](const std::string&) { return *witness; }),
+        {.batch_size = 2, .num_threads = 3, .seed = seed});
+    start();
+    ASSERT_TRUE(batches.pop());
+  }
+  EXPECT_EQ(witness.use_count(), 1);
+  EXPECT_FALSE(coordinator.should_stop());
+  EXPECT_TRUE(stage_report(collections).stages.empty());
+}
+
+// Statistics.
+
+TEST_F(Input, ASlowConsumerShowsAsBlockedProducers) {
+  auto batches = batch(collections, count(0, 100), {.batch_size = 2, .capacity = 4});
+  start();
+  await([&] { return batches.stats().producer_wait > 5ms; });  // A wait that is still under way.
+  ASSERT_TRUE(batches.pop());
+
+  const StageStats stats = batches.stats();
+  EXPECT_EQ(stats.items, 2U);
+  EXPECT_EQ(stats.capacity, 4U);
+  EXPECT_EQ(stats.mean_fill, 1.0);
+  EXPECT_EQ(stats.consumer_wait, 0ns);
+  EXPECT_EQ(stage_report(collections).bottleneck(), std::nullopt);
+}
+
+TEST_F(Input, TheReportNamesTheSlowStage) {
+  auto rows = string_input_producer(collections, names(3), {.name = "names"});
+  const auto stall = [](std::vector<int>&, const std::stop_token& token) {
+    return FifoQueue<int>(1).pop(token).status();
+  };
+  auto slow = batch(collections, stall, {.batch_size = 1, .name = "decode"});
+  auto last = batch(collections, transform_source(slow, [](auto one) { return one[0]; }), {1});
+  start();
+  do {
+    EXPECT_EQ(last.pop(5ms).status(), Status::timeout);
+  } while (stage_report(collections).bottleneck() != 1);
+
+  std::ostringstream text;
+  text << stage_report(collections);
+  EXPECT_TRUE(mentions(text.str(), "\nnames "));
+  EXPECT_TRUE(mentions(text.str(), "bottleneck: decode\n"));
+  EXPECT_GT(last.stats().consumer_wait, 0ns);
+}
+
+}  // namespace
+}  // namespace sluice::test

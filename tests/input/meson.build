@@ -1,0 +1,1 @@
+unit_tests += {'input_test': files('input_test.cpp')}
