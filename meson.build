@@ -1,7 +1,13 @@
 project('sluice', 'cpp',
   version: '0.1.0',
-  meson_version: '>=0.61',
-  default_options: ['cpp_std=c++20', 'buildtype=release', 'warning_level=3'],
+  meson_version: '>=0.63',
+  default_options: [
+    'cpp_std=c++20',
+    'buildtype=release',
+    'warning_level=3',
+    'werror=false',  # Or a subproject would take its parent's.
+    'pkgconfig.relocatable=true',
+  ],
 )
 
 cpp = meson.get_compiler('cpp')
@@ -12,6 +18,7 @@ add_project_arguments(
 
 public_headers = include_directories('include')
 subdir('src')
+subdir('packaging')
 
 foreach part : ['examples', 'tests', 'verify', 'bench']
   if get_option(part)

@@ -12,4 +12,5 @@
 #include <sluice/runner_collection.hpp>
 #include <sluice/shuffle_queue.hpp>
 #include <sluice/status.hpp>
+#include <sluice/version.hpp>
 #include <sluice/wait.hpp>

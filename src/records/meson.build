@@ -26,6 +26,7 @@ records_lib = library('sluice-records', records_decoding_sources,
   dependencies: [sluice_dep, zlib, isal],
   version: meson.project_version(),
   install: true,
+  install_rpath: '$ORIGIN',  # A program's own run path is not searched for libsluice on our behalf.
 )
 records_dep = declare_dependency(link_with: records_lib, dependencies: sluice_dep)
 meson.override_dependency('sluice-records', records_dep)

@@ -3,6 +3,10 @@
 // The seam. Every atomic, thread, sleep and clock reading in sluice comes from sluice::platform, so
 // that the model checker can compile the shipped code against a back end of its own.
 
+#if __cplusplus < 202002L
+#error "sluice needs C++20: compile with -std=c++20 or later"
+#endif
+
 #ifdef SLUICE_PLATFORM_BACKEND
 #include SLUICE_PLATFORM_BACKEND  // IWYU pragma: export
 #else
