@@ -8,6 +8,7 @@ property_tests = {}
 subdir('support')
 subdir('section')
 subdir('shuffle')
+subdir('runners')
 subdir('input')
 
 foreach name, sources : unit_tests
