@@ -39,7 +39,7 @@ namespace {
 [[gnu::used]] constexpr std::array<void (*)(void*) noexcept, 2> kEmitDelete{::operator delete,
                                                                             ::operator delete[] };
 
-constexpr unsigned kLivelockSteps = 5'000;
+constexpr unsigned kLivelockSteps = 20'000;
 constexpr unsigned kHangSeconds = 120;
 constexpr unsigned kStaleLoadOdds = 3;
 constexpr unsigned kFreezeOdds = 10;

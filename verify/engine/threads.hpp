@@ -63,7 +63,10 @@ class Threads {
 
   void give_way() {
     gave_way_ |= only(current_);
-    if (++times_given_way_ % kSpinsPerTimeout == 0) expire_earliest_sleep();
+    spun_this_round_ |= only(current_);
+    if ((runnable_ & ~spun_this_round_) != 0) return;
+    spun_this_round_ = 0;
+    if (++idle_rounds_ % kRoundsPerTimeout == 0) expire_earliest_sleep();
   }
 
   /// The current thread is expected to go on until it blocks or gives way. One that gave way is not
@@ -82,7 +85,7 @@ class Threads {
 
  private:
   // Threads that only spin may be waiting for a sleeper's deadline.
-  static constexpr unsigned kSpinsPerTimeout = 64;
+  static constexpr unsigned kRoundsPerTimeout = 12;
 
   struct Sleep {
     const void* key = nullptr;
@@ -116,7 +119,8 @@ class Threads {
   ThreadSet runnable_ = 1;
   ThreadSet finished_ = 0;
   ThreadSet gave_way_ = 0;
-  unsigned times_given_way_ = 0;
+  ThreadSet spun_this_round_ = 0;
+  unsigned idle_rounds_ = 0;
   unsigned idle_timeouts_ = 0;
   platform::TimePoint now_{std::chrono::hours(1)};
   std::array<Sleep, kMaxThreads> sleeps_{};
