@@ -17,15 +17,16 @@ from report.results import Results
 ROOT = Path(__file__).resolve().parent.parent
 
 
-def set_up(*parts):
-    subprocess.run([ROOT / "scripts/setup", *parts], check=True)
+def try_to_install(*parts):
+    """Failure is no error: what cannot be had is skipped, and the script has said what that is."""
+    subprocess.run([ROOT / "scripts/setup", *parts], check=False)
 
 
 def build(options, program):
     """Returns the path of `program`, brought up to date unless --no-build was given."""
     folder = options.build_dir.resolve()
     if not options.no_build:
-        set_up("peers", "records")
+        try_to_install("peers", "records")
         if not (folder / "build.ninja").exists():
             settings = ["-Dbench=true", "-Doptimization=2", "-Ddebug=false", "-Dwerror=true"]
             subprocess.run(["meson", "setup", *settings, folder, ROOT], check=True)
@@ -45,7 +46,7 @@ def publish(results, options):
     (out / "report.md").write_text(text, encoding="utf-8")
     print(text)
     if not options.no_charts:
-        set_up("charts")
+        try_to_install("charts")
         from report import charts  # Only here: nothing else needs matplotlib.
 
         charts.draw_all(results, out)
@@ -135,7 +136,7 @@ if __name__ == "__main__":
     chosen = parse(sys.argv[1:])
     try:
         chosen.action(chosen)
-    except (BenchError, OSError) as failure:
+    except (BenchError, ImportError, OSError) as failure:
         sys.exit(f"bench: {failure}")
     except subprocess.CalledProcessError as failure:
         sys.exit(f"bench: {failure.cmd[0]} failed with status {failure.returncode}")
