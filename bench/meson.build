@@ -4,6 +4,7 @@ bench_sources = files(
   'fifo/matrix.cpp',
   'fifo/mutex.cpp',
   'fifo/sluice.cpp',
+  'shuffle/pools.cpp',
   'section/sluice.cpp',
 )
 bench_deps = [sluice_dep, dependency('benchmark')]

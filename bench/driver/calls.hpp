@@ -8,6 +8,7 @@
 #include <string_view>
 #include <utility>
 
+#include "driver/ledger.hpp"
 #include "driver/workload.hpp"
 
 namespace sluice::bench {
@@ -33,6 +34,35 @@ decltype(auto) consumer_of(Queue& queue) {
 
 template <class Queue>
 using ProducerOf = decltype(producer_of(std::declval<Queue&>()));
+
+/// Brings a new queue up to the workload's floor, so that a measurement finds it in its steady
+/// state.
+template <class Queue>
+Checksum fill_to_floor(Queue& queue, const Workload& workload) {
+  Checksum sent;
+  if constexpr (requires(typename Queue::Item item) { queue.close(), queue.push(item); }) {
+    for (Id id = 1; id <= workload.floor; ++id) {
+      auto item = ItemTraits<typename Queue::Item>::make(id);
+      queue.push(item);
+      sent.add(id);
+    }
+  }
+  return sent;
+}
+
+/// Takes what is still stored, once no other thread is left.
+template <class Queue>
+Checksum take_the_rest(Queue& queue) {
+  using Item = typename Queue::Item;
+  if constexpr (requires { queue.close(); }) queue.close();  // Lifts a floor.
+  auto&& from = consumer_of(queue);
+  Checksum received;
+  for (Item item{}; from.try_pop(item);) {
+    const Id id = ItemTraits<Item>::id(item);
+    if (id != kEndOfStream) received.add(id);
+  }
+  return received;
+}
 
 // `send` and `receive` make one call and return how many items it moved.
 

@@ -17,6 +17,7 @@ void push_then_pop(benchmark::State& state, const Workload& workload) {
 
   alignas(128) Queue queue(workload);
   Ledger ledger;
+  ledger.sent(fill_to_floor(queue, workload));
   Crew crew;
   crew.spawn([&](Crew::Member& self) {
     auto&& to = producer_of(queue);
@@ -36,6 +37,7 @@ void push_then_pop(benchmark::State& state, const Workload& workload) {
   });
   crew.measure(state);
   crew.stop();
+  ledger.received(take_the_rest(queue));
   ledger.audit(state);
 }
 

@@ -4,6 +4,7 @@ namespace sluice::bench {
 
 void Stream::run(benchmark::State& state) {
   Ledger ledger;
+  ledger.sent(fill());
   Crew crew(2);
   for (Id producer = 0; producer != workload_.producers; ++producer) {
     const Id first = (producer << 40) + 1;

@@ -31,6 +31,8 @@ class Stream {
   explicit Stream(const Workload& workload) : workload_(workload) {}
   virtual ~Stream() = default;
 
+  /// Called before any thread starts.
+  virtual Checksum fill() = 0;
   /// Sends ids from `next` upwards while `self` is running.
   virtual Checksum produce(Crew::Member& self, Id next) = 0;
   virtual Checksum consume(Crew::Member& self) = 0;
@@ -54,6 +56,8 @@ class StreamThrough final : public Stream {
 
   static constexpr bool kCloses = requires(Queue queue) { queue.close(); };
   static constexpr bool kEndsByMarker = !Calls::kPolls && !kCloses;
+
+  Checksum fill() override { return fill_to_floor(queue_, workload_); }
 
   Checksum produce(Crew::Member& self, Id next) override {
     auto&& to = producer_of(queue_);
@@ -112,14 +116,7 @@ class StreamThrough final : public Stream {
     }
   }
 
-  Checksum drain() override {
-    auto&& from = consumer_of(queue_);
-    Checksum received;
-    for (Item item{}; from.try_pop(item);) {
-      if (Traits::id(item) != kEndOfStream) received.add(Traits::id(item));
-    }
-    return received;
-  }
+  Checksum drain() override { return take_the_rest(queue_); }
 
   alignas(128) Queue queue_;
 };

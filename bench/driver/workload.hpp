@@ -30,7 +30,8 @@ struct Workload {
   unsigned producers = 1;
   unsigned consumers = 1;
   std::size_t capacity = 1024;
-  bool works = false;                       ///< Whether each thread calls work() between calls.
+  std::size_t floor = 0;  ///< So many items go in beforehand, and the queue holds as many back.
+  bool works = false;     ///< Whether each thread calls work() between calls.
   Suspended suspended = Suspended::nobody;  ///< Needs two threads on that side.
   Backoff backoff{};
 

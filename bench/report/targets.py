@@ -38,6 +38,23 @@ class AgainstItself:
         return f"itself at {self.theirs}", ratio
 
 
+@dataclass(frozen=True)
+class AgainstPeerElsewhere:
+    """In each of `rows`, `goal` times `peer` in the row that has `theirs` in place of `ours`."""
+
+    rows: str
+    goal: float
+    peer: str
+    ours: str
+    theirs: str
+
+    def ratio(self, row, results):
+        other = results.rows.get(row.name.replace(self.ours, self.theirs))
+        rivals = [peer for peer in other.peers if peer.name.subject == self.peer] if other else []
+        ratio = row.ours.times(rivals[0]) if row.ours and rivals else None
+        return f"{self.peer} at {self.theirs}", ratio
+
+
 TARGETS = [
     AgainstPeer(f"fifo/try/{_BASE}", 8, "boost"),
     AgainstPeer(f"fifo/try/{_BASE}", 1),
@@ -51,6 +68,15 @@ TARGETS = [
     AgainstPeer(f"fifo/(try|blocking)-batch64/{_BASE}", 1, "moodycamel-(tokens|capped)"),
     AgainstPeer("fifo/try/1thread/.*", 1.5, "boost"),
     AgainstItself(f"fifo/(try|blocking)/{_BALANCED}/8B/cap1M", 0.5, "cap1M", "cap1024"),
+    AgainstPeer("shuffle/blocking/(2P2C|8P8C)/8B/cap10000", 3, "mutex-pool"),
+    AgainstPeer("shuffle/blocking/1thread/8B/cap10000", 0.7, "mutex-pool"),
+    AgainstPeerElsewhere(
+        "shuffle/blocking-batch64/(2P2C|8P8C)/8B/cap10000",
+        5,
+        "mutex-pool",
+        "blocking-batch64",
+        "blocking",
+    ),
 ]
 
 
