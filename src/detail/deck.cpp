@@ -90,7 +90,7 @@ Outcome Deck::measure_opening(Pusher pusher, Opening& opening) noexcept {
   const Snapshot seen = snapshot();
   if (!seen.tail.admits(pusher)) return Outcome::ended;
   if (seen.size() == capacity_) return Outcome::blocked;
-  fill(last_place(seen.tail), seen.tail.slot());  // D2
+  finish_push(seen.tail);  // D2
   opening = {seen.tail, capacity_ - seen.size()};
   return Outcome::ok;
 }
@@ -184,7 +184,7 @@ bool Deck::try_deal(const Snapshot& seen, Kind kind, std::uint32_t count, Hand& 
 // Finishing a call, our own or another thread's (D1).
 
 void Deck::finish_calls(const Snapshot& seen) noexcept {
-  fill(last_place(seen.tail), seen.tail.slot());
+  finish_push(seen.tail);
   if (load_settled() != seen.head) finish_pop(seen.head);
 }
 

@@ -214,6 +214,18 @@ TEST(ShuffleSeed, IsFreshUnlessGivenAndRepeatsTheRun) {
   EXPECT_EQ(order_of(std::move(queue), 100), expected);
 }
 
+TEST(ShuffleSeed, RepeatsAcrossRacingThreadsWhenTheCapacityIsOneAboveTheFloor) {
+  const ShuffleOptions options{.capacity = 50, .min_after_dequeue = 49, .seed = 3};
+  ShuffleQueue<int> queue(options);
+  const std::jthread producer([&] {
+    EXPECT_EQ(queue.push_many(first(500)).status, ok);
+    queue.close();
+  });
+  Ints order;
+  for (const int value : queue) order.push_back(value);
+  EXPECT_EQ(order, order_of(ShuffleQueue<int>(options), 500));
+}
+
 // Users' recorded experiments rest on these. They must be the same on every machine and release.
 TEST(ShuffleSeed, GivesTheGoldenOrder) {
   EXPECT_EQ(order_for(0, 20),

@@ -196,17 +196,20 @@ class Deck {
     const DeckTail next = DeckTail::of(places_.after(place, 1), opening.tail.stage(),
                                        std::min(room, DeckTail::kMostCredit), slot);
     if (!move_tail(opening.tail, next)) return false;
-    fill(place, slot);
+    finish_push(next);
     ring_.prefetch_to_write(places_.index(place) + kPushLookahead, 1);
     opening = {next, room};
     return true;
   }
 
-  /// The write that follows a push, unless it has been made.
-  void fill(Place place, Slot slot) noexcept {
+  /// Makes the write that follows the push which wrote `tail`, unless it has been made. The stamp
+  /// alone would tell, but for a thread that was suspended until the laps came round again.
+  void finish_push(DeckTail tail) noexcept {
+    const Place place = last_place(tail);
     for (StampedWord& word = at(place);;) {
       const Stamped seen = word.load();
-      if (seen.place != places_.lap_before(place) || word.replace(seen, {place, slot})) return;
+      if (seen.place != places_.lap_before(place) || load_tail().place() != tail.place()) return;
+      if (word.replace(seen, {place, tail.slot()})) return;
     }
   }
 
