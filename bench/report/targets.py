@@ -77,6 +77,8 @@ TARGETS = [
         "blocking-batch64",
         "blocking",
     ),
+    AgainstPeer("section/short/1T", 1, "std-mutex"),
+    AgainstPeer("section/short/(2|4|16)T", 1.5, "std-mutex"),
 ]
 
 
