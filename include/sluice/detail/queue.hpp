@@ -199,6 +199,10 @@ class Queue {
 
   /// True after close() or cancel(), even while elements remain.
   [[nodiscard]] bool is_closed() const noexcept { return core_.stage() != Stage::open; }
+  /// True once a cancel() has taken effect, even while elements remain.
+  [[nodiscard]] bool is_cancelled() const noexcept {
+    return core_.stage() == Stage::sealed && gate_.verdict() == Status::cancelled;
+  }
   /// What cancel() was given, or null.
   [[nodiscard]] std::exception_ptr cause() const noexcept {
     return core_.stage() == Stage::sealed ? gate_.cause() : nullptr;
