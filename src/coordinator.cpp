@@ -26,7 +26,7 @@ StragglerError::StragglerError(std::vector<std::string> names)
 Coordinator::Coordinator(ExceptionTypes clean_stop) : clean_stop_(clean_stop) {}
 
 Coordinator::~Coordinator() {
-  stop_with(nullptr);
+  stop();
   while (!reap().empty()) await({}, [this] { return all_ended(); });
 }
 
@@ -44,21 +44,35 @@ bool Coordinator::await(const Wait& wait, Condition holds) const {
   }
 }
 
-bool Coordinator::stop_with(const std::exception_ptr& error) noexcept {
+bool Coordinator::keep(const std::exception_ptr& error) noexcept {
   const bool is_error =
       error && !clean_stop_.match(error) && !(detail::is_interruption(error) && should_stop());
   if (is_error) error_.offer(error);
+  return is_error;
+}
+
+void Coordinator::stop() noexcept {
   // [stop] release: pairs with should_stop(). An exchange, so that a later plain stop does not cut
   // its readers off from this one's error (C1).
-  if (!stopping_.exchange(true, std::memory_order_release)) {
-    changed_.interrupt();
-    source_.request_stop();
-  }
+  if (stopping_.exchange(true, std::memory_order_release)) return;
+  changed_.interrupt();
+  source_.request_stop();
+}
+
+bool Coordinator::stop_with(const std::exception_ptr& error) noexcept {
+  const bool is_error = keep(error);
+  stop();
   return is_error;
 }
 
 void Coordinator::request_stop(const std::exception_ptr& error) {
-  if (stop_with(error) && joined() && all_ended()) std::rethrow_exception(error);
+  bool too_late = false;
+  if (error) {
+    const std::scoped_lock lock(mutex_);  // C3
+    too_late = keep(error) && joined_.read() && threads_.read().empty();
+  }
+  stop();
+  if (too_late) std::rethrow_exception(error);
 }
 
 bool Coordinator::wait_for_stop(const Wait& wait) const {
@@ -154,10 +168,10 @@ void Coordinator::join(const Wait& grace, Stragglers stragglers) {
     running = reap();
   } while (in_time && !running.empty());
   {
-    const std::scoped_lock lock(mutex_);
+    const std::scoped_lock lock(mutex_);  // C3
     joined_.write() = true;
+    raise_requested_exception();
   }
-  raise_requested_exception();
   if (!running.empty() && stragglers == Stragglers::report) {
     throw StragglerError(std::move(running));
   }

@@ -51,6 +51,8 @@ enum class Stragglers { report, ignore };
 //     a stop, by either route, can read the error that caused it.
 // C2. A thread is joined before the coordinator forgets it, so it may use the coordinator to the
 // end.
+// C3. The mutex orders a request with the end of a join. An error that comes first is the join's to
+//     throw, and one that comes later is thrown back: never both.
 class Coordinator {
  public:
   static constexpr std::chrono::seconds kDefaultGrace{120};
@@ -68,7 +70,7 @@ class Coordinator {
 
   /// Wait-free: one load.
   [[nodiscard]] bool should_stop() const noexcept {
-    // [stop] acquire: pairs with stop_with(); the error behind the stop is visible (C1).
+    // [stop] acquire: pairs with stop(); the error behind the stop is visible (C1).
     return stopping_.load(std::memory_order_acquire);
   }
 
@@ -130,7 +132,10 @@ class Coordinator {
   friend class detail::Runner;
   using ThreadHandle = std::shared_ptr<detail::NamedThread>;
 
-  /// Returns whether `error` is a real one.
+  /// Offers `error` if it is a real one, and returns whether it is.
+  bool keep(const std::exception_ptr& error) noexcept;
+  void stop() noexcept;
+  /// Both.
   bool stop_with(const std::exception_ptr& error) noexcept;
   ThreadHandle start_thread(std::string name, detail::UniqueFunction<void> body);
   /// Joins the threads that have ended, and names the others.

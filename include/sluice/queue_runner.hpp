@@ -79,8 +79,8 @@ class QueueRunnerBase {
 
  protected:
   QueueRunnerBase(std::unique_ptr<detail::QueueRef> queue, EnqueueOps ops, RunnerOptions options);
-  /// Cancels the queue, unless the runner has finished, and joins the threads. The coordinator and
-  /// its other threads go on.
+  /// Unless the runner has finished, cancels the queue, which also stops its other runners. Then
+  /// joins the threads. The coordinator goes on.
   ~QueueRunnerBase();
 
  private:

@@ -115,32 +115,46 @@ void Runner::work(ErasedOp op) {
   Status status = Status::cancelled;
   const std::exception_ptr thrown = exception_from([&] { status = repeat(op); });
   op = {};
-  if (options_.end_of_input.match(thrown)) {
-    status = Status::closed;
-  } else if (thrown && !is_interruption(thrown)) {
-    fail(thrown);
+
+  const Ending ending = ending_of(status, thrown);
+  switch (ending) {
+    case Ending::finished: break;
+    case Ending::stopped:
+      if (!aborted()) abort(coordinator_->requested_exception());
+      break;
+    case Ending::broken: {
+      const std::exception_ptr cause = queue_->cause();
+      fail(cause ? cause : std::make_exception_ptr(StatusError(Status::cancelled)));
+      break;
+    }
+    case Ending::threw: fail(thrown); break;
   }
-
-  // Somebody else broke the stream. The stages that feed it would wait for ever.
-  if (status != Status::closed && !aborted()) coordinator_->stop_with(queue_->cause());
-
-  // During a stop, "no more input" may only mean that the queue upstream was cancelled.
-  const bool finished = status == Status::closed && !coordinator_->should_stop() && !aborted();
-  if (!finished && !aborted()) abort(coordinator_->requested_exception());
   {
     const std::scoped_lock lock(mutex_);
     --progress_.write().running;
-    if (finished) ++progress_.write().finished;
+    if (ending == Ending::finished) ++progress_.write().finished;
   }
-  if (finished) lease_->finish_one();
+  if (ending == Ending::finished) lease_->finish_one();
 }
 
 Status Runner::repeat(ErasedOp& op) {
   const std::stop_token token = stop_source_.get_token();
-  while (!coordinator_->should_stop() && !aborted()) {
+  while (!stopping()) {
+    if (queue_->is_closed()) return Status::closed;  // Even if `op` ignores what its pushes say.
     if (const Status status = op(token); ends_operation(status)) return status;
   }
   return Status::stopped;
+}
+
+Runner::Ending Runner::ending_of(Status status, const std::exception_ptr& thrown) const {
+  const bool ran_out = thrown ? options_.end_of_input.match(thrown) : status == Status::closed;
+  if (thrown && !ran_out && !is_interruption(thrown)) return Ending::threw;
+
+  // "No more input" may only mean that a push or a pop was cancelled. The queue is looked at first:
+  // a stop is flagged before it cancels anything, so it cannot be taken for somebody else's doing.
+  const bool intact = ran_out && !queue_->is_cancelled();
+  if (stopping() || lease_->is_abandoned()) return Ending::stopped;
+  return intact ? Ending::finished : Ending::broken;
 }
 
 void Runner::fail(const std::exception_ptr& error) {
@@ -172,7 +186,10 @@ void Runner::retire() noexcept {
   const bool finished = progress_.read().finished == operations_;
   lock.unlock();
 
-  if (!finished) abort(nullptr);
+  if (!finished) {
+    lease_->abandon();
+    abort(nullptr);
+  }
   join();
   on_stop_.reset();
   end_watch();

@@ -97,6 +97,16 @@ TEST(Coordinator, AnErrorAfterTheJoinIsThrownBack) {
   EXPECT_EQ(thrown_by([&] { coordinator.request_stop(broken("late")); }), "late");
 }
 
+TEST(Coordinator, AnErrorThatEndsTheJoinIsNotAlsoThrownBack) {
+  Coordinator coordinator;
+  coordinator.spawn("waits", [&] { coordinator.wait_for_stop(); });
+  // Holds the requester inside request_stop() until the join is over.
+  const std::stop_callback hold(coordinator.stop_token(),
+                                [&] { await([&] { return coordinator.joined(); }); });
+  const std::jthread outsider([&] { EXPECT_NO_THROW(coordinator.request_stop(broken("once"))); });
+  EXPECT_EQ(outcome_of_join(coordinator), "once");
+}
+
 TEST(Coordinator, AThreadsExceptionStopsTheOthers) {
   Coordinator coordinator;
   coordinator.spawn("waits", [&] { coordinator.wait_for_stop(); });

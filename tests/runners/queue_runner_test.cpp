@@ -1,3 +1,4 @@
+#include <array>
 #include <atomic>
 #include <latch>
 #include <memory>
@@ -39,6 +40,7 @@ struct ForeignQueue {
   void close() { ++closes; }
   void cancel(const std::exception_ptr& /*cause*/) { ++cancels; }
   bool is_closed() const { return closes + cancels != 0; }
+  bool is_cancelled() const { return cancels != 0; }
   std::exception_ptr cause() const { return nullptr; }
 
   std::atomic<int> closes = 0;
@@ -200,16 +202,47 @@ TEST(QueueRunner, StartingAfterTheStopRunsNothing) {
   EXPECT_EQ(thrown_by([&] { return drain(queue); }), "earlier");
 }
 
-TEST(QueueRunner, CancellingTheLastQueueStopsThePipelineWithThatCause) {
+TEST(QueueRunner, CancellingTheLastQueueStopsThePipelineWhateverTheOperationReturns) {
+  for (const std::size_t form : {0U, 1U, 2U}) {
+    Queue in(1);
+    Queue out(1);
+    const auto relay = [&] { return out.push(in.pop().value()); };
+    std::array<EnqueueOps, 3> forms{relay, [&] { return relay() == Status::ok; },
+                                    [&] { static_cast<void>(relay()); }};
+    Coordinator coordinator;
+    QueueRunner first(in, forever_into(in));
+    QueueRunner second(out, std::move(forms[form]));
+    first.start(coordinator);
+    second.start(coordinator);
+    await([&] { return out.size() == 1; });
+    out.cancel(broken("the consumer's"));
+    EXPECT_EQ(thrown_by([&] { coordinator.join(); }), "the consumer's");
+  }
+}
+
+TEST(QueueRunner, AnInputThatSomebodyElseCancelledIsAnError) {
   Queue in(1);
   Queue out(1);
+  in.cancel(broken("elsewhere"));
   Coordinator coordinator;
-  QueueRunner first(in, forever_into(in));
-  QueueRunner second(out, [&] { return out.push(in.pop().value()); });
-  first.start(coordinator);
-  second.start(coordinator);
-  out.cancel(broken("the consumer's"));
-  EXPECT_EQ(thrown_by([&] { coordinator.join(); }), "the consumer's");
+  QueueRunner runner(out, [&] { return out.push(in.pop().value()); });
+  runner.start(coordinator);
+  EXPECT_THROW(coordinator.join(), StatusError);
+  EXPECT_EQ(runner.exceptions_raised(), std::vector{out.cause()});
+}
+
+TEST(QueueRunner, DestroyingOneOfAQueuesRunnersStopsTheOtherButNotTheCoordinator) {
+  Queue queue(1);
+  Coordinator coordinator;
+  QueueRunner staying(queue, forever_into(queue));
+  {
+    QueueRunner leaving(queue, forever_into(queue));
+    staying.start(coordinator);
+    leaving.start(coordinator);
+  }
+  coordinator.join();
+  EXPECT_FALSE(coordinator.should_stop());
+  EXPECT_EQ(staying.describe().state, RunnerState::stopped);
 }
 
 TEST(QueueRunner, ItAndItsCoordinatorMayGoInEitherOrder) {

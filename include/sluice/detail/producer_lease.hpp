@@ -10,9 +10,9 @@ namespace sluice::detail {
 /// Counts a runner's operations among the producers of its queue, so that the last producer of all
 /// runners closes it. The counts are kept by the queue's address, which asks nothing of its type.
 //
-// L1. Producers count from the runner's construction, not its start: a runner that finishes early
+// P1. Producers count from the runner's construction, not its start: a runner that finishes early
 //     cannot close the queue under one that has yet to begin.
-// L2. Only a producer whose input ended calls finish_one(). So after an error or a stop the count
+// P2. Only a producer whose input ended calls finish_one(). So after an error or a stop the count
 //     never reaches zero, and no close can overtake the cancel and pass for a finished stream.
 class ProducerLease {
  public:
@@ -24,6 +24,11 @@ class ProducerLease {
   ProducerLease& operator=(const ProducerLease&) = delete;
 
   void finish_one();
+
+  /// Says that a runner of this queue is about to cancel it on purpose, as it is being destroyed.
+  void abandon();
+  /// For a producer that has not finished.
+  [[nodiscard]] bool is_abandoned() const;
 
  private:
   QueueRef& queue_;

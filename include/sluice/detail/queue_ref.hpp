@@ -14,6 +14,7 @@ concept ClosableQueue = requires(Queue& queue, std::exception_ptr cause) {
   queue.close();
   queue.cancel(cause);
   { queue.is_closed() } -> std::convertible_to<bool>;
+  { queue.is_cancelled() } -> std::convertible_to<bool>;
   { queue.cause() } -> std::convertible_to<std::exception_ptr>;
 };
 
@@ -28,6 +29,7 @@ class QueueRef {
   virtual void close() noexcept = 0;
   virtual void cancel(const std::exception_ptr& cause) noexcept = 0;
   [[nodiscard]] virtual bool is_closed() const noexcept = 0;
+  [[nodiscard]] virtual bool is_cancelled() const noexcept = 0;
   [[nodiscard]] virtual std::exception_ptr cause() const noexcept = 0;
   /// Empty if the queue cannot tell.
   [[nodiscard]] virtual std::optional<bool> has_waiting_consumers() const noexcept = 0;
@@ -42,6 +44,7 @@ class QueueRefTo final : public QueueRef {
   void close() noexcept override { queue_.close(); }
   void cancel(const std::exception_ptr& cause) noexcept override { queue_.cancel(cause); }
   bool is_closed() const noexcept override { return queue_.is_closed(); }
+  bool is_cancelled() const noexcept override { return queue_.is_cancelled(); }
   std::exception_ptr cause() const noexcept override { return queue_.cause(); }
   std::optional<bool> has_waiting_consumers() const noexcept override {
     if constexpr (requires { queue_.has_waiting_consumers(); }) {

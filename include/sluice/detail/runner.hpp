@@ -41,6 +41,14 @@ class Runner {
  private:
   enum class Phase { waiting, started, given_up, retired };
 
+  /// Why an operation is not called again.
+  enum class Ending {
+    finished,  ///< Its input ran out.
+    stopped,   ///< By the coordinator, or by the destruction of a runner of its queue.
+    broken,    ///< Its queue, or one that it reads, was cancelled by somebody else.
+    threw,
+  };
+
   struct Progress {
     Phase phase = Phase::waiting;
     std::size_t running = 0;
@@ -60,6 +68,8 @@ class Runner {
   void give_up(Progress& progress, const std::exception_ptr& reason);
   void work(ErasedOp op);
   [[nodiscard]] Status repeat(ErasedOp& op);
+  [[nodiscard]] Ending ending_of(Status status, const std::exception_ptr& thrown) const;
+  [[nodiscard]] bool stopping() const noexcept { return coordinator_->should_stop() || aborted(); }
   void fail(const std::exception_ptr& error);
   void abort(const std::exception_ptr& cause) noexcept;
   [[nodiscard]] bool aborted() const noexcept { return aborted_.load(std::memory_order_relaxed); }

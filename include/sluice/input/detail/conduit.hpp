@@ -31,6 +31,7 @@ class Conduit {
   virtual void close() noexcept = 0;
   virtual void cancel(const std::exception_ptr& cause) noexcept = 0;
   [[nodiscard]] virtual bool is_closed() const noexcept = 0;
+  [[nodiscard]] virtual bool is_cancelled() const noexcept = 0;
   [[nodiscard]] virtual std::exception_ptr cause() const noexcept = 0;
   [[nodiscard]] virtual bool has_waiting_consumers() noexcept = 0;
   [[nodiscard]] virtual std::size_t size() const noexcept = 0;
@@ -103,6 +104,7 @@ class QueueConduit : public Outlet<Value> {
   void close() noexcept final { queue_.close(); }
   void cancel(const std::exception_ptr& cause) noexcept final { queue_.cancel(cause); }
   bool is_closed() const noexcept final { return queue_.is_closed(); }
+  bool is_cancelled() const noexcept final { return queue_.is_cancelled(); }
   std::exception_ptr cause() const noexcept final { return queue_.cause(); }
   bool has_waiting_consumers() noexcept final { return queue_.has_waiting_consumers(); }
   std::size_t size() const noexcept final { return queue_.size(); }
