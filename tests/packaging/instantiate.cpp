@@ -5,7 +5,9 @@
 #include <cstdint>
 #include <iterator>
 #include <memory>
+#include <optional>
 #include <string>
+#include <tuple>
 #include <utility>
 #include <vector>
 
@@ -55,6 +57,17 @@ void use_runners(FifoQueue<int>& queue, Collections& collections) {
   QueueRunner copies(queue, EnqueueOps::copies(2, [&] { return queue.push_many({1, 2}); }));
   collections.add("losses", 0.5);
   use(collections.get<double>("losses"));
+}
+
+void use_input(Collections& collections, const std::vector<std::int16_t>& labels) {
+  auto names = string_input_producer(collections, {"a", "b"});
+  auto rows = slice_input_producer(collections, std::tuple(labels, labels));
+  const auto next = [] { return std::optional(1); };
+  const auto length = [](const std::string& name) { return name.size(); };
+  use(batch(collections, transform_source(names, length), {.batch_size = 2}).pop());
+  use(shuffle_batch(collections, rows, {.batch_size = 2}).pop());
+  use(batch_join(collections, Sources(next, next), {.batch_size = 2}));
+  use(shuffle_batch_join(collections, Sources(next, next), {.batch_size = 2}));
 }
 
 void use_records(const Record& record, const RecordBatch& batch) {
