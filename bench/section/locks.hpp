@@ -5,6 +5,7 @@
 #include <algorithm>
 #include <chrono>
 #include <cstdint>
+#include <initializer_list>
 #include <mutex>
 #include <numeric>
 #include <string>
@@ -70,10 +71,11 @@ void take_turns(benchmark::State& state, unsigned threads) {
 
 template <class Lock>
 void enter_lock(const std::string& subject) {
-  const auto add_rows = [&](const std::string& table, auto run, std::vector<unsigned> counts) {
+  const auto add_rows = [&](const std::string& table, auto run,
+                            std::initializer_list<unsigned> counts) {
     for (const unsigned threads : counts) {
-      add("section/" + table + "/" + std::to_string(threads) + "T/" + subject,
-          [=](benchmark::State& state) { run(state, threads); });
+      const std::string row = "section/" + table + "/" + std::to_string(threads) + "T/";
+      add(row + subject, [=](benchmark::State& state) { run(state, threads); });
     }
   };
   add_rows("short", take_turns<Lock, Turn{}>, {1, 2, 4, 16});
