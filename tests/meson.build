@@ -6,6 +6,7 @@ test_support = include_directories('.')
 unit_tests = {'first_error_test': files('first_error_test.cpp')}
 property_tests = {}
 subdir('support')
+subdir('queue')
 subdir('section')
 subdir('shuffle')
 subdir('runners')

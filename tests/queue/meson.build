@@ -1,0 +1,55 @@
+under_tsan = get_option('b_sanitize').contains('thread')
+
+programs = {
+  'queue_test': files(
+    'calls_test.cpp',
+    'elements_test.cpp',
+    'frozen_test.cpp',
+    'traces_test.cpp',
+    'waiting_test.cpp',
+  ),
+}
+if not under_tsan  # Its run-time library owns operator new, and makes system calls.
+  programs += {'queue_resources_test': files('resources_test.cpp')}
+endif
+
+foreach name, sources : programs
+  program = executable(name, sources,
+    cpp_args: under_tsan ? ['-DSLUICE_TEST_UNDER_TSAN'] : [],
+    include_directories: test_support,
+    link_with: any_queue,
+    dependencies: [sluice_dep, gtest],
+  )
+  test(name, program, suite: 'unit', timeout: 180, workdir: meson.current_source_dir() / '..')
+endforeach
+
+if rapidcheck.found()
+  program = executable('queue_properties', 'concurrent_properties.cpp', 'sequential_properties.cpp',
+    include_directories: test_support,
+    link_with: any_queue,
+    dependencies: [sluice_dep, gtest, rapidcheck],
+  )
+  test('queue_properties', program, suite: 'property', timeout: 180)
+endif
+
+program = executable('queue_stress', 'stress.cpp',
+  include_directories: test_support,
+  link_with: any_queue,
+  dependencies: sluice_dep,
+)
+test('queue_stress', program, args: ['8', '2'], suite: 'stress', timeout: 180)
+
+foreach misuse, message : {
+  'THROWING_MOVE': 'need a noexcept move constructor',
+  'THROWING_DESTRUCTOR': 'need a noexcept move constructor and destructor',
+  'COPIED_MOVE_ONLY_RANGE': 'pass std::move(container)',
+}
+  test('queue_rejects_' + misuse.to_lower(), expect_compile_error,
+    args: [
+      message, cpp.cmd_array(), '-std=c++20', '-D' + misuse,
+      '-I' + meson.project_source_root() / 'include', files('must_not_compile.cpp'),
+    ],
+    suite: 'unit',
+    timeout: 180,
+  )
+endforeach

@@ -1,0 +1,155 @@
+// Memory and system calls. A program of its own, because it replaces operator new.
+
+#include <array>
+#include <atomic>
+#include <chrono>
+#include <csignal>
+#include <cstddef>
+#include <cstdlib>
+#include <functional>
+#include <new>
+#include <stdexcept>
+#include <stop_token>
+
+#include <linux/filter.h>
+#include <linux/seccomp.h>
+#include <sys/prctl.h>
+#include <sys/syscall.h>
+#include <unistd.h>
+
+#include "queue/kinds.hpp"
+#include "support/sleeper.hpp"
+
+namespace {
+
+thread_local std::size_t bytes_allocated = 0;
+
+void* allocate(std::size_t size, std::size_t alignment) {
+  bytes_allocated += size;
+  void* memory = nullptr;
+  if (posix_memalign(&memory, std::max(alignment, sizeof memory), size) != 0)
+    throw std::bad_alloc();
+  return memory;
+}
+
+}  // namespace
+
+// Not inlined, or g++ takes the free() for a mismatch.
+void* operator new(std::size_t size) { return allocate(size, alignof(std::max_align_t)); }
+void* operator new(std::size_t size, std::align_val_t alignment) {
+  return allocate(size, static_cast<std::size_t>(alignment));
+}
+[[gnu::noinline]] void operator delete(void* memory) noexcept { std::free(memory); }
+void operator delete(void* memory, std::size_t) noexcept { operator delete(memory); }
+void operator delete(void* memory, std::align_val_t) noexcept { operator delete(memory); }
+void operator delete(void* memory, std::size_t, std::align_val_t) noexcept {
+  operator delete(memory);
+}
+// A sanitizer's array forms would not come here by themselves.
+void* operator new[](std::size_t size) { return operator new(size); }
+void* operator new[](std::size_t size, std::align_val_t alignment) {
+  return operator new(size, alignment);
+}
+void operator delete[](void* memory) noexcept { operator delete(memory); }
+void operator delete[](void* memory, std::size_t) noexcept { operator delete(memory); }
+void operator delete[](void* memory, std::align_val_t) noexcept { operator delete(memory); }
+void operator delete[](void* memory, std::size_t, std::align_val_t) noexcept {
+  operator delete(memory);
+}
+
+namespace sluice::test {
+namespace {
+
+using namespace std::chrono_literals;
+
+template <class Kind>
+class Resources : public testing::Test {};
+TYPED_TEST_SUITE(Resources, Kinds, );
+
+/// Each call that need not wait, for many laps of an empty queue of capacity 4.
+bool make_every_call(auto& queue) {
+  std::array batch{1, 2, 3};
+  bool as_expected = true;
+  for (int lap = 0; lap < 100; ++lap) {
+    as_expected &= queue.try_push(1) == Status::ok && queue.push_many(batch).count == 3 &&
+                   queue.try_push(1) == Status::full && queue.size() == 4 && queue.try_pop() &&
+                   queue.push(1, 1h) == Status::ok && queue.pop() &&
+                   queue.pop_exactly(batch.data(), 1).count == 1 &&
+                   queue.pop_up_to(batch.data(), 1).count == 1 &&
+                   queue.try_pop_many(batch.data(), 3).count == 1 && !queue.try_pop();
+  }
+  return as_expected;
+}
+
+TYPED_TEST(Resources, OnlyTheConstructorAllocates) {
+  const auto cause = std::make_exception_ptr(std::runtime_error("broken"));
+  const std::stop_source stop;
+  auto queue = make_queue<TypeParam>(4);
+  const std::size_t before = bytes_allocated;
+  EXPECT_TRUE(make_every_call(queue));
+  EXPECT_EQ(queue.pop({5ms, stop.get_token()}).status(), Status::timeout);
+  EXPECT_EQ(queue.push_many(std::array<int, 5>{}, {5ms, stop.get_token()}).status, Status::timeout);
+  queue.cancel(cause);
+  queue.close();
+  EXPECT_TRUE(queue.cause() == cause);
+  EXPECT_EQ(bytes_allocated, before);
+}
+
+template <class Kind, std::size_t kSize>
+void expect_memory_within_bounds() {
+  constexpr std::size_t kSmallConstant = 4096;
+  for (const std::size_t capacity : {1U, 2U, 3U, 63U, 65U, 1000U, 1025U, 4097U}) {
+    SCOPED_TRACE(testing::Message() << capacity << " elements of " << kSize << " bytes");
+    const std::size_t before = bytes_allocated;
+    const auto queue = make_queue<Kind, std::array<char, kSize>>(capacity);
+    const std::size_t used = bytes_allocated - before + sizeof queue;
+    const std::size_t nominal = capacity * (kSize + 8);
+    EXPECT_GE(used, capacity * kSize);
+    EXPECT_LE(used, (capacity < 1000 ? 2 * nominal : nominal + nominal / 4) + kSmallConstant);
+  }
+}
+
+TYPED_TEST(Resources, MemoryIsCloseToTheElementsPlusAWordEach) {
+  expect_memory_within_bounds<TypeParam, 1>();
+  expect_memory_within_bounds<TypeParam, 8>();
+  expect_memory_within_bounds<TypeParam, 4000>();
+}
+
+/// Has the kernel kill this process at any system call, but for reading the clock and exiting.
+[[noreturn]] void run_without_system_calls(const std::function<bool()>& body) {
+  std::array<sock_filter, 5> rules{{
+      BPF_STMT(BPF_LD | BPF_W | BPF_ABS, offsetof(seccomp_data, nr)),
+      BPF_JUMP(BPF_JMP | BPF_JEQ | BPF_K, SYS_exit_group, 2, 0),
+      BPF_JUMP(BPF_JMP | BPF_JEQ | BPF_K, SYS_clock_gettime, 1, 0),
+      BPF_STMT(BPF_RET | BPF_K, SECCOMP_RET_KILL_PROCESS),
+      BPF_STMT(BPF_RET | BPF_K, SECCOMP_RET_ALLOW),
+  }};
+  const sock_fprog filter{rules.size(), rules.data()};
+  prctl(PR_SET_DUMPABLE, 0);
+  prctl(PR_SET_NO_NEW_PRIVS, 1, 0, 0, 0);
+  const bool passed = prctl(PR_SET_SECCOMP, SECCOMP_MODE_FILTER, &filter) == 0 && body();
+  for (;;) syscall(SYS_exit_group, passed ? 0 : 1);
+}
+
+TYPED_TEST(Resources, NoSystemCallWhenNobodySleeps) {
+  if (prctl(PR_GET_SECCOMP) < 0) GTEST_SKIP() << "no seccomp here, as under an emulator";
+  auto queue = make_queue<TypeParam>(4);
+  // Sleepers that have come and gone, woken or not, must leave no trace.
+  EXPECT_EQ(queue.pop(5ms).status(), Status::timeout);
+  Sleeper producer([&] { return queue.push_many(sequence(1, 5)).status; });
+  EXPECT_TRUE(queue.pop());
+  EXPECT_EQ(producer.result(), Status::ok);
+  drain(queue);
+
+  const auto use_and_close = [&] {
+    const bool used = make_every_call(queue) && !queue.pop(0s);
+    queue.close();
+    return used;
+  };
+  EXPECT_EXIT(run_without_system_calls(use_and_close), testing::ExitedWithCode(0), "");
+  const auto sleep = [&] { return !queue.pop(1h); };
+  EXPECT_EXIT(run_without_system_calls(sleep), testing::KilledBySignal(SIGSYS), "");
+}
+
+}  // namespace
+}  // namespace sluice::test

@@ -1,0 +1,125 @@
+#include "support/any_queue.hpp"
+
+#include <iterator>
+#include <stdexcept>
+#include <utility>
+#include <vector>
+
+#include <sluice/fifo_queue.hpp>
+#include <sluice/shuffle_queue.hpp>
+
+namespace sluice::test {
+namespace {
+
+struct NumberedCause {
+  int number;
+};
+
+std::exception_ptr cause_numbered(int number) {
+  return number == 0 ? nullptr : std::make_exception_ptr(NumberedCause{number});
+}
+
+int number_of(const std::exception_ptr& cause) {
+  try {
+    if (cause) std::rethrow_exception(cause);
+  } catch (const NumberedCause& numbered) {
+    return numbered.number;
+  }
+  return 0;
+}
+
+template <class Queue>
+class Adapter final : public AnyQueue {
+ public:
+  template <class... Args>
+  explicit Adapter(Args... args) : queue_(args...) {}
+
+  Call perform(const Request& request, const Wait& wait) override {
+    Call call{.op = request.op, .asked = is_batch(request.op) ? request.count : 1};
+    if (is_push(call.op)) push(call, request.value, wait);
+    if (is_pop(call.op)) pop(call, wait);
+    if (call.op == Op::close) queue_.close();
+    if (call.op == Op::cancel) queue_.cancel(cause_numbered(call.cause = request.value));
+    if (call.op == Op::is_closed && queue_.is_closed()) call.status = Status::closed;
+    if (call.op == Op::cause) call.cause = number_of(queue_.cause());
+    return call;
+  }
+
+  Status try_push(Item&& item) override { return queue_.try_push(std::move(item)); }
+  Result<Item> try_pop() override { return queue_.try_pop(); }
+  [[nodiscard]] std::size_t size() const override { return queue_.size(); }
+
+ private:
+  void push(Call& call, int first, const Wait& wait) {
+    std::vector<Item> items;
+    items.reserve(call.asked);
+    for (int value = first; items.size() < call.asked; ++value) items.emplace_back(value);
+
+    const Transferred pushed = offer(call.op, items, wait);
+    call.status = pushed.status;
+    for (std::size_t i = 0; i < items.size(); ++i) {
+      const int value = first + static_cast<int>(i);
+      if (i < pushed.count) call.values.push_back(value);
+      if (items[i].value() != (i < pushed.count ? Item::kMovedFrom : value)) {
+        throw std::logic_error("a push kept a value it accepted, or damaged one it refused");
+      }
+    }
+  }
+
+  Transferred offer(Op op, std::vector<Item>& items, const Wait& wait) {
+    if (op == Op::push_many) return queue_.push_many(std::move(items), wait);
+    const Status status = op == Op::push ? queue_.push(std::move(items[0]), wait)
+                                         : queue_.try_push(std::move(items[0]));
+    return {status == Status::ok ? 1U : 0U, status};
+  }
+
+  void pop(Call& call, const Wait& wait) {
+    if (!is_batch(call.op)) {
+      const Result<Item> result = call.op == Op::pop ? queue_.pop(wait) : queue_.try_pop();
+      call.status = result.status();
+      if (result) call.values.push_back(result->value());
+      return;
+    }
+    std::vector<Item> items;
+    items.reserve(call.asked);
+    const Transferred taken = take(call, std::back_inserter(items), wait);
+    if (taken.count != items.size()) throw std::logic_error("a pop miscounted its elements");
+    call.status = taken.status;
+    for (const Item& item : items) call.values.push_back(item.value());
+  }
+
+  Transferred take(const Call& call, auto output, const Wait& wait) {
+    if (call.op == Op::try_pop_many) return queue_.try_pop_many(output, call.asked);
+    if (call.op == Op::pop_up_to) return queue_.pop_up_to(output, call.asked, wait);
+    return queue_.pop_exactly(output, call.asked, wait);
+  }
+
+  Queue queue_;
+};
+
+}  // namespace
+
+std::unique_ptr<AnyQueue> AnyQueue::make(const QueueConfig& config) {
+  if (config.order == Order::any) {
+    return std::make_unique<Adapter<ShuffleQueue<Item>>>(ShuffleOptions{
+        .capacity = config.capacity, .min_after_dequeue = config.floor, .shards = config.shards});
+  }
+  // FifoQueue's base, which takes a shape.
+  detail::RingShape shape = detail::RingShape::for_capacity(config.capacity, sizeof(Item));
+  if (config.spare != 0) shape = {config.capacity, config.spare, -1};
+  return std::make_unique<Adapter<detail::Queue<detail::Ring<Item>>>>(std::in_place, shape);
+}
+
+std::string describe(const QueueConfig& config) {
+  std::string text = config.order == Order::fifo ? "FIFO" : "shuffle";
+  const auto add = [&text](const char* name, std::size_t value) {
+    if (value != 0) text.append(", ").append(name).append(" ").append(std::to_string(value));
+  };
+  add("capacity", config.capacity);
+  add("spare cells", config.spare);
+  add("floor", config.floor);
+  if (config.order == Order::any) add("shards", config.shards);
+  return text;
+}
+
+}  // namespace sluice::test

@@ -1,0 +1,56 @@
+#pragma once
+
+// Makes calls that are given as data, on any kind of queue. Traces, generated programs and the
+// stress program all go through it.
+
+#include <cstddef>
+#include <exception>
+#include <memory>
+#include <string>
+
+#include <sluice/wait.hpp>
+
+#include "support/history.hpp"
+#include "support/item.hpp"
+#include "support/linearizability.hpp"
+
+namespace sluice::test {
+
+struct QueueConfig {
+  std::size_t capacity = 1;
+  Order order = Order::fifo;
+  std::size_t floor = 0;   ///< ShuffleQueue only.
+  std::size_t shards = 1;  ///< ShuffleQueue only.
+  /// FifoQueue only. If positive, the ring has just so many spare cells, and its tickets wrap
+  /// around after one lap. That brings its rarest paths within reach of a short run.
+  std::size_t spare = 0;
+
+  [[nodiscard]] Spec spec() const {
+    return {capacity, order, floor, spare == 0 ? Full::exact : Full::may_be_early};
+  }
+};
+
+[[nodiscard]] std::string describe(const QueueConfig& config);
+
+struct Request {
+  Op op{};
+  std::size_t count = 1;  ///< The size of a batch.
+  int value = 0;  ///< The first of the consecutive values to push, or the cause of a cancel.
+};
+
+/// A queue of Items.
+class AnyQueue {
+ public:
+  [[nodiscard]] static std::unique_ptr<AnyQueue> make(const QueueConfig& config);
+  virtual ~AnyQueue() = default;
+
+  /// Fills in all but the thread and the times. Throws std::logic_error if the call miscounted, or
+  /// did not move from exactly the values that it accepted.
+  virtual Call perform(const Request& request, const Wait& wait = {}) = 0;
+  /// Much cheaper than perform(), for long loops.
+  [[nodiscard]] virtual Status try_push(Item&& item) = 0;
+  virtual Result<Item> try_pop() = 0;
+  [[nodiscard]] virtual std::size_t size() const = 0;
+};
+
+}  // namespace sluice::test
