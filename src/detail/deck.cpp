@@ -141,6 +141,8 @@ Outcome Deck::draw_one(Slot& slot) noexcept {
 
 Outcome Deck::draw_hand(std::size_t least, std::size_t most, Hand& hand) noexcept {
   return pop_step(least, [&](const Snapshot& seen, std::uint32_t available) {
+    // Following a running producer closely would take its cache lines for a few elements a time.
+    if (available < most && load_tail().place() != seen.tail.place()) return false;
     const std::uint32_t count = std::min(static_cast<std::uint32_t>(most), available);
     if (!try_deal(seen, Kind::hand, count, hand)) return false;
     room_.notify(count);
