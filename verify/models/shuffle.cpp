@@ -46,7 +46,7 @@ struct Pool : detail::Queue<WatchedCore> {
 };
 
 Pool make_pool(std::size_t capacity) { return {capacity, 0, 1}; }
-[[maybe_unused]] const bool kAdded = add_queue_models<make_pool>();
+[[maybe_unused]] const bool kAdded = add_queue_models<make_pool>(1);
 
 /// The seed decides which places are drawn, so it is one more thing to search.
 Pool any_pool(std::size_t capacity, std::size_t floor) { return {capacity, floor, choose(4)}; }
