@@ -5,9 +5,15 @@
 
 namespace sluice::detail {
 
-void convert_byte_order(std::span<std::byte> bytes, std::size_t width, std::endian order) noexcept {
+void copy_raw(std::string_view bytes, std::span<std::byte> values, std::size_t width,
+              std::endian order) {
+  if (bytes.size() != values.size()) {
+    throw ParseError("decode_raw: there are " + std::to_string(bytes.size()) + " bytes, not " +
+                     std::to_string(values.size()));
+  }
+  bytes.copy(reinterpret_cast<char*>(values.data()), values.size());
   if (order == std::endian::native) return;
-  for (; !bytes.empty(); bytes = bytes.subspan(width)) std::ranges::reverse(bytes.first(width));
+  for (; !values.empty(); values = values.subspan(width)) std::ranges::reverse(values.first(width));
 }
 
 std::size_t raw_count(std::string_view bytes, std::size_t width) {

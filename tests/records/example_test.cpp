@@ -234,6 +234,14 @@ TEST(DecodeRaw, ReadsEitherByteOrder) {
   EXPECT_TRUE(throws<ParseError>([] { return decode_raw<float>("12345"); }, {"5 bytes", "4-byte"}));
 }
 
+TEST(DecodeRaw, FillsAnArrayExactlyOrNotAtAll) {
+  std::array<std::uint16_t, 2> words{};
+  decode_raw_into("\1\2\3\4", words, std::endian::big);
+  EXPECT_TRUE(throws<ParseError>([&] { decode_raw_into("123456", words); }, {"6 bytes, not 4"}));
+  EXPECT_EQ(stack(std::vector{words, words}),
+            (Tensor<std::uint16_t>{{2, 2}, {0x0102, 0x0304, 0x0102, 0x0304}}));
+}
+
 TEST(DecodeRaw, ABatchNeedsEqualLengths) {
   EXPECT_EQ(decode_raw<std::uint8_t>(Strings{"\1\2", "\3\4"}),
             (Tensor<std::uint8_t>{{2, 2}, {1, 2, 3, 4}}));

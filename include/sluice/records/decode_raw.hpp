@@ -20,8 +20,9 @@ concept RawValue = std::is_arithmetic_v<T> && !std::same_as<T, bool>;
 
 namespace detail {
 
-/// Reverses each run of `width` bytes, unless `order` is the machine's own.
-void convert_byte_order(std::span<std::byte> bytes, std::size_t width, std::endian order) noexcept;
+/// Fills `values`, which are `width` bytes each. Throws ParseError unless `bytes` is just as long.
+void copy_raw(std::string_view bytes, std::span<std::byte> values, std::size_t width,
+              std::endian order);
 
 /// How many values of `width` bytes there are in `bytes`. Throws ParseError if some are left over.
 [[nodiscard]] std::size_t raw_count(std::string_view bytes, std::size_t width);
@@ -36,9 +37,7 @@ void append_raw(std::string_view bytes, std::endian order, std::vector<T>& value
   } else {
     const std::size_t count = raw_count(bytes, sizeof(T));
     values.resize(values.size() + count);
-    const std::span<std::byte> added = std::as_writable_bytes(std::span(values).last(count));
-    bytes.copy(reinterpret_cast<char*>(added.data()), added.size());
-    convert_byte_order(added, sizeof(T), order);
+    copy_raw(bytes, std::as_writable_bytes(std::span(values).last(count)), sizeof(T), order);
   }
 }
 
@@ -70,6 +69,16 @@ template <RawValue T, std::ranges::forward_range Strings>
   Tensor<T> tensor = detail::reserve_rows<T>(rows, {length / sizeof(T)});
   for (const auto& string : strings) detail::append_raw(string, order, tensor.values);
   return tensor;
+}
+
+/// As decode_raw(), into numbers that are already there, such as a std::array in a queue's element.
+/// Throws ParseError unless `bytes` fills them exactly.
+template <std::ranges::contiguous_range Values>
+  requires RawValue<std::ranges::range_value_t<Values>>
+void decode_raw_into(std::string_view bytes, Values&& values,
+                     std::endian order = std::endian::little) {
+  detail::copy_raw(bytes, std::as_writable_bytes(std::span(values)),
+                   sizeof(std::ranges::range_value_t<Values>), order);
 }
 
 }  // namespace sluice

@@ -43,6 +43,21 @@ template <class Records, class Item>
   }
 }
 
+/// Records that come out of a shuffle are scattered and long since out of the cache. Asking for the
+/// start of each some records ahead lets their misses overlap.
+template <class Records>
+void prefetch_ahead(const Records& records, std::size_t index) noexcept {
+  if constexpr (std::ranges::contiguous_range<Records>) {
+    constexpr std::size_t kRecordsAhead = 2;
+    constexpr std::size_t kMostBytes = 2048;  // From there on the hardware has noticed.
+    constexpr std::size_t kLine = 64;
+    if (index + kRecordsAhead >= std::ranges::size(records)) return;
+    const auto bytes =
+        bytes_of(std::ranges::data(records)[index + kRecordsAhead]).substr(0, kMostBytes);
+    for (std::size_t at = 0; at < bytes.size(); at += kLine) __builtin_prefetch(&bytes[at]);
+  }
+}
+
 template <class... Specs>
 [[nodiscard]] auto locate(std::string_view record, const Specs&... specs) {
   std::array<EncodedFeature, sizeof...(Specs)> features{EncodedFeature{.name = specs.name}...};
@@ -88,6 +103,7 @@ template <std::ranges::sized_range Records, FeatureSpec... Specs>
   return [&]<std::size_t... I>(std::index_sequence<I...>, const auto&... columns) {
     auto batches = std::make_tuple(columns.start(std::ranges::size(records))...);
     for (std::size_t index = 0; const auto& record : records) {
+      detail::prefetch_ahead(records, index);
       try {
         [[maybe_unused]] const auto features = detail::locate(detail::bytes_of(record), specs...);
         (columns.append(features[I], std::get<I>(batches)), ...);

@@ -2,6 +2,7 @@
 
 // Contiguous typed batches.
 
+#include <array>
 #include <cstddef>
 #include <functional>
 #include <ranges>
@@ -76,24 +77,34 @@ template <class T>
 [[nodiscard]] std::span<const T> row_values(const T& number) noexcept {
   return {&number, 1};
 }
+template <class T, std::size_t N>
+[[nodiscard]] std::span<const T> row_values(const std::array<T, N>& array) noexcept {
+  return array;
+}
 template <class T>
 [[nodiscard]] std::span<const T> row_values(const Tensor<T>& tensor) noexcept {
   return tensor.values;
 }
 
-template <class Row>
-[[nodiscard]] const Shape& row_shape(const Row& row) noexcept {
-  if constexpr (std::is_arithmetic_v<Row>) {
-    static const Shape kScalar;
-    return kScalar;
-  } else {
-    return row.shape;
-  }
+template <class T>
+  requires std::is_arithmetic_v<T>
+[[nodiscard]] const Shape& row_shape(const T& /*number*/) {
+  static const Shape kShape;
+  return kShape;
+}
+template <class T, std::size_t N>
+[[nodiscard]] const Shape& row_shape(const std::array<T, N>& /*array*/) {
+  static const Shape kShape{N};
+  return kShape;
+}
+template <class T>
+[[nodiscard]] const Shape& row_shape(const Tensor<T>& tensor) noexcept {
+  return tensor.shape;
 }
 
 }  // namespace detail
 
-/// Joins one number or Tensor from each item into a Tensor with a row for each:
+/// Joins one number, std::array or Tensor from each item into a Tensor with a row for each:
 ///
 ///     Tensor<std::uint8_t> images = stack(batch, &Sample::image);  // N x 42 x 42
 ///
