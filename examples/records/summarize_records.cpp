@@ -10,6 +10,7 @@
 #include <iostream>
 #include <map>
 #include <string>
+#include <string_view>
 #include <utility>
 #include <vector>
 
@@ -70,7 +71,7 @@ void print(const Summary& summary) {
 }  // namespace
 
 int main(int argc, char** argv) try {
-  if (argc < 2 || argc > 3) {
+  if (argc < 2 || argc > 3 || std::string_view(argv[1]) == "--help") {
     std::cerr << "usage: summarize_records 'PATTERN' [none|gzip|zlib]\n";
     return 2;
   }

@@ -11,12 +11,13 @@
 #include <iostream>
 #include <numeric>
 #include <string>
+#include <string_view>
 
 #include <sluice/records/example_builder.hpp>
 #include <sluice/records/record_writer.hpp>
 
 int main(int argc, char** argv) try {
-  if (argc < 2 || argc > 3) {
+  if (argc < 2 || argc > 3 || std::string_view(argv[1]) == "--help") {
     std::cerr << "usage: write_images FILE [none|gzip|zlib]\n";
     return 2;
   }
