@@ -8,6 +8,10 @@ bench_sources = files(
   'section/sluice.cpp',
 )
 bench_deps = [sluice_dep, dependency('benchmark')]
+if records_dep.found()
+  bench_sources += files('pipeline/pipeline.cpp')
+  bench_deps += records_dep
+endif
 
 # Peers get their release settings: several check assertions on their fast paths.
 bench_args = ['-DNDEBUG']
