@@ -32,6 +32,7 @@ engine = static_library('engine', 'engine/engine.cpp',
   cpp_args: checker_args + ['-DRL_DO_ASSERT=1'],
   include_directories: checker_headers,
   override_options: ['b_sanitize=none', 'optimization=2'],
+  pic: false,  # Or Relacy's small functions are not inlined.
 )
 checker = executable('sluice-verify', models, harness, concurrent_sources,
   cpp_args: checker_args + ['-DSLUICE_SOURCE_ROOT="@0@"'.format(meson.project_source_root())],
