@@ -115,8 +115,7 @@ bool check_mutants(std::span<const Run> runs, const Sources& sources,
   const auto is_argued = [&](const Mutant& m) { return std::ranges::count(argued, m.key) != 0; };
   const auto kills =
       in_workers<Kill>(mutants.size(), settings.jobs, [&](std::size_t i, Kill& kill) {
-        const bool brief = is_argued(mutants[i]) && !settings.deep;
-        kill = hunt(mutants[i].mutation, runs, brief ? kLastTryIfArgued : kLastTry);
+        kill = hunt(mutants[i].mutation, runs, is_argued(mutants[i]) ? kLastTryIfArgued : kLastTry);
       });
 
   int width = 0;
