@@ -1,8 +1,9 @@
+#include <array>
 #include <atomic>
 #include <chrono>
 #include <condition_variable>
 #include <ctime>
-#include <fstream>
+#include <deque>
 #include <functional>
 #include <future>
 #include <memory>
@@ -13,10 +14,11 @@
 #include <vector>
 
 #include <gtest/gtest.h>
-#include <unistd.h>
 
 #include <sluice/critical_section.hpp>
 #include <sluice/guarded.hpp>
+
+#include "support/sleeper.hpp"
 
 namespace sluice {
 namespace {
@@ -24,6 +26,7 @@ namespace {
 using namespace std::chrono_literals;
 using std::chrono::steady_clock;
 using std::chrono::system_clock;
+using test::Sleeper;
 
 template <class Function>
 auto on_another_thread(Function function) {
@@ -32,26 +35,6 @@ auto on_another_thread(Function function) {
 
 bool is_free(CriticalSection& section) {
   return on_another_thread([&] { return std::unique_lock(section, std::try_to_lock).owns_lock(); });
-}
-
-bool is_asleep(pid_t thread) {
-  std::string stat;
-  std::getline(std::ifstream("/proc/self/task/" + std::to_string(thread) + "/stat"), stat);
-  return stat.find(") S ") != std::string::npos;
-}
-
-// Starts a thread and returns once it has been seen asleep several times running: one sighting
-// might be of a lock inside the allocator or the sanitizer.
-std::jthread start_sleeper(std::function<void(const std::stop_token&)> body) {
-  std::atomic<pid_t> id{0};
-  std::jthread thread([&id, run = std::move(body)](const std::stop_token& token) {
-    id = gettid();
-    run(token);
-  });
-  for (int sightings = 0; sightings < 5; std::this_thread::sleep_for(1ms)) {
-    sightings = id != 0 && is_asleep(id) ? sightings + 1 : 0;
-  }
-  return thread;
 }
 
 std::chrono::nanoseconds thread_cpu_time() {
@@ -121,11 +104,11 @@ TEST(CriticalSection, ReentryThrowsAndLeavesTheThreadInside) {
 
 TEST(CriticalSection, ReentryIsAlsoCaughtAfterWaitingToEnter) {
   CriticalSection section;
-  std::unique_lock inside(section);
-  const std::jthread waiter = start_sleeper([&](const auto&) {
-    section.execute([&] { EXPECT_THROW(section.lock(), std::logic_error); });
-  });
-  inside.unlock();
+  section.lock();
+  Sleeper waiter(
+      [&] { return section.execute([&] { EXPECT_THROW(section.lock(), std::logic_error); }, {}); });
+  section.unlock();
+  EXPECT_EQ(waiter.result(), Status::ok);
 }
 
 TEST(CriticalSection, DifferentSectionsNest) {
@@ -184,12 +167,14 @@ TEST(CriticalSection, HugeWaitsDoNotOverflow) {
       [&] { return section.try_lock_until(std::chrono::sys_time<std::chrono::hours>::max()); },
   };
   for (const auto& attempt : attempts) {
-    std::unique_lock inside(section);
-    const std::jthread waiter = start_sleeper([&](const auto&) {
-      ASSERT_TRUE(attempt());
+    section.lock();
+    Sleeper waiter([&] {
+      if (!attempt()) return Status::timeout;
       section.unlock();
+      return Status::ok;
     });
-    inside.unlock();
+    section.unlock();
+    EXPECT_EQ(waiter.result(), Status::ok);
   }
 }
 
@@ -202,47 +187,44 @@ TEST(CriticalSection, ADeadlineOnAnotherClockIsKept) {
 }
 
 TEST(CriticalSection, SleepersEnterInOrderWhicheverOfThemIsStopped) {
-  for (const int stopped : {0, 1, 2}) {
+  for (const unsigned stopped : {0U, 1U, 2U}) {
     CriticalSection section;
-    std::vector<int> entered;
-    std::vector<int> expected;
-    std::vector<std::jthread> waiters;
+    std::vector<unsigned> entered;
+    std::vector<unsigned> others{0, 1, 2};
+    std::array<std::stop_source, 3> stops;
+    std::deque<Sleeper> waiters;
     section.lock();
-    for (const int id : {0, 1, 2}) {
-      if (id != stopped) expected.push_back(id);
-      waiters.push_back(start_sleeper([&, id](const std::stop_token& token) {
-        EXPECT_EQ(section.execute([&] { entered.push_back(id); }, token),
-                  id == stopped ? Status::stopped : Status::ok);
-      }));
+    for (const unsigned id : others) {
+      waiters.emplace_back([&, id] {
+        return section.execute([&] { entered.push_back(id); }, stops[id].get_token());
+      });
     }
-    waiters.erase(waiters.begin() + stopped);  // Stops and joins it.
-    EXPECT_FALSE(is_free(section));
+    std::erase(others, stopped);
+
+    stops[stopped].request_stop();
+    EXPECT_EQ(waiters[stopped].result(), Status::stopped);
+    for (const unsigned id : others) EXPECT_TRUE(waiters[id].still_waits());
     section.unlock();
-    for (std::jthread& waiter : waiters) waiter.join();
-    EXPECT_EQ(entered, expected);
+    for (const unsigned id : others) EXPECT_EQ(waiters[id].result(), Status::ok);
+    EXPECT_EQ(entered, others);
   }
 }
 
-// The section is free for nanoseconds at a time, which a plain futex lock's sleeper always misses.
-TEST(CriticalSection, AThreadThatKeepsComingBackCannotStarveASleeper) {
-  CriticalSection section;
-  bool entered = false;
-  std::unique_lock inside(section);
-  std::atomic<pid_t> waiter_id{0};
-  const std::jthread waiter = start_sleeper([&](const auto&) {
-    waiter_id = gettid();
-    section.execute([&] { entered = true; });
-  });
-  int turns = 0;
-  for (; !entered && turns < 100; ++turns) {
-    inside.unlock();
-    inside.lock();
-    do {
-      std::this_thread::sleep_for(1ms);
-    } while (!entered && !is_asleep(waiter_id));
+// The section is free for nanoseconds at a time, which a plain futex lock's sleeper mostly misses.
+TEST(CriticalSection, AThreadThatKeepsComingBackOvertakesAnOverdueSleeperAtMostOnce) {
+  for (int round = 0; round < 20; ++round) {
+    CriticalSection section;
+    section.lock();
+    Sleeper waiter([&] { return section.execute([] {}, {}); });
+    std::this_thread::sleep_for(1ms);  // Longer than its patience.
+    int turns = 0;
+    for (; turns < 10 && waiter.still_waits(); ++turns) {
+      section.unlock();
+      section.lock();
+    }
+    section.unlock();
+    EXPECT_LE(turns, 2);
   }
-  EXPECT_LE(turns, 3);
-  inside.unlock();
 }
 
 TEST(CriticalSection, WaitersUseNoProcessorTime) {
@@ -296,11 +278,13 @@ TEST(CriticalSection, TheLastThreadOutMayDestroyIt) {
     auto section = std::make_unique<CriticalSection>();
     CriticalSection& borrowed = *section;
     borrowed.lock();
-    const std::jthread last = start_sleeper([&](const auto&) {
-      section->execute([] {});
+    Sleeper last([&] {
+      const Status status = section->execute([] {}, {});
       section.reset();
+      return status;
     });
     borrowed.unlock();
+    EXPECT_EQ(last.result(), Status::ok);
   }
 }
 
