@@ -193,6 +193,15 @@ void park(Atomic<std::uint32_t>& word, std::uint32_t expected, TimePoint deadlin
           Where at = Where::current()) noexcept;
 unsigned unpark(Atomic<std::uint32_t>* word, unsigned count, Where at = Where::current()) noexcept;
 
+/// A token does not lead to its source, so all requests share this.
+inline verify::Baton stop_requests;
+
+inline void request_stop(std::stop_source& source) noexcept {
+  verify::step();
+  stop_requests.pass();
+  source.request_stop();
+}
+
 /// Adds what std::stop_callback cannot do among fibers: order memory, and wait in its destructor
 /// for a callback that another thread is running.
 template <class Callback>
@@ -202,6 +211,7 @@ class StopCallback {
   explicit StopCallback(const std::stop_token& token, Initializer&& callback)
       : callback_(std::forward<Initializer>(callback)) {
     verify::step();
+    if (token.stop_requested()) stop_requests.take();
     baton_.pass();
     registration_.emplace(token, Invoke{this});
   }

@@ -100,6 +100,9 @@ void park(Atomic<std::uint32_t>& word, std::uint32_t expected,
 /// used, so the word may have been destroyed.
 unsigned unpark(Atomic<std::uint32_t>* word, unsigned count) noexcept;
 
+/// Happens before the token's callbacks, even those that are registered later.
+inline void request_stop(std::stop_source& source) noexcept { source.request_stop(); }
+
 template <class Callback>
 using StopCallback = std::stop_callback<Callback>;
 
