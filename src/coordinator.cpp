@@ -56,7 +56,7 @@ void Coordinator::stop() noexcept {
   // its readers off from this one's error (C1).
   if (stopping_.exchange(true, std::memory_order_release)) return;
   changed_.interrupt();
-  source_.request_stop();
+  platform::request_stop(source_);
 }
 
 bool Coordinator::stop_with(const std::exception_ptr& error) noexcept {

@@ -8,6 +8,7 @@ models = files(
   'models/fifo.cpp',
   'models/critical_section.cpp',
   'models/first_error.cpp',
+  'models/runners.cpp',
   'models/ring.cpp',
   'models/shuffle.cpp',
 )

@@ -170,7 +170,7 @@ void Runner::fail(const std::exception_ptr& error) {
 void Runner::abort(const std::exception_ptr& cause) noexcept {
   aborted_.store(true, std::memory_order_relaxed);
   queue_->cancel(cause);
-  stop_source_.request_stop();
+  platform::request_stop(stop_source_);
 }
 
 void Runner::join() {

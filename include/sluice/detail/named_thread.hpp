@@ -12,6 +12,7 @@ namespace sluice::detail {
 class NamedThread {
  public:
   explicit NamedThread(std::string name) : name_(std::move(name)) {}
+  ~NamedThread() { join(); }
 
   /// Called once, before the thread is shared.
   template <class Body>
