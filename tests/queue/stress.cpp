@@ -95,9 +95,9 @@ class Round {
 
   /// Returns the number of values that went through. Any fault ends the process.
   std::size_t run() {
-    std::vector<std::jthread> threads;
-    for (std::size_t i = 0; i < plan_.producers + plan_.consumers; ++i) {
-      threads.emplace_back([this, i, seed = random_.next()] { work(i, Random(seed)); });
+    std::vector<std::jthread> threads(plan_.producers + plan_.consumers);
+    for (std::size_t i = 0; i < threads.size(); ++i) {
+      threads[i] = std::jthread([this, i, seed = random_.next()] { work(i, Random(seed)); });
     }
     watch(threads.size());
     threads.clear();
