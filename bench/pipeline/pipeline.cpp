@@ -119,6 +119,12 @@ double peak_megabytes() {
 using Labels = Tensor<std::int64_t>;
 using Images = Tensor<std::uint8_t>;
 
+auto many_at_a_time(FifoQueue<std::string>& names, std::size_t count) {
+  return per_thread_source(
+      [&] { return QueuedRecordReader(names); },
+      [count](QueuedRecordReader& reader) { return reader.read_up_to(count); });
+}
+
 /// The fast way. The reading threads parse, into elements that need no allocation.
 struct ParseThenShuffle {
   struct Sample {
@@ -137,9 +143,7 @@ struct ParseThenShuffle {
   }
 
   static auto source(FifoQueue<std::string>& names) {
-    const auto read = [](QueuedRecordReader& reader) { return reader.read_up_to(kRecordsAStep); };
-    return transform_source(per_thread_source([&] { return QueuedRecordReader(names); }, read),
-                            parse);
+    return transform_source(many_at_a_time(names, kRecordsAStep), parse);
   }
 
   static std::tuple<Labels, Images> tensors(const std::vector<Sample>& batch) {
@@ -156,9 +160,19 @@ struct ShuffleThenParse {
                              [](QueuedRecordReader& reader) { return reader.read(); });
   }
 
-  static std::tuple<Labels, Images> tensors(const std::vector<Record>& batch) {
+  static std::tuple<Labels, Images> tensors(const auto& batch) {
     return parse_example(batch, ScalarFeature<std::int64_t>{"Label"},
                          RawFeature<std::uint8_t>{"image_raw", {kSide, kSide}});
+  }
+};
+
+/// The way for repeatable mode, where threads move elements in turn: long steps and small elements.
+struct ShuffleStrings : ShuffleThenParse {
+  static auto source(FifoQueue<std::string>& names) {
+    return transform_source(many_at_a_time(names, kBatch),
+                            [](const RecordBatch& records, std::vector<std::string>& strings) {
+                              strings.insert(strings.end(), records.begin(), records.end());
+                            });
   }
 };
 
@@ -215,7 +229,7 @@ void add_pipeline(const std::string& row, const Setting& setting) {
 const Suite kSuite([] {
   add_pipeline<ParseThenShuffle>("2readers", {.threads = 2});
   add_pipeline<ParseThenShuffle>("4readers", {.threads = 4});
-  add_pipeline<ParseThenShuffle>("4readers_seeded", {.threads = 4, .seed = 1});
+  add_pipeline<ShuffleStrings>("4readers_seeded", {.threads = 4, .seed = 1});
   add_pipeline<ShuffleThenParse>("4readers_as_example", {.threads = 4});
 });
 
