@@ -82,7 +82,7 @@ Outcome TicketRing::reserve(std::size_t most, Pusher pusher, Reservation& claim)
 
     const CellWord found = load_cell(laps_.index(first));
     if (found.phase() == Phase::vacant) {
-      claim = {{first, 1 + vacant_cells(Laps::within_lap(first, 1), room - 1)}, found};
+      claim = {run_at(first, 1 + vacant_cells(Laps::within_lap(first, 1), room - 1)), found};
       if (move(tail_, tail, tail.at(laps_.after(first, claim.count)))) return Outcome::ok;
     } else if (load_tail() == tail && !grace.wait()) {
       const Step step = step_over(tail);
@@ -109,9 +109,11 @@ std::size_t TicketRing::room_at(Cursor tail, std::size_t wanted) noexcept {
 std::size_t TicketRing::vacant_cells(Ticket from, std::size_t most) const noexcept {
   if (most == 0) return 0;
   const Word* const cells = &cells_[laps_.index(from)];
-  std::size_t count = 0;
-  while (count < most && CellWord{read(cells[count])}.phase() == Phase::vacant) ++count;
-  return count;
+#pragma GCC unroll 4
+  for (std::size_t i = 0; i < most; ++i) {
+    if (CellWord{read(cells[i])}.phase() != Phase::vacant) return i;
+  }
+  return most;
 }
 
 /// Tries to make the tail's ticket a hole.
@@ -167,7 +169,7 @@ Outcome TicketRing::claim(std::size_t most, Run& claim) noexcept {
   most = std::min(most, RingShape::kLongestRun);
   for (Cursor head{};;) {
     if (const Outcome found = seek_element(head); found != Outcome::ok) return found;
-    claim = {head.ticket(), most == 1 ? 1 : elements_at(head.ticket(), most)};
+    claim = run_at(head.ticket(), most == 1 ? 1 : elements_at(head.ticket(), most));
     const Cursor end = head.not_orphaning().at(laps_.after(claim.first, claim.count));
     if (claim.count != 0 && free_room(head, end, claim.count)) return Outcome::ok;
   }
@@ -204,7 +206,7 @@ Outcome TicketRing::claim_exactly(std::size_t count, Ticket& first) noexcept {
 TicketRing::Run TicketRing::next_run(Ticket& from, std::size_t most) const noexcept {
   // A hole's cell never bears its ticket, and the caller's cells keep theirs until released.
   for (;; from = laps_.after(from)) {
-    if (const Run run{from, elements_at(from, most)}; run.count != 0) {
+    if (const Run run = run_at(from, elements_at(from, most)); run.count != 0) {
       from = laps_.after(from, run.count);
       return run;
     }
@@ -255,9 +257,11 @@ Outcome TicketRing::seek_element(Cursor& head) noexcept {
 std::size_t TicketRing::elements_at(Ticket from, std::size_t most) const noexcept {
   most = std::min(most, laps_.left_in_lap(from));
   const Word* const cells = &cells_[laps_.index(from)];
-  std::size_t count = 0;
-  while (count < most && CellWord{read(cells[count])}.holds(Laps::within_lap(from, count))) ++count;
-  return count;
+#pragma GCC unroll 4
+  for (std::size_t i = 0; i < most; ++i) {
+    if (!CellWord{read(cells[i])}.holds(Laps::within_lap(from, i))) return i;
+  }
+  return most;
 }
 
 bool TicketRing::any_published(Ticket from, Ticket to) const noexcept {

@@ -287,7 +287,7 @@ class Queue {
     return pushed;
   }
 
-  Outcome take_into(Result<T>& result) noexcept {
+  [[gnu::always_inline]] Outcome take_into(Result<T>& result) noexcept {
     return core_.take_one([&](T&& element) noexcept { result.emplace(std::move(element)); });
   }
   /// Elements need not be assignable, and so neither is a Result.

@@ -29,7 +29,7 @@ class Ring {
   Ring& operator=(const Ring&) = delete;
 
   template <class Source>
-  [[nodiscard]] Outcome put_one(Source source, Pusher pusher) noexcept {
+  [[nodiscard, gnu::always_inline]] Outcome put_one(Source source, Pusher pusher) noexcept {
     TicketRing::Reservation claim;
     if (tickets_.reserve_quickly(pusher, claim) && fill(claim, source)) [[likely]] {
       return Outcome::ok;
@@ -47,12 +47,12 @@ class Ring {
     }
   }
 
-  [[nodiscard]] Outcome take_one(Sink<T> auto&& sink) noexcept {
+  [[nodiscard, gnu::always_inline]] Outcome take_one(Sink<T> auto&& sink) noexcept {
     TicketRing::Run claim;
     if (!tickets_.claim_quickly(claim)) [[unlikely]] {
-      TicketRing::Run found;
+      TicketRing::Run found;  // Apart from `claim`, which can then stay in registers.
       if (const Outcome outcome = tickets_.claim(1, found); outcome != Outcome::ok) return outcome;
-      claim.first = found.first;
+      claim = {found.first, found.cell, 1};
     }
     drain(claim, sink);
     return Outcome::ok;
@@ -94,16 +94,13 @@ class Ring {
   [[nodiscard]] std::size_t largest_batch() const noexcept { return capacity(); }
 
  private:
-  [[nodiscard]] platform::Cell<T>* cells_of(TicketRing::Run run) const noexcept {
-    return &storage_[tickets_.cell_of(run.first)];
-  }
-
   /// False if the run was revoked, which leaves the source as it was.
   template <class Source>
   [[nodiscard, gnu::always_inline]] bool fill(TicketRing::Reservation claim,
                                               Source source) noexcept {
-    platform::Cell<T>* const cells = cells_of(claim);
-    storage_.prefetch_to_write(tickets_.upcoming_cell(claim), claim.count);
+    platform::Cell<T>* const cells = &storage_[claim.cell];
+    storage_.prefetch_to_write(TicketRing::upcoming_cell(claim), claim.count);
+#pragma GCC unroll 4
     for (std::size_t i = 0; i < claim.count; ++i) source.store(i, cells[i]);
     if (tickets_.publish(claim)) [[likely]]
       return true;
@@ -113,13 +110,14 @@ class Ring {
 
   template <class Source>
   [[gnu::cold, gnu::noinline]] void undo(TicketRing::Run run, Source source) noexcept {
-    platform::Cell<T>* const cells = cells_of(run);
+    platform::Cell<T>* const cells = &storage_[run.cell];
     for (std::size_t i = 0; i < run.count; ++i) source.take_back(i, cells[i]);
     tickets_.withdraw(run);
   }
 
   [[gnu::always_inline]] void drain(TicketRing::Run run, Sink<T> auto& sink) noexcept {
-    platform::Cell<T>* const cells = cells_of(run);
+    platform::Cell<T>* const cells = &storage_[run.cell];
+#pragma GCC unroll 4
     for (std::size_t i = 0; i < run.count; ++i) {
       sink(std::move(cells[i].get()));
       cells[i].destroy();

@@ -34,12 +34,12 @@ inline constexpr std::uint64_t kOneTicket = std::uint64_t{1} << kTicketShift;
   return static_cast<std::int64_t>(bits_of(a) - bits_of(b)) < 0;
 }
 
-/// What the last ticket to use a cell has done with it.
+/// What the last ticket to use a cell has done with it. The values make each test one comparison.
 enum class Phase : std::uint64_t {
-  vacant,     ///< Finished. A later ticket's push may be moving its element in.
-  revoked,    ///< A consumer gave up on the push, whose thread still holds the storage.
-  follower,   ///< Holds a later element of a run, which counts once the run's first is published.
-  published,  ///< Holds a single element, or the first of a run.
+  vacant = 0b00,     ///< Finished. A later ticket's push may be moving its element in.
+  revoked = 0b01,    ///< A consumer gave up on the push, whose thread still holds the storage.
+  published = 0b10,  ///< Holds a single element, or the first of a run.
+  follower = 0b11,   ///< Holds a later element of a run, which counts once the first is published.
 };
 
 struct CellWord {
@@ -53,7 +53,11 @@ struct CellWord {
 
   /// Is it `published` or a `follower`, under this ticket?
   [[nodiscard]] constexpr bool holds(Ticket wanted) const noexcept {
-    return (bits | 1) == of(wanted, Phase::published).bits;
+    return (bits | 0b01) == of(wanted, Phase::follower).bits;
+  }
+  /// Is it `published` or already `vacant` again, under this ticket?
+  [[nodiscard]] constexpr bool ends_push(Ticket wanted) const noexcept {
+    return (bits | 0b10) == of(wanted, Phase::published).bits;
   }
 
   friend bool operator==(CellWord, CellWord) = default;
@@ -73,6 +77,8 @@ struct Cursor {
   [[nodiscard]] constexpr Cursor at(Ticket to) const noexcept {
     return {bits - bits_of(ticket()) + bits_of(to)};
   }
+  /// Not from a lap's last cell.
+  [[nodiscard]] constexpr Cursor next_in_lap() const noexcept { return {bits + kOneTicket}; }
 
   /// How many holes this cursor has passed, modulo 128.
   [[nodiscard]] constexpr std::size_t holes() const noexcept { return (bits & kHoles) / kOneHole; }
@@ -97,7 +103,7 @@ struct Cursor {
   [[nodiscard]] constexpr Cursor not_orphaning() const noexcept { return {bits & ~kOrphaning}; }
   /// May a pop take this cell? A follower counts unless its run was revoked (R4).
   [[nodiscard]] constexpr bool may_take(CellWord cell) const noexcept {
-    return (cell.bits | (~bits & kOrphaning)) == CellWord::of(ticket(), Phase::published).bits;
+    return (cell.bits & (bits | ~kOrphaning)) == CellWord::of(ticket(), Phase::published).bits;
   }
 
   friend bool operator==(Cursor, Cursor) = default;
@@ -130,8 +136,8 @@ class Laps {
       steps += unused();
     return within_lap(ticket, steps);
   }
-  [[nodiscard]] constexpr Ticket previous(Ticket ticket) const noexcept {
-    const std::size_t steps = index(ticket) == 0 ? 1 + unused() : 1;
+  [[nodiscard]] constexpr Ticket previous(Ticket ticket, std::size_t index) const noexcept {
+    const std::size_t steps = index == 0 ? 1 + unused() : 1;
     return Ticket{bits_of(ticket) - steps * kOneTicket};
   }
   [[nodiscard]] static constexpr Ticket within_lap(Ticket ticket, std::size_t steps) noexcept {

@@ -59,6 +59,7 @@ class TicketRing {
   /// Consecutive tickets within one lap, and so adjacent cells.
   struct Run {
     Ticket first;
+    std::size_t cell;  ///< The first one's index.
     std::size_t count;
   };
   /// A run that a push has claimed.
@@ -70,28 +71,35 @@ class TicketRing {
 
   // Pushing: reserve, move in, publish. If that fails: move back out, withdraw.
 
-  /// One attempt, which fails at any complication.
-  [[nodiscard]] bool reserve_quickly(Pusher pusher, Reservation& claim) noexcept {
+  /// One attempt for one ticket. It fails at any complication, the ends of a lap included.
+  [[nodiscard, gnu::always_inline]] bool reserve_quickly(Pusher pusher,
+                                                         Reservation& claim) noexcept {
     const Cursor tail = load_tail();
-    const Ticket ticket = tail.ticket();
-    if (tail.refuses(pusher) || !before(ticket, load_limit())) return false;
-    claim = {{ticket, 1}, load_cell(laps_.index(ticket))};
-    return claim.found.phase() == Phase::vacant && move(tail_, tail, tail.at(laps_.after(ticket)));
+    const Run run = run_at(tail.ticket(), 1);
+    if (tail.refuses(pusher) || run.cell == 0 || is_last(run.cell)) [[unlikely]]
+      return false;
+    if (!before(run.first, load_limit())) [[unlikely]]
+      return false;
+    claim = {run, load_cell(run.cell)};
+    return claim.found.phase() == Phase::vacant && move(tail_, tail, tail.next_in_lap());
   }
   /// Claims 1 to `most` tickets.
   [[nodiscard]] Outcome reserve(std::size_t most, Pusher pusher, Reservation& claim) noexcept;
 
   /// False if the run was revoked.
-  [[nodiscard]] bool publish(const Reservation& claim) noexcept {
-    const std::size_t index = laps_.index(claim.first);
-    Word* const cells = &cells_[index];
+  [[nodiscard, gnu::always_inline]] bool publish(const Reservation& claim) noexcept {
+    Word* const cells = &cells_[claim.cell];
     cells_.prefetch_to_write(upcoming_cell(claim), claim.count);
+#pragma GCC unroll 4
     for (std::size_t i = 1; i < claim.count; ++i) {
       const CellWord follower = CellWord::of(Laps::within_lap(claim.first, i), Phase::follower);
       cells[i].store(follower.bits, std::memory_order_relaxed);  // The first cell's CAS covers it.
     }
-    if (!follows_a_finished_push(claim.first)) [[unlikely]]
+    // R6. A follower proves nothing here, as its run may be unpublished.
+    const CellWord previous{read(claim.cell != 0 ? cells[-1] : cells_[laps_.cells() - 1])};
+    if (!previous.ends_push(laps_.previous(claim.first, claim.cell))) [[unlikely]] {
       note_overtaking(claim.first);
+    }
     if (!change(*cells, claim.found.bits, CellWord::of(claim.first, Phase::published).bits)) {
       return false;
     }
@@ -102,12 +110,12 @@ class TicketRing {
 
   // Popping: claim, move out, release.
 
-  /// One attempt, which fails at any complication.
-  [[nodiscard]] bool claim_quickly(Run& claim) noexcept {
+  /// One attempt for one element. It fails at any complication, the end of a lap included.
+  [[nodiscard, gnu::always_inline]] bool claim_quickly(Run& claim) noexcept {
     const Cursor head = load_head();
-    claim = {head.ticket(), 1};
-    return head.may_take(load_cell(laps_.index(claim.first))) &&
-           free_room(head, head.not_orphaning().at(laps_.after(claim.first)), 1);
+    claim = run_at(head.ticket(), 1);
+    return !is_last(claim.cell) && head.may_take(load_cell(claim.cell)) &&
+           free_room(head, head.not_orphaning().next_in_lap(), 1);
   }
   /// Claims 1 to `most` elements.
   [[nodiscard]] Outcome claim(std::size_t most, Run& claim) noexcept;
@@ -117,8 +125,9 @@ class TicketRing {
   /// The caller's next 1 to `most` claimed elements, at or after `from`, which it moves past them.
   [[nodiscard]] Run next_run(Ticket& from, std::size_t most) const noexcept;
 
-  void release(Run run) noexcept {
-    Word* const cells = &cells_[laps_.index(run.first)];
+  [[gnu::always_inline]] void release(Run run) noexcept {
+    Word* const cells = &cells_[run.cell];
+#pragma GCC unroll 4
     for (std::size_t i = 0; i < run.count; ++i) {
       const CellWord vacant = CellWord::of(Laps::within_lap(run.first, i), Phase::vacant);
       // [cell-vacant] release: hands the storage to the next push; pairs with load_cell().
@@ -137,11 +146,10 @@ class TicketRing {
   [[nodiscard]] std::size_t capacity() const noexcept { return capacity_; }
   [[nodiscard]] bool seems_to_have_elements(std::size_t count) const noexcept;
 
-  [[nodiscard]] std::size_t cell_of(Ticket ticket) const noexcept { return laps_.index(ticket); }
   /// Where pushes will be shortly after this one. A CAS waits for the writes before it, so a cache
   /// miss is paid in full unless it was prefetched. The spare cells keep consumers out of the way.
-  [[nodiscard]] std::size_t upcoming_cell(Run run) const noexcept {
-    return cell_of(run.first) + std::max<std::size_t>(run.count, 16);
+  [[nodiscard]] static std::size_t upcoming_cell(Run run) noexcept {
+    return run.cell + std::max<std::size_t>(run.count, 16);
   }
   /// For when no call is in progress.
   [[nodiscard]] bool is_occupied(std::size_t cell) const noexcept {
@@ -177,13 +185,11 @@ class TicketRing {
     return Ticket{limit_.load(std::memory_order_acquire)};
   }
 
-  /// Published, or already gone. A follower proves nothing, as its run may be unpublished.
-  [[nodiscard]] bool follows_a_finished_push(Ticket ticket) const noexcept {
-    const Ticket previous = laps_.previous(ticket);
-    const CellWord cell = load_cell(laps_.index(previous));
-    return cell == CellWord::of(previous, Phase::published) ||
-           cell == CellWord::of(previous, Phase::vacant);
+  [[nodiscard]] Run run_at(Ticket first, std::size_t count) const noexcept {
+    return {first, laps_.index(first), count};
   }
+  [[nodiscard]] bool is_last(std::size_t cell) const noexcept { return cell + 1 == laps_.cells(); }
+
   void note_overtaking(Ticket ticket) noexcept;
   [[nodiscard]] bool may_be_overtaken(Ticket ticket) const noexcept;
 
