@@ -142,7 +142,7 @@ bool report_runs(std::span<const Run> runs, const Sources& sources) {
     const Findings& findings = run.findings;
     const std::string problem = complaint(run, sources);
     std::string verdict = to_string(findings.verdict);
-    if (is_control(*run.model)) verdict = "pass (rejected: " + verdict + ")";
+    if (is_control(*run.model)) verdict.insert(0, "pass (rejected: ").append(")");
     if (!problem.empty()) verdict = "FAIL: " + problem;
     std::printf("%-*s  %-8s %10" PRIu64 " %7.1f  %s\n", width, run.model->name.c_str(),
                 search_name(run).c_str(), findings.schedules, run.seconds, verdict.c_str());
