@@ -240,8 +240,20 @@ TEST_P(FrozenInMove, ABatchThatWasOvertakenStillFinishesAfterAClose) {
   EXPECT_EQ(popped_, sequence(0, 3));
 }
 
-// The one call that a suspended thread can delay: a FIFO's pop_exactly, which takes a whole
-// stretch.
+TEST_P(FrozenInMove, PopExactlyGoesOnOnceAProducerIsNoLongerAmongItsElements) {
+  AnyQueue& queue = make(8);
+  store(1);
+  const Frozen producer(queue, next_push(1));
+  store(3);
+  Call batch;
+  std::jthread consumer([&] { batch = queue.perform({Op::pop_exactly, 2}); });
+  std::this_thread::sleep_for(20ms);  // Long enough to stop spinning; nothing will wake it.
+  EXPECT_EQ(queue.perform({Op::try_pop}).status, ok);
+  consumer.join();
+  EXPECT_EQ(batch.values.size(), 2U);
+}
+
+// The one call that a suspended thread can delay: a FIFO's pop_exactly takes a whole stretch.
 TEST_P(FrozenInMove, PopExactlyFinishesOnceAProducerAmongItsElementsDoes) {
   AnyQueue& queue = make(4);
   store(1);

@@ -42,7 +42,8 @@ test('queue_stress', program, args: ['8', '2'], suite: 'stress', timeout: 180)
 foreach misuse, message : {
   'THROWING_MOVE': 'need a noexcept move constructor',
   'THROWING_DESTRUCTOR': 'need a noexcept move constructor and destructor',
-  'COPIED_MOVE_ONLY_RANGE': 'pass std::move(container)',
+  'COPIED_MOVE_ONLY_RANGE': 'in std::move(container)',
+  'MOVED_RANGE_OF_ANOTHER_TYPE': 'own element type',
 }
   test('queue_rejects_' + misuse.to_lower(), expect_compile_error,
     args: [

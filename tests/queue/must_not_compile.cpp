@@ -23,4 +23,8 @@ int main() {
   std::vector<std::unique_ptr<int>> named(1);
   (void)pointers.push_many(named);
 #endif
+#ifdef MOVED_RANGE_OF_ANOTHER_TYPE
+  sluice::FifoQueue<std::shared_ptr<int>> shared(1);
+  (void)shared.push_many(std::vector<std::unique_ptr<int>>(2));  // A refused one would be lost.
+#endif
 }

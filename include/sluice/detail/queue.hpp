@@ -163,6 +163,7 @@ class Queue {
   /// Returns: `ok` with all of them; or `timeout`, `stopped`, `closed` or `cancelled` with none,
   ///          leaving what there is. Only if the queue can never offer so many at once does it take
   ///          them as they come, and then it hands over what it has with the status that ended it.
+  /// Progress: in a FifoQueue it also waits for a push in flight among those elements.
   template <std::output_iterator<T> Output>
   Transferred pop_exactly(Output output, std::size_t wanted, const Wait& wait = {}) {
     if (wanted == 0) return {};
