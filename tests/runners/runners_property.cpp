@@ -97,6 +97,7 @@ RC_GTEST_PROP(QueueRunner, AnErrorInAnyStageReachesTheLastQueueAsItsCause, ()) {
     add_queue_runner(collections, runners.emplace_back(out, op));
   }
   Coordinator coordinator;
+  if (coin()) runners.back().start(coordinator);  // Changes the order of the cancels.
   start_queue_runners(collections, coordinator);
 
   std::vector<int> got;

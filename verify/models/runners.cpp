@@ -147,6 +147,7 @@ SLUICE_MODEL(an_error_reaches_every_stage_as_its_cause, .random = 10'000, .bound
   QueueRunner source(in, [&] { std::rethrow_exception(error); }, unwatched());
   // It takes a cancelled input for a finished one, as a careless operation would.
   QueueRunner relay(out, [&] { return in.pop().has_value(); }, unwatched());
+  if (one_in(2)) relay.start(coordinator);  // The order decides which queue is cancelled first.
   source.start(coordinator);
   relay.start(coordinator);
   SLUICE_EXPECT(out.pop().status() == Status::cancelled && out.cause() == error);
