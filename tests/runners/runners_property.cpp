@@ -28,8 +28,8 @@ std::vector<int> sorted(std::vector<int> items) {
 
 RC_GTEST_PROP(Coordinator, RacingRequestsKeepOneErrorThatEveryoneSees, ()) {
   const int threads = between(1, 5);
-  std::vector<std::exception_ptr> offered;
-  for (int i = 0; i < threads; ++i) offered.push_back(coin() ? broken("one of them") : nullptr);
+  std::vector<std::exception_ptr> offered(static_cast<std::size_t>(threads));
+  for (std::exception_ptr& error : offered) error = coin() ? broken("one of them") : nullptr;
   std::vector<std::exception_ptr> seen(offered.size());
   std::latch ready(threads);
 

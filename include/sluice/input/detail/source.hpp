@@ -40,7 +40,7 @@ struct ReturningSource {
 
   Status read(std::vector<Item>& items, const std::stop_token& token) {
     Returned returned = call_with_token(step, token);
-    if (returned) items.push_back(*std::move(returned));
+    if (returned) items.push_back(std::move(*returned));
     if constexpr (std::same_as<Returned, Result<Item>>) {
       return returned.status();
     } else {
