@@ -36,6 +36,11 @@ class Backoff {
   return DeckHead::of(place, Kind::promise, 1, owed);
 }
 
+/// Otherwise a word that no head ever equals. An old head would do, until the places wrapped.
+[[nodiscard]] DeckHead if_nothing_owed(DeckHead head, std::uint32_t owed) noexcept {
+  return owed == 0 ? head : DeckHead::of(head.place(), Kind::promise, 2, 0);
+}
+
 [[noreturn]] void refuse(const std::string& reason) {
   throw std::invalid_argument("sluice: a shuffle queue's " + reason);
 }
@@ -133,7 +138,7 @@ Outcome Deck::draw_one(Slot& slot) noexcept {
     auto offset = static_cast<std::uint32_t>(random.below(std::max(capacity_, seen.filled)));
     if (offset >= seen.filled) offset = static_cast<std::uint32_t>(random.below(seen.filled));
     if (!try_draw(seen.head, offset, slot)) return false;
-    if (seen.owed == 0) mark_settled(after_drawing(seen.head, offset));
+    mark_settled(if_nothing_owed(after_drawing(seen.head, offset), seen.owed));
     room_.notify(1);
     return true;
   });
@@ -179,7 +184,7 @@ bool Deck::try_deal(const Snapshot& seen, Kind kind, std::uint32_t count, Hand& 
   if (!move_head(seen.head, next)) return false;
   make_moves(next, deal.moves());
   if (kind == Kind::payment) record_owed(next);
-  if (seen.owed == (kind == Kind::payment ? count : 0)) mark_settled(next);
+  mark_settled(if_nothing_owed(next, seen.owed - (kind == Kind::payment ? count : 0)));
   return true;
 }
 
@@ -207,8 +212,8 @@ void Deck::make_moves(DeckHead head, std::span<const Deal::Move> moves) noexcept
     const Place to = places_.after(first, move.to);
     const Stamped passed_over = at(from).load();
     const Stamped gap = at(to).load();
-    // Either is a sign that every move has been made: by D2, or by D5.
-    if (load_head() != head || passed_over.place != from) return;
+    // Each is a sign that every move has been made: by D2, or by D5.
+    if (load_head() != head || passed_over.place != from || gap.place != to) return;
     if (gap.value != passed_over.value) at(to).replace(gap, {to, passed_over.value});
   }
 }

@@ -183,6 +183,45 @@ SLUICE_MODEL(two_promised_batches_keep_their_accounts_apart, .random = 5'000, .b
   expect_each_once(queue, got, {1, 2, 3, 4, 5, 6, 7, 8, 9});
 }
 
+// Only with every slot in use can the tail lap a place whose pop a helper is still finishing.
+SLUICE_MODEL(a_late_helper_spares_a_place_that_the_tail_has_lapped, .random = 40'000,
+             .reaches = {"lapped"}) {
+  using detail::Slot;
+  detail::Deck deck(detail::DeckShape::checked(4, 0, 1, sizeof(Slot)), choose(16));
+  const auto append = [&](Slot slot) {
+    detail::Deck::Opening opening{};
+    SLUICE_EXPECT(deck.append(slot, detail::Pusher::fresh, opening) == Outcome::ok);
+  };
+  const auto draw = [&] {
+    Slot slot = 0;
+    SLUICE_EXPECT(deck.draw_one(slot) == Outcome::ok);
+    return slot;
+  };
+  for (const Slot slot : {0U, 1U, 2U, 3U}) append(slot);
+  SLUICE_EXPECT(deck.promise(4) == Outcome::ok);
+  for (const Slot slot : {4U, 5U, 6U}) append(slot);
+  const Slot earlier = draw();
+  const Slot latest = draw();
+  if (latest != 1 || earlier == 1) return;  // The latest pop must have drawn the first place.
+  reached("lapped");
+
+  unsigned drawn = 0;
+  const auto collect = [&](std::size_t count) {
+    detail::Deck::Hand hand{};
+    deck.collect(count, hand);
+    for (const Slot slot : hand.slots()) drawn |= 1U << slot;
+  };
+  concurrently({[&] { collect(1); },
+                [&] {
+                  append(latest);
+                  append(earlier);
+                  append(draw());
+                }});
+  collect(3);
+  for (int left = 3; left != 0; --left) drawn |= 1U << draw();
+  SLUICE_EXPECT(drawn == 0b111'1111);
+}
+
 SLUICE_MODEL(a_promise_wakes_a_producer, .random = 2'000, .bound = 1, .reaches = {"sleep"}) {
   Pool queue(4, 0, 0);
   fill(queue, {1, 2, 3, 4});

@@ -42,10 +42,11 @@ struct DeckShape {
 // D2. A cursor moves on only when those writes have been made. So only the latest push and the
 //     latest pop can be unfinished, and nobody waits for either.
 // D3. What a pop reads from the ring counts only if the head has not moved since.
-// D4. No ring word has the same value twice: it is stamped with its place, a slot only ever moves
-//     towards the tail, and one that is pushed again starts beyond every place it has had.
+// D4. Until the places wrap, no ring word has the same value twice: it is stamped with its place, a
+//     slot only moves towards the tail, and one that is pushed again starts beyond its old places.
 // D5. The tail cannot lap a place that is still needed: each has a slot of its own, which a pop
-//     releases only after its moves, and there are no more slots than places in a lap.
+//     releases only after its moves, and there are no more slots than places in a lap. A helper
+//     holds no slot, so it checks the stamp of every word that it reads.
 // D6. An all-or-nothing batch that is larger than a hand is first promised its number, and is then
 //     paid a hand at a time. What is owed is in the ring, but counts for neither size nor floor.
 class Deck {
@@ -87,6 +88,7 @@ class Deck {
 
   /// Wakes consumers for the `count` slots just appended, unless the floor is not yet covered.
   void announce(std::size_t count, const Opening& opening) noexcept {
+    // A cheap guess. The floor is not yet covered only if it is true, and size() then decides.
     const bool filling = bits_of(opening.tail.place()) - bits_of(places_.start()) <= floor_;
     if (!filling || size() > floor_) elements_.notify(count);
   }
@@ -122,6 +124,7 @@ class Deck {
 
   void shut(Stage stage) noexcept;
   [[nodiscard]] Stage stage() const noexcept { return load_tail().stage(); }
+  [[nodiscard]] Place end() const noexcept { return load_tail().place(); }
 
   [[nodiscard]] EventCount& room() noexcept { return room_; }
   [[nodiscard]] EventCount& elements() noexcept { return elements_; }

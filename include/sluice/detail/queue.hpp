@@ -164,6 +164,7 @@ class Queue {
   ///          leaving what there is. Only if the queue can never offer so many at once does it take
   ///          them as they come, and then it hands over what it has with the status that ended it.
   /// Progress: in a FifoQueue it also waits for a push in flight among those elements.
+  /// Ordering: a ShuffleQueue sets more than 32 aside by number, and draws them afterwards.
   template <std::output_iterator<T> Output>
   Transferred pop_exactly(Output output, std::size_t wanted, const Wait& wait = {}) {
     if (wanted == 0) return {};

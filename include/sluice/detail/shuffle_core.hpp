@@ -105,7 +105,13 @@ class ShuffleCore {
 
  private:
   [[nodiscard]] SlotGroup claim(std::size_t most, const Deck::Opening& opening) noexcept {
-    const SlotGroup slots = shards_.claim(most, bits_of(opening.tail.place()));
+    SlotGroup slots = shards_.claim(most, bits_of(opening.tail.place()));
+    // A search can miss every free slot, but only while other pushes are succeeding.
+    for (Place end = opening.tail.place(); slots.empty();) {
+      const Place before = std::exchange(end, deck_.end());
+      if (end == before) return slots;
+      slots = shards_.claim(most, bits_of(end));
+    }
     for (SlotGroup next = shards_.upcoming(slots); !next.empty(); next.pop_front()) {
       cells_.prefetch_to_write(next.front(), 1);
     }
