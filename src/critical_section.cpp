@@ -25,11 +25,11 @@ void CriticalSection::lock_contended() {
 }
 
 Status CriticalSection::lock_contended(const Wait& wait) {
-  if (owner_.load(std::memory_order_relaxed) == this_thread()) {
+  if (owner_.load(std::memory_order_relaxed) == platform::thread_identity()) {
     throw std::logic_error("sluice: this thread is already inside the critical section");
   }
   const Status status = lock_.lock_contended(wait);
-  if (status == Status::ok) owner_.store(this_thread(), std::memory_order_relaxed);
+  if (status == Status::ok) owner_.store(platform::thread_identity(), std::memory_order_relaxed);
   return status;
 }
 

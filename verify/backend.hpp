@@ -310,6 +310,11 @@ template <class T>
   return slot.instance;
 }
 
+[[nodiscard]] inline const void* thread_identity() noexcept {
+  struct Tag {};
+  return &per_thread<Tag>();
+}
+
 /// Made anew in every schedule. Making it must take no step, and it must end up owning no memory.
 template <class T>
 [[nodiscard]] T& per_process() {

@@ -88,7 +88,7 @@ class CriticalSection {
   /// Wait-free.
   [[nodiscard]] bool try_lock() noexcept {
     if (!lock_.try_lock()) return false;
-    owner_.store(this_thread(), std::memory_order_relaxed);
+    owner_.store(platform::thread_identity(), std::memory_order_relaxed);
     return true;
   }
 
@@ -121,15 +121,12 @@ class CriticalSection {
   }
 
  private:
-  struct ThreadTag {};
-  static const ThreadTag* this_thread() noexcept { return &platform::per_thread<ThreadTag>(); }
-
   void lock_contended();
   [[nodiscard]] Status lock_contended(const Wait& wait);
 
   detail::FairLock lock_;
-  // Relaxed is enough: a thread looks only for its own tag, which nobody else writes.
-  platform::Atomic<const ThreadTag*> owner_{nullptr};
+  // Relaxed is enough: a thread looks only for its own identity, which nobody else writes.
+  platform::Atomic<const void*> owner_{nullptr};
 };
 
 }  // namespace sluice

@@ -113,7 +113,10 @@ using Thread = std::thread;
 /// For set-up and shutdown only; never on a `try_` path.
 using Mutex = std::mutex;
 
-/// The calling thread's own `T`, value-initialised. Its address also identifies the thread.
+/// Differs among running threads, and is the same in every shared object. Never null.
+[[nodiscard]] inline const void* thread_identity() noexcept { return __builtin_thread_pointer(); }
+
+/// The calling thread's own `T`, value-initialised. A shared object may have one of its own.
 template <class T>
   requires std::is_trivially_destructible_v<T>
 [[nodiscard]] T& per_thread() noexcept {

@@ -1,6 +1,7 @@
 # Names neither a C++ standard nor threads: the targets must bring them.
 cmake_minimum_required(VERSION 3.16)
 project(app CXX)
+set(CMAKE_CXX_VISIBILITY_PRESET hidden)
 
 find_package(sluice 999 QUIET)
 if(sluice_FOUND)

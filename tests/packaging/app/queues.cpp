@@ -1,12 +1,28 @@
 // An outside program that needs `sluice` and threads. It prints the headers' version and a sum.
 
+#include <chrono>
 #include <cstdio>
+#include <stdexcept>
 #include <thread>
 
+#include <sluice/critical_section.hpp>
 #include <sluice/fifo_queue.hpp>
 #include <sluice/version.hpp>
 
+// The program and a shared library must agree on who this thread is, even with hidden symbols.
+bool reentry_is_noticed() {
+  sluice::CriticalSection section;
+  try {
+    section.execute([&] { return section.try_lock_for(std::chrono::milliseconds(1)); });
+  } catch (const std::logic_error&) {
+    return true;
+  }
+  return false;
+}
+
 int main() {
+  if (!reentry_is_noticed()) return 1;
+
   sluice::FifoQueue<int> queue(2);
   const std::jthread producer([&] {
     for (int i = 1; i <= 10 && queue.push(i) == sluice::Status::ok;) ++i;
