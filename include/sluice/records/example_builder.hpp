@@ -69,6 +69,7 @@ class ExampleBuilder {
   template <class T, class Values>
   static std::vector<T> collect(Values& values) {
     std::vector<T> collected;
+    if constexpr (std::ranges::sized_range<Values>) collected.reserve(std::ranges::size(values));
     for (auto&& value : values) collected.push_back(static_cast<T>(value));
     return collected;
   }
