@@ -36,11 +36,11 @@ bool Coordinator::await(const Wait& wait, Condition holds) const {
   const auto wake = [this]() noexcept { changed_.interrupt(); };
   const platform::StopCallback<decltype(wake)> on_stop(wait.stop_token(), wake);
   for (;;) {
-    const detail::EventCount::Ticket ticket(changed_);
+    const detail::EventCount::Arrival arrival(changed_);
     if (holds()) return true;
     if (wait.stop_token().stop_requested()) return false;
     if (deadline != platform::kNever && platform::now() >= deadline) return false;
-    ticket.sleep(deadline);
+    arrival.sleep(deadline);
   }
 }
 

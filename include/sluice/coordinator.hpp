@@ -49,8 +49,7 @@ enum class Stragglers { report, ignore };
 //
 // C1. A request offers its error, then sets `stopping_`, then fires the token. So whoever learns of
 //     a stop, by either route, can read the error that caused it.
-// C2. A thread is joined before the coordinator forgets it, so it may use the coordinator to the
-// end.
+// C2. A thread is joined before it is forgotten, so it may use the coordinator to the end.
 // C3. The mutex orders a request with the end of a join. An error that comes first is the join's to
 //     throw, and one that comes later is thrown back: never both.
 class Coordinator {

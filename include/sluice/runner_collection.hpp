@@ -21,8 +21,7 @@ void add_queue_runner(Collections& collections, QueueRunnerBase& runner,
 /// Starts the collection's runners that have not been started, in the order they were added.
 ///
 /// Exceptions: those of QueueRunner::start(). The coordinator has then been stopped with that
-/// error,
-///             and every runner of the collection stopped and joined.
+///             error, and every runner of the collection stopped and joined.
 void start_queue_runners(Collections& collections, Coordinator& coordinator,
                          std::string_view name = kQueueRunners);
 

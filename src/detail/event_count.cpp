@@ -4,7 +4,7 @@
 
 namespace sluice::detail {
 
-EventCount::Ticket::Ticket(EventCount& event, Wake wake) noexcept
+EventCount::Arrival::Arrival(EventCount& event, Wake wake) noexcept
     : event_(event),
       epoch_(wake == Wake::always ? event.broadcast_epoch_ : event.in_turn_epoch_),
       // [interrupt] acquire: pairs with interrupt(); a waiter that has its epoch sees its reason.
@@ -17,7 +17,7 @@ EventCount::Ticket::Ticket(EventCount& event, Wake wake) noexcept
   }
 }
 
-EventCount::Ticket::~Ticket() {
+EventCount::Arrival::~Arrival() {
   std::uint64_t state = event_.state_.load(std::memory_order_relaxed);
   std::uint64_t next = 0;
   do {
@@ -26,7 +26,7 @@ EventCount::Ticket::~Ticket() {
   } while (!event_.state_.compare_exchange_strong(state, next, std::memory_order_relaxed));
 }
 
-void EventCount::Ticket::sleep(platform::TimePoint deadline) const noexcept {
+void EventCount::Arrival::sleep(platform::TimePoint deadline) const noexcept {
   platform::park(epoch_, seen_, deadline);
 }
 
@@ -49,7 +49,7 @@ void EventCount::wake(std::uint64_t seen, std::size_t count) noexcept {
 
 void EventCount::interrupt() noexcept {
   for (auto* const epoch : {&in_turn_epoch_, &broadcast_epoch_}) {
-    // [interrupt] release: pairs with the load in Ticket().
+    // [interrupt] release: pairs with the load in Arrival().
     epoch->fetch_add(1, std::memory_order_release);
     platform::unpark(epoch, platform::kEveryone);
   }

@@ -64,11 +64,11 @@ Status Waiter::sleep(Try attempt) noexcept {
     Outcome outcome{};
     Status status{};
     {
-      const EventCount::Ticket ticket(event_, wake_);
+      const EventCount::Arrival arrival(event_, wake_);
       outcome = attempt();
       if (is_final(outcome)) return status_of(outcome);
       status = permission();
-      if (status == Status::ok && outcome == Outcome::blocked) ticket.sleep(*deadline_);
+      if (status == Status::ok && outcome == Outcome::blocked) arrival.sleep(*deadline_);
     }
     if (status != Status::ok) {
       // We may have been woken for something that we could not use (E3).
@@ -79,7 +79,7 @@ Status Waiter::sleep(Try attempt) noexcept {
       platform::nap(nap);
       nap = std::min(nap * 2, kLongestNap);
     }
-    // Without a ticket first, which would cost the next notifier a system call.
+    // Before arriving again, which would cost the next notifier a system call.
     if (outcome = attempt(); is_final(outcome)) return status_of(outcome);
   }
 }

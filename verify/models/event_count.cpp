@@ -23,10 +23,10 @@ class Semaphore {
   bool take(int count = 1, platform::TimePoint deadline = platform::kNever) {
     const auto wake = count == 1 ? EventCount::Wake::in_turn : EventCount::Wake::always;
     for (;;) {
-      const EventCount::Ticket ticket(event_, wake);
+      const EventCount::Arrival arrival(event_, wake);
       if (try_take(count)) return true;
       if (platform::now() >= deadline) return false;
-      ticket.sleep(deadline);
+      arrival.sleep(deadline);
     }
   }
 
@@ -106,9 +106,9 @@ SLUICE_MODEL(an_interrupted_waiter_sees_the_reason, .random = 2'000, .bound = 4,
   concurrently({
       [&] {
         for (;;) {
-          const EventCount::Ticket ticket(event);
+          const EventCount::Arrival arrival(event);
           if (stopped.load(relaxed)) return;
-          ticket.sleep();
+          arrival.sleep();
         }
       },
       [&] {

@@ -10,12 +10,12 @@ namespace sluice::detail {
 /// Lets threads sleep until a condition on other atomics may hold (Reed and Kanodia's event count).
 ///
 ///     waiter                                notifier
-///     EventCount::Ticket ticket(event);     make the condition true, by a seq_cst write
+///     EventCount::Arrival arrival(event);     make the condition true, by a seq_cst write
 ///     check, by seq_cst loads               event.notify(1);
-///     if not, ticket.sleep(deadline);
+///     if not, arrival.sleep(deadline);
 ///
 /// Both sides write and then read in the one seq_cst order, so either the check sees the write or
-/// notify() sees the ticket. While nobody waits, notify() is one load of a line nobody writes.
+/// notify() sees the arrival. While nobody waits, notify() is one load of a line nobody writes.
 //
 //   63            32 31         2       1         0
 //  [ arrivals, wraps |  waiters  | broadcast | armed ]
@@ -31,14 +31,14 @@ class EventCount {
   enum class Wake { in_turn, always };
 
   /// A waiter's registration. It is good for one sleep.
-  class Ticket {
+  class Arrival {
    public:
-    explicit Ticket(EventCount& event, Wake wake = Wake::in_turn) noexcept;
-    ~Ticket();
-    Ticket(const Ticket&) = delete;
-    Ticket& operator=(const Ticket&) = delete;
+    explicit Arrival(EventCount& event, Wake wake = Wake::in_turn) noexcept;
+    ~Arrival();
+    Arrival(const Arrival&) = delete;
+    Arrival& operator=(const Arrival&) = delete;
 
-    /// Returns at once if a notification came since the ticket was taken.
+    /// Returns at once if a notification came since the arrival.
     void sleep(platform::TimePoint deadline = platform::kNever) const noexcept;
 
    private:
@@ -49,7 +49,7 @@ class EventCount {
 
   /// Wakes at least `count` waiters, or all there are.
   void notify(std::size_t count) noexcept {
-    // [sleep-or-see] seq_cst: after the caller's write; pairs with the arrival in Ticket().
+    // [sleep-or-see] seq_cst: after the caller's write; pairs with the CAS in Arrival().
     const std::uint64_t state = state_.load(std::memory_order_seq_cst);
     if ((state & kArmed) != 0) [[unlikely]]
       wake(state, count);
