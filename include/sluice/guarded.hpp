@@ -54,10 +54,11 @@ class Guarded {
  private:
   template <class Function, class Value>
   static auto apply(Function&& function, Value& value) {
-    static_assert(std::invocable<Function, Value&>,
-                  "Guarded<T>::execute needs a function of T&, or of const T& if it is const");
+    static_assert(
+        std::invocable<Function, Value&>,
+        "sluice: Guarded<T>::execute needs a function of T&, or of const T& if it is const");
     static_assert(!std::is_reference_v<std::invoke_result_t<Function, Value&>>,
-                  "a reference must not leave Guarded<T>::execute; return a copy");
+                  "sluice: a reference must not leave Guarded<T>::execute; return a copy");
     return [&] { return std::invoke(std::forward<Function>(function), value); };
   }
 

@@ -36,6 +36,13 @@ class Queue {
                 "sluice: a queue's elements need a noexcept move constructor and destructor; "
                 "store other types in a std::unique_ptr");
 
+  static T copy_of(const T& value) {
+    static_assert(std::is_copy_constructible_v<T>,
+                  "sluice: this element cannot be copied, so push std::move(value); "
+                  "a refused value is not moved from");
+    return T(value);
+  }
+
  public:
   template <class... Args>
   explicit Queue(std::in_place_t /*tag*/, Args&&... core_args)
@@ -52,7 +59,7 @@ class Queue {
     return status_of(core_.put_one(MoveSource<T>{std::addressof(value)}, Pusher::fresh),
                      Status::full);
   }
-  [[nodiscard]] Status try_push(const T& value) { return try_push(T(value)); }
+  [[nodiscard]] Status try_push(const T& value) { return try_push(copy_of(value)); }
 
   /// As try_push(T(args...)): the element is built even if it is then refused.
   template <class... Args>
@@ -70,7 +77,9 @@ class Queue {
     // NOLINTNEXTLINE(bugprone-use-after-move): a refused value is untouched
     return status == Status::full ? wait_to_push(value, wait) : status;
   }
-  [[nodiscard]] Status push(const T& value, const Wait& wait = {}) { return push(T(value), wait); }
+  [[nodiscard]] Status push(const T& value, const Wait& wait = {}) {
+    return push(copy_of(value), wait);
+  }
 
   /// As push(T(args...)).
   template <class... Args>
