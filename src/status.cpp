@@ -4,6 +4,19 @@
 #include <sluice/status.hpp>
 
 namespace sluice {
+namespace {
+
+std::string message_for(Status status) {
+  std::string message = "sluice: no value, the status is '" + std::string(to_string(status)) + "'";
+  if (status == Status::cancelled) {
+    message +=
+        " (by cancel(), a stop, an error, or the destruction of the runner or stage that "
+        "feeds the queue; an error is in the queue's cause())";
+  }
+  return message;
+}
+
+}  // namespace
 
 std::string_view to_string(Status status) noexcept {
   switch (status) {
@@ -25,8 +38,6 @@ std::ostream& operator<<(std::ostream& out, const Transferred& transferred) {
 }
 
 StatusError::StatusError(Status status)
-    : std::runtime_error("sluice: no value, the status is '" + std::string(to_string(status)) +
-                         "'"),
-      status_(status) {}
+    : std::runtime_error(message_for(status)), status_(status) {}
 
 }  // namespace sluice
