@@ -24,7 +24,7 @@ class [[nodiscard]] InputStage {
  public:
   using value_type = Value;
 
-  /// Not for users: see input_producer() and batch().
+  /// Not for users: see string_input_producer() and batch().
   template <class Options>
   InputStage(Collections& collections, std::shared_ptr<detail::Outlet<Value>> outlet,
              EnqueueOps ops, const Options& options)
