@@ -105,10 +105,18 @@ class Coordinator {
 
   // Threads.
 
-  /// Runs `body` on a new thread. If it throws, a stop is requested with that exception.
-  template <std::invocable Body>
+  /// Runs `body` on a new thread, with stop_token() if it takes one. If it throws, a stop is
+  /// requested with that exception.
+  template <class Body>
+    requires std::invocable<Body&> || std::invocable<Body&, const std::stop_token&>
   void spawn(std::string name, Body body) {
-    start_thread(std::move(name), std::move(body));
+    if constexpr (std::invocable<Body&>) {
+      start_thread(std::move(name), std::move(body));
+    } else {
+      start_thread(std::move(name), [body = std::move(body), token = stop_token()]() mutable {
+        body(std::as_const(token));
+      });
+    }
   }
 
   /// Takes over a thread that was started elsewhere. If this throws, `thread` is still the

@@ -274,6 +274,19 @@ TYPED_TEST(Calls, IterationThrowsTheCauseAfterTheLastElement) {
   EXPECT_EQ(TypeParam::in_order(seen), sequence(0, 4));
 }
 
+TYPED_TEST(Calls, IterationWithAWaitThrowsWhenItRunsOut) {
+  auto queue = make_queue<TypeParam>(5);
+  fill(queue, sequence(1, 3));
+  Ints seen;
+  const auto consume = [&] {
+    for (const int item : queue.items(1ms)) seen.push_back(item);
+  };
+  EXPECT_EQ(message_of<StatusError>(consume), StatusError(timeout).what());
+  EXPECT_EQ(TypeParam::in_order(seen), sequence(1, 3));
+  queue.close();
+  EXPECT_NO_THROW(consume());
+}
+
 TYPED_TEST(Calls, IterationThrowsEvenWithoutACause) {
   auto queue = make_queue<TypeParam>(1);
   queue.cancel();

@@ -43,6 +43,7 @@ foreach misuse, message : {
   'THROWING_MOVE': 'need a noexcept move constructor',
   'THROWING_DESTRUCTOR': 'need a noexcept move constructor and destructor',
   'COPIED_MOVE_ONLY_RANGE': 'in std::move(container)',
+  'COPIED_MOVE_ONLY_VALUE': 'push std::move(value)',
   'MOVED_RANGE_OF_ANOTHER_TYPE': 'own element type',
 }
   test('queue_rejects_' + misuse.to_lower(), expect_compile_error,

@@ -23,6 +23,11 @@ int main() {
   std::vector<std::unique_ptr<int>> named(1);
   (void)pointers.push_many(named);
 #endif
+#ifdef COPIED_MOVE_ONLY_VALUE
+  sluice::FifoQueue<std::unique_ptr<int>> pointers(1);
+  std::unique_ptr<int> named;
+  (void)pointers.push(named);
+#endif
 #ifdef MOVED_RANGE_OF_ANOTHER_TYPE
   sluice::FifoQueue<std::shared_ptr<int>> shared(1);
   (void)shared.push_many(std::vector<std::unique_ptr<int>>(2));  // A refused one would be lost.

@@ -33,6 +33,17 @@ TEST(Coordinator, AStopShowsInTheFlagTheWaitAndTheToken) {
   coordinator.join(std::chrono::nanoseconds::max());
 }
 
+TEST(Coordinator, ASpawnedLoopThatTakesTheTokenEndsWithTheStop) {
+  FifoQueue<int> empty(1);
+  Coordinator coordinator;
+  coordinator.spawn("loops", [&](const std::stop_token& token) {
+    for (const int item : empty.items(token)) ADD_FAILURE() << "popped " << item;
+    ADD_FAILURE() << "a stop looked like the end";
+  });
+  coordinator.request_stop();
+  EXPECT_NO_THROW(coordinator.join());
+}
+
 TEST(Coordinator, AWaitForStopEndsWithItsTimeOrItsToken) {
   const Coordinator coordinator;
   const auto before = std::chrono::steady_clock::now();

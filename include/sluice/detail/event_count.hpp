@@ -9,9 +9,9 @@ namespace sluice::detail {
 
 /// Lets threads sleep until a condition on other atomics may hold (Reed and Kanodia's event count).
 ///
-///     waiter                                notifier
+///     waiter                                  notifier
 ///     EventCount::Arrival arrival(event);     make the condition true, by a seq_cst write
-///     check, by seq_cst loads               event.notify(1);
+///     check, by seq_cst loads                 event.notify(1);
 ///     if not, arrival.sleep(deadline);
 ///
 /// Both sides write and then read in the one seq_cst order, so either the check sees the write or

@@ -193,6 +193,12 @@ class Queue {
   [[nodiscard]] PopIterator<Queue> begin() { return PopIterator<Queue>(*this); }
   [[nodiscard]] std::default_sentinel_t end() const noexcept { return {}; }
 
+  /// `for (T item : queue.items(wait))` gives each pop that Wait, and throws a StatusError if one
+  /// ends in `timeout` or `stopped`.
+  [[nodiscard]] auto items(Wait wait) {
+    return std::ranges::subrange(PopIterator<Queue>(*this, std::move(wait)), end());
+  }
+
   /// Refuses new pushes. Those already waiting finish; consumers drain everything, then get
   /// `closed`. Lock-free and repeatable.
   void close() noexcept {

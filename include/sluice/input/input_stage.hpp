@@ -16,6 +16,10 @@
 
 namespace sluice {
 
+namespace detail {
+struct StageAccess;
+}  // namespace detail
+
 /// A queue and the runner that feeds it, as the producers and the batching functions return them.
 /// Any number of threads may pop. Destroying it stops and joins its threads, so it must go before
 /// whatever its sources use; stages declared in pipeline order do.
@@ -53,17 +57,18 @@ class [[nodiscard]] InputStage {
   [[nodiscard]] detail::Outlet<Value>& outlet() const noexcept { return *outlet_; }
 
  private:
-  template <class V>
-  friend auto as_source(InputStage<V>& stage);
+  friend struct detail::StageAccess;
 
   std::shared_ptr<detail::Outlet<Value>> outlet_;
   QueueRunner<detail::Conduit> runner_;
 };
 
-/// The source that pops `stage`. Passing the stage itself where a source is wanted does the same.
-template <class Value>
-auto as_source(InputStage<Value>& stage) {
-  return [outlet = stage.outlet_](const std::stop_token& token) { return outlet->pop(token); };
-}
+struct detail::StageAccess {
+  /// The source that pops `stage`.
+  template <class Value>
+  static auto as_source(InputStage<Value>& stage) {
+    return [outlet = stage.outlet_](const std::stop_token& token) { return outlet->pop(token); };
+  }
+};
 
 }  // namespace sluice

@@ -70,10 +70,10 @@ auto two_part(Source&& source) {
   using Plain = std::decay_t<Source>;
   if constexpr (requires { requires TwoPartSource<Plain>; }) {
     return Plain(std::forward<Source>(source));
-  } else if constexpr (requires { sluice::as_source(source); }) {
+  } else if constexpr (requires { StageAccess::as_source(source); }) {
     static_assert(std::is_lvalue_reference_v<Source>,
                   "sluice: a stage stops when it is destroyed, so keep it in a variable");
-    return two_part(sluice::as_source(source));
+    return two_part(StageAccess::as_source(source));
   } else if constexpr (MayTakeToken<Plain>) {
     return ReturningSource<Plain>{std::forward<Source>(source)};
   } else {
