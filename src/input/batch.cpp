@@ -1,11 +1,22 @@
 #include <algorithm>
 #include <limits>
+#include <new>
 #include <stdexcept>
 
 #include <sluice/input/batch.hpp>
 #include <sluice/input/shuffle_batch.hpp>
 
 namespace sluice::detail {
+
+// glibc gives free heap back to the kernel once it exceeds twice the largest block yet freed. A
+// consumer that holds a batch and a copy of it would cross that line, and fault the pages in again,
+// at every step. Freeing one larger block, untouched, moves the line.
+void expect_batches_of(std::size_t bytes) noexcept {
+  constexpr std::size_t kBatchesInHand = 4;
+  constexpr std::size_t kMostBytes = 30 << 20;  // glibc ignores a block of 32 MiB or more.
+  const std::size_t block = std::min(bytes, kMostBytes / kBatchesInHand) * kBatchesInHand;
+  ::operator delete(::operator new(block, std::nothrow));
+}
 
 BatchPlan plan_batches(const BatchOptions& options, const char* function,
                        std::optional<std::size_t> joined, std::size_t floor) {

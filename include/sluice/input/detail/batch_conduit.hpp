@@ -21,6 +21,9 @@ struct BatchPlan {
   std::size_t floor;
 };
 
+/// Tells the allocator that blocks of this size will keep coming and going.
+void expect_batches_of(std::size_t bytes) noexcept;
+
 template <class Queue, class T = typename Queue::value_type>
 class BatchConduit final : public QueueConduit<Queue, std::vector<T>> {
  public:
@@ -28,7 +31,9 @@ class BatchConduit final : public QueueConduit<Queue, std::vector<T>> {
   BatchConduit(const BatchPlan& plan, const QueueOptions& options)
       : QueueConduit<Queue, std::vector<T>>(plan.name, plan.threads, options),
         batch_size_(plan.batch_size),
-        allow_smaller_final_batch_(plan.allow_smaller_final_batch) {}
+        allow_smaller_final_batch_(plan.allow_smaller_final_batch) {
+    expect_batches_of(batch_size_ * sizeof(T));
+  }
 
  private:
   Result<std::vector<T>> take(const Wait& wait) override {
