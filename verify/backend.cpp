@@ -10,9 +10,7 @@ constexpr unsigned kTimeoutOdds = 3;
 
 using ErrorBox = Plain<std::exception_ptr>;
 
-ErrorBox* unpack(std::uintptr_t packed) {
-  return reinterpret_cast<ErrorBox*>(packed);  // NOLINT(performance-no-int-to-ptr)
-}
+ErrorBox* unpack(std::uintptr_t packed) { return reinterpret_cast<ErrorBox*>(packed); }
 
 struct ScheduleState {
   std::uint64_t schedule = 0;

@@ -34,7 +34,7 @@ template <class T>
 class Atomic {
   using Bits = verify::Word::Bits;
   using Order = std::memory_order;
-  static constexpr std::size_t kSize = sizeof(T);  // NOLINT(bugprone-sizeof-expression)
+  static constexpr std::size_t kSize = sizeof(T);
   static_assert(std::is_trivially_copyable_v<T> && kSize <= sizeof(Bits));
 
  public:

@@ -2,8 +2,6 @@
 
 // The version of these headers. The packaging test holds it equal to the one in meson.build.
 
-// NOLINTBEGIN(modernize-macro-to-enum): they are meant for #if.
 #define SLUICE_VERSION_MAJOR 0
 #define SLUICE_VERSION_MINOR 1
 #define SLUICE_VERSION_PATCH 0
-// NOLINTEND(modernize-macro-to-enum)

@@ -107,7 +107,7 @@ void InputStream::grow(std::size_t count) {
   // Doubling keeps the copying linear. Only bytes known to be on disk justify a longer jump.
   const std::size_t on_disk = buffer_.empty() ? 0 : std::min(count, remaining().value_or(0));
   const std::size_t size = std::max({kReadBytes, 2 * buffer_.size(), on_disk});
-  auto larger = std::make_unique_for_overwrite<char[]>(size);  // NOLINT(modernize-avoid-c-arrays)
+  auto larger = std::make_unique_for_overwrite<char[]>(size);
   window_ = {larger.get(), window_.copy(larger.get(), window_.size())};
   buffer_ = {larger.get(), size};
   storage_ = std::move(larger);

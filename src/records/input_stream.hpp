@@ -58,7 +58,7 @@ class InputStream {
 
   File file_;
   std::unique_ptr<Inflater> inflater_;  // Null for a plain file.
-  std::unique_ptr<char[]> storage_;     // NOLINT(modernize-avoid-c-arrays): left uninitialised
+  std::unique_ptr<char[]> storage_;     // Left uninitialised.
   std::span<char> buffer_;              // All of `storage_`.
   std::string_view window_;             // The part of `buffer_` that is read but not yet skipped.
   std::uint64_t offset_ = 0;            // Of `window_`.

@@ -37,7 +37,7 @@ enum class Op {
 struct Call {
   Op op{};
   Status status = Status::ok;
-  // NOLINTNEXTLINE(readability-redundant-member-init): lets designated initialisers leave it out
+  // The braces let designated initialisers leave it out
   std::vector<int> values{};  ///< Those that really went in or came out, in order.
   std::size_t asked = 1;      ///< The size of a batch.
   int cause = 0;              ///< Given to `cancel`, or returned by `cause`; 0 is none.

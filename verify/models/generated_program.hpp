@@ -86,7 +86,6 @@ class GeneratedProgram {
   Status perform(Op op) {
     if (one_in(16)) stop_.request_stop();
     Call call{.op = op, .asked = is_batch(op) ? 1 + choose(3) : 1, .thread = this_thread()};
-    // NOLINTNEXTLINE(bugprone-suspicious-stringview-data-usage): the names are literals
     note(name(op).data(), call.asked, {});
     in_progress_[call.thread] = &call;
     call.begin = ++clock_;
