@@ -10,7 +10,7 @@
 #include <new>
 #include <utility>
 
-#include <unistd.h>
+#include <sys/time.h>
 
 // Not <relacy/relacy.hpp>, which redefines new, delete, assert and errno. The order matters.
 // clang-format off
@@ -41,6 +41,13 @@ namespace {
 
 constexpr unsigned kLivelockSteps = 20'000;
 constexpr unsigned kHangSeconds = 120;
+
+/// Kills the process after this much CPU time, or never for 0. The wall clock would also count the
+/// time that a run spends suspended.
+void expire_after(unsigned seconds) {
+  const itimerval timer{.it_interval = {}, .it_value = {.tv_sec = seconds, .tv_usec = 0}};
+  setitimer(ITIMER_PROF, &timer, nullptr);
+}
 constexpr unsigned kStaleLoadOdds = 3;
 constexpr unsigned kFreezeOdds = 10;
 
@@ -73,7 +80,7 @@ struct Scheduler {
   Scheduler(rl::test_params&, shared_context_t&, rl::thread_id_t) {}
 
   static rl::thread_id_t iteration_begin(rl::iteration_t schedule) {
-    if (schedule % 1024 == 1) alarm(kHangSeconds);
+    if (schedule % 1024 == 1) expire_after(kHangSeconds);
     run.findings->schedules = schedule;
     run.threads = {};
     run.fibers = {};
@@ -205,7 +212,7 @@ void explore(const Exploration& exploration, Findings& findings) {
   params.output_stream = params.progress_stream = &discard;
   params.execution_depth_limit = UINT_MAX;
   const Verdict verdict = verdict_of(rl::run_test<Simulation, Scheduler>(params, discard, false));
-  alarm(0);
+  expire_after(0);
   // What an abandoned thread holds is on Relacy's heap, which is gone.
   for (Fiber& fiber : run.fibers) std::construct_at(&fiber);
 
