@@ -43,10 +43,11 @@ struct Counter {
   platform::Plain<int> count;
 };
 
-/// Lets a second pass, once every other thread is asleep or done.
+/// Lets much time pass, and returns once every other thread is asleep or done. Time can also pass
+/// while one is still spinning, so a single sleep would not do.
 void outwait_the_others() {
-  const int nobody_wakes = 0;
-  sleep_on(&nobody_wakes, platform::now() + 1s);
+  while (!await_quiet()) {
+  }
 }
 
 void request_stop(std::stop_source& source) {
