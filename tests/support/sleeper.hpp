@@ -6,6 +6,7 @@
 #include <chrono>
 #include <fstream>
 #include <functional>
+#include <sstream>
 #include <stdexcept>
 #include <string>
 #include <thread>
@@ -35,20 +36,34 @@ class WatchedThread {
 
   [[nodiscard]] bool finished() const { return finished_; }
 
-  /// Linux lists the system call that a thread sleeps in, with its arguments. The sanitizers' own
-  /// locks use another futex operation.
-  [[nodiscard]] bool asleep() const {
-    std::ifstream listing("/proc/self/task/" + std::to_string(id_) + "/syscall");
-    std::string number;
-    std::string address;
-    int operation = 0;
-    listing >> number >> address >> std::hex >> operation;
-    return operation == FUTEX_WAIT_BITSET_PRIVATE;
-  }
+  /// A thread that has been woken still lists its system call until it gets a core, so the
+  /// scheduler's state is read first.
+  [[nodiscard]] bool asleep() const { return is_blocked() && is_in_park(); }
 
   void join() { thread_.join(); }
 
  private:
+  [[nodiscard]] std::string listing(const std::string& name) const {
+    std::ifstream file("/proc/self/task/" + std::to_string(id_) + "/" + name);
+    std::string line;
+    std::getline(file, line);
+    return line;
+  }
+
+  [[nodiscard]] bool is_blocked() const {
+    return listing("stat").find(") S ") != std::string::npos;
+  }
+
+  /// The sanitizers' own locks use another futex operation.
+  [[nodiscard]] bool is_in_park() const {
+    std::istringstream call(listing("syscall"));
+    std::string number;
+    std::string address;
+    int operation = 0;
+    call >> number >> address >> std::hex >> operation;
+    return operation == FUTEX_WAIT_BITSET_PRIVATE;
+  }
+
   std::atomic<pid_t> id_{0};
   std::atomic<bool> finished_{false};
   std::jthread thread_;
