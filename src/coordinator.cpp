@@ -39,7 +39,7 @@ bool Coordinator::await(const Wait& wait, Condition holds) const {
     const detail::EventCount::Arrival arrival(changed_);
     if (holds()) return true;
     if (wait.stop_token().stop_requested()) return false;
-    if (deadline != platform::kNever && platform::now() >= deadline) return false;
+    if (platform::has_passed(deadline)) return false;
     arrival.sleep(deadline);
   }
 }

@@ -6,6 +6,8 @@
 
 #include <sluice/detail/deck.hpp>
 
+#include "capacity.hpp"
+
 namespace sluice::detail {
 namespace {
 
@@ -50,15 +52,10 @@ class Backoff {
 DeckShape DeckShape::checked(std::size_t capacity, std::size_t floor, std::size_t shards,
                              std::size_t element_size) {
   constexpr std::size_t kUsualSpare = SlotShards::kSlotsPerWord;  // What one batch may hold.
-  constexpr std::size_t kNegligibleBytes = 1024;
   static_assert(kLargestHand <= kUsualSpare);
   static_assert(kMostCapacity + kMostCapacity / 8 < std::size_t{1} << kSlotBits);
 
-  if (capacity == 0) refuse("capacity must be at least 1");
-  if (capacity > kMostCapacity) {
-    refuse("capacity must be at most " + std::to_string(kMostCapacity) + ", not " +
-           std::to_string(capacity));
-  }
+  check_capacity(capacity, kMostCapacity);
   if (floor >= capacity) {
     refuse("min_after_dequeue (" + std::to_string(floor) + ") must be below its capacity (" +
            std::to_string(capacity) + ")");
@@ -66,7 +63,7 @@ DeckShape DeckShape::checked(std::size_t capacity, std::size_t floor, std::size_
   if (shards == 0) refuse("shards must be at least 1");
 
   const std::size_t spare = std::max(capacity / 8, kUsualSpare);
-  const std::size_t affordable = std::max(capacity, kNegligibleBytes / element_size);
+  const std::size_t affordable = affordable_spares(capacity, element_size);
   return {.capacity = static_cast<std::uint32_t>(capacity),
           .floor = static_cast<std::uint32_t>(floor),
           .slots = static_cast<std::uint32_t>(capacity + std::min(spare, affordable)),
@@ -75,17 +72,17 @@ DeckShape DeckShape::checked(std::size_t capacity, std::size_t floor, std::size_
 }
 
 Deck::Deck(const DeckShape& shape, std::uint64_t seed)
-    : places_(shape.length),
+    : laps_(shape.length),
       capacity_(shape.capacity),
       floor_(shape.floor),
       stream_(Random(seed).next()),
       ring_(shape.length),
-      tail_(DeckTail::of(places_.start(), Stage::open, 0, 0).bits),
-      head_(promising(places_.start(), 0).bits),
-      settled_(promising(places_.start(), 0).bits) {
-  owed_.initialise({places_.start(), 0});
+      tail_(DeckTail::of(first_place(laps_), Stage::open, 0, 0).bits),
+      head_(promising(first_place(laps_), 0).bits),
+      settled_(promising(first_place(laps_), 0).bits) {
+  owed_.initialise({first_place(laps_), 0});
   for (std::uint32_t i = 0; i < shape.length; ++i) {
-    ring_[i].initialise({places_.lap_before(places_.after(places_.start(), i)), 0});
+    ring_[i].initialise({laps_.lap_before(laps_.after(first_place(laps_), i)), 0});
   }
 }
 
@@ -175,12 +172,12 @@ bool Deck::try_deal(const Snapshot& seen, Kind kind, std::uint32_t count, Hand& 
   const Deal deal(random_at(first), count, seen.filled);
   hand.count = count;
   std::ranges::transform(deal.drawn(), hand.drawn.begin(), [&](std::uint32_t offset) {
-    const Place place = places_.after(first, offset);
+    const Place place = laps_.after(first, offset);
     prefetch(place);
     return at(place).load().value;
   });
 
-  const DeckHead next = DeckHead::of(places_.after(first, count), kind, count, seen.filled);
+  const DeckHead next = DeckHead::of(laps_.after(first, count), kind, count, seen.filled);
   if (!move_head(seen.head, next)) return false;
   make_moves(next, deal.moves());
   if (kind == Kind::payment) record_owed(next);
@@ -199,17 +196,17 @@ void Deck::finish_pop(DeckHead head) noexcept {
   if (head.kind() == Kind::one) {
     make_moves(head, std::array{Deal::Move{.from = 0, .to = head.operand()}});
   } else if (head.kind() != Kind::promise) {
-    const Place first = places_.before(head.place(), head.count());
+    const Place first = laps_.before(head.place(), head.count());
     make_moves(head, Deal(random_at(first), head.count(), head.operand()).moves());
   }
   if (head.kind() == Kind::promise || head.kind() == Kind::payment) record_owed(head);
 }
 
 void Deck::make_moves(DeckHead head, std::span<const Deal::Move> moves) noexcept {
-  const Place first = places_.before(head.place(), head.count());
+  const Place first = laps_.before(head.place(), head.count());
   for (const Deal::Move move : moves) {
-    const Place from = places_.after(first, move.from);
-    const Place to = places_.after(first, move.to);
+    const Place from = laps_.after(first, move.from);
+    const Place to = laps_.after(first, move.to);
     const Stamped passed_over = at(from).load();
     const Stamped gap = at(to).load();
     // Each is a sign that every move has been made: by D2, or by D5.
@@ -231,7 +228,7 @@ Deck::Snapshot Deck::snapshot() const noexcept {
     const DeckTail tail = load_tail();
     const DeckHead again = load_head();
     if (again == head) {
-      return {head, tail, places_.distance(head.place(), tail.place()), owed_after(head, recorded)};
+      return {head, tail, laps_.distance(head.place(), tail.place()), owed_after(head, recorded)};
     }
     head = again;
   }
@@ -241,8 +238,8 @@ void Deck::guess(Hand& upcoming) const noexcept {
   const Place head = load_settled().place();
   upcoming.count = 0;
   for (std::uint32_t i = 0; i < kLargestHand; ++i) {
-    const Place first = places_.after(head, i);
-    const Place place = places_.after(first, first_offset(first));
+    const Place first = laps_.after(head, i);
+    const Place place = laps_.after(first, first_offset(first));
     prefetch(place);
     const Stamped word = at(place).load();
     upcoming.drawn[upcoming.count] = word.value;
@@ -253,7 +250,7 @@ void Deck::guess(Hand& upcoming) const noexcept {
 bool Deck::seems_to_have_elements(std::size_t count) const noexcept {
   const std::size_t depth = floor_ + count;
   if (count == 0 || depth > capacity_) return count == 0;
-  return holds(places_.after(load_head().place(), static_cast<std::uint32_t>(depth - 1)));
+  return holds(laps_.after(load_head().place(), static_cast<std::uint32_t>(depth - 1)));
 }
 
 }  // namespace sluice::detail

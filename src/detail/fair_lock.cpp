@@ -14,16 +14,12 @@ constexpr std::uint32_t kMostSpinRounds = platform::tuned(7U, 1);
 // How long a thread in line lets others overtake it.
 constexpr std::chrono::microseconds kPatience{500};
 
-bool has_passed(platform::TimePoint deadline) noexcept {
-  return deadline != platform::kNever && platform::now() >= deadline;
-}
-
 }  // namespace
 
 Status FairLock::lock_contended(const Wait& wait) noexcept {
   const platform::TimePoint deadline = wait.deadline();
   if (wait.stop_token().stop_requested()) return Status::stopped;
-  if (has_passed(deadline)) return Status::timeout;
+  if (platform::has_passed(deadline)) return Status::timeout;
   if (spin(Rank::newcomer)) return Status::ok;
 
   Place place;
@@ -67,7 +63,7 @@ Status FairLock::wait_in_line(Place& place, platform::TimePoint deadline) noexce
   const platform::TimePoint patient_until = platform::now() + kPatience;
   while (!line_.is_first(place)) {
     if (place.interrupted()) return Status::stopped;
-    if (has_passed(deadline)) return Status::timeout;
+    if (platform::has_passed(deadline)) return Status::timeout;
     place.sleep(deadline);
   }
   const Status status = wait_at_front(place, deadline, patient_until);
@@ -80,8 +76,8 @@ Status FairLock::wait_in_line(Place& place, platform::TimePoint deadline) noexce
 Status FairLock::wait_at_front(Place& place, platform::TimePoint deadline,
                                platform::TimePoint patient_until) noexcept {
   while (!take_if_open(Rank::front)) {
-    if (has_passed(deadline)) return Status::timeout;
-    if (has_passed(patient_until)) state_.fetch_or(kReserved, std::memory_order_relaxed);
+    if (platform::has_passed(deadline)) return Status::timeout;
+    if (platform::has_passed(patient_until)) state_.fetch_or(kReserved, std::memory_order_relaxed);
     if (spin(Rank::front)) break;
 
     // [front-interrupt] acquire: pairs with interrupt(). If that came first, the next line sees

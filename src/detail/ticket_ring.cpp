@@ -2,11 +2,11 @@
 
 #include <algorithm>
 #include <bit>
-#include <stdexcept>
-#include <string>
 #include <tuple>
 
 #include <sluice/detail/ticket_ring.hpp>
+
+#include "capacity.hpp"
 
 namespace sluice::detail {
 namespace {
@@ -30,22 +30,17 @@ class Grace {
 }  // namespace
 
 RingShape RingShape::for_capacity(std::size_t capacity, std::size_t element_size) {
-  constexpr std::size_t kMostBytes = std::size_t{1} << 46;
-  constexpr std::size_t kNegligibleBytes = 1024;
+  constexpr std::size_t kMostBytes = std::size_t{1} << 46;  // 64 TiB
 
   const std::size_t cell_size = element_size + sizeof(std::uint64_t);
-  if (capacity == 0) throw std::invalid_argument("sluice: a queue's capacity must be at least 1");
-  if (capacity > kMostBytes / cell_size) {
-    throw std::invalid_argument("sluice: a capacity of " + std::to_string(capacity) +
-                                " needs more than 64 TiB of memory");
-  }
-  const std::size_t affordable = std::max(capacity, kNegligibleBytes / cell_size);
+  check_capacity(capacity, kMostBytes / cell_size);
+  const std::size_t affordable = affordable_spares(capacity, cell_size);
   return {.capacity = capacity, .spare = std::min(affordable, platform::tuned(kMostSpare, 2))};
 }
 
 TicketRing::TicketRing(const RingShape& shape)
     : laps_(shape.capacity + shape.spare),
-      cells_(laps_.cells()),
+      cells_(laps_.length()),
       hole_log_(std::bit_ceil(shape.spare)),
       capacity_(shape.capacity),
       // Short of the capacity, so that one suspended batch cannot keep other pushes out.
@@ -56,7 +51,7 @@ TicketRing::TicketRing(const RingShape& shape)
       head_(bits_of(laps_.start_of(shape.first_lap))) {
   const Ticket long_ago = laps_.start_of(shape.first_lap - 1);
   for (std::size_t i = 0; i < cells_.size(); ++i) {
-    const CellWord vacant = CellWord::of(Laps::within_lap(long_ago, i), Phase::vacant);
+    const CellWord vacant = CellWord::of(TicketLaps::within_lap(long_ago, i), Phase::vacant);
     cells_[i].store(vacant.bits, std::memory_order_relaxed);
   }
   for (std::size_t i = 0; i < hole_log_.size(); ++i) {
@@ -82,11 +77,11 @@ Outcome TicketRing::reserve(std::size_t most, Pusher pusher, Reservation& claim)
 
     const CellWord found = load_cell(laps_.index(first));
     if (found.phase() == Phase::vacant) {
-      claim = {run_at(first, 1 + vacant_cells(Laps::within_lap(first, 1), room - 1)), found};
+      claim = {run_at(first, 1 + vacant_cells(TicketLaps::within_lap(first, 1), room - 1)), found};
       if (move(tail_, tail, tail.at(laps_.after(first, claim.count)))) return Outcome::ok;
     } else if (load_tail() == tail && !grace.wait()) {
       const Step step = step_over(tail);
-      const bool all_held = step == Step::made_a_hole && ++holes > laps_.cells();
+      const bool all_held = step == Step::made_a_hole && ++holes > laps_.length();
       if (all_held || step == Step::out_of_spares) return Outcome::obstructed;
     }
   }
@@ -125,7 +120,7 @@ TicketRing::Step TicketRing::step_over(Cursor tail) noexcept {
   const Cursor head = load_head();
   if (load_tail() != tail) return Step::look_again;
 
-  if (tail.holes_since(head) < laps_.cells() - capacity_) {
+  if (tail.holes_since(head) < laps_.length() - capacity_) {
     if (change(entry, stale_entry, bits_of(tail.ticket())) && move(tail_, tail, past_hole(tail))) {
       return Step::made_a_hole;
     }
@@ -154,7 +149,7 @@ void TicketRing::note_overtaking(Ticket ticket) noexcept {
     const std::uint64_t mark = read(overtaken_);
     if ((mark & kShutting) != 0 || mark - bits_of(ticket) < kAncient) return;
     // A whole lap ahead, so that producers who overtake all the time seldom write here.
-    if (change(overtaken_, mark, bits_of(laps_.a_lap_after(ticket)))) return;
+    if (change(overtaken_, mark, bits_of(laps_.lap_after(ticket)))) return;
   }
 }
 
@@ -259,14 +254,14 @@ std::size_t TicketRing::elements_at(Ticket from, std::size_t most) const noexcep
   const Word* const cells = &cells_[laps_.index(from)];
 #pragma GCC unroll 4
   for (std::size_t i = 0; i < most; ++i) {
-    if (!CellWord{read(cells[i])}.holds(Laps::within_lap(from, i))) return i;
+    if (!CellWord{read(cells[i])}.holds(TicketLaps::within_lap(from, i))) return i;
   }
   return most;
 }
 
 bool TicketRing::any_published(Ticket from, Ticket to) const noexcept {
   // More than a lap means that `from` is stale, which the caller is about to find out.
-  for (std::size_t left = std::min(laps_.distance(from, to), laps_.cells()); left != 0; --left) {
+  for (std::size_t left = std::min(laps_.distance(from, to), laps_.length()); left != 0; --left) {
     if (load_cell(laps_.index(from)) == CellWord::of(from, Phase::published)) return true;
     from = laps_.after(from);
   }

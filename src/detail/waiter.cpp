@@ -41,8 +41,7 @@ Status Waiter::retry(Try attempt, Backlog backlog) noexcept {
 Status Waiter::permission() noexcept {
   if (wait_.stop_token().stop_requested()) return Status::stopped;
   if (!deadline_) deadline_ = wait_.deadline();
-  const bool expired = *deadline_ != platform::kNever && platform::now() >= *deadline_;
-  return expired ? Status::timeout : Status::ok;
+  return platform::has_passed(*deadline_) ? Status::timeout : Status::ok;
 }
 
 Outcome Waiter::spin(Try attempt, Backlog backlog) noexcept {

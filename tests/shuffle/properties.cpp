@@ -49,17 +49,17 @@ RC_GTEST_PROP(Deal, IsFisherYatesWorkedOutOnPaper, (std::uint64_t seed)) {
   RC_ASSERT(dealt == expected);
 }
 
-RC_GTEST_PROP(Places, CountRoundAnyRingAndThroughTheWrap, ()) {
+RC_GTEST_PROP(Laps, CountRoundAnyRingAndThroughTheWrap, ()) {
   const std::uint32_t length = *rc::gen::element(any_from(2, 70), 64U, 28'125'000U);
-  const Places places(length);
-  Place place = places.start();
+  const Laps<Place> laps(length);
+  Place place = first_place(laps);
   for (int round = 0; round < 10; ++round) {
     const std::uint32_t step = *rc::gen::element(any_from(0, length), length);
-    const Place next = places.after(place, step);
-    RC_ASSERT(places.index(next) == (places.index(place) + step) % length);
-    RC_ASSERT(places.distance(place, next) == step);
-    RC_ASSERT(bits_of(places.before(next, step)) == bits_of(place));
-    RC_ASSERT((places.lap_before(next) == place) == (step == length));
+    const Place next = laps.after(place, step);
+    RC_ASSERT(laps.index(next) == (laps.index(place) + step) % length);
+    RC_ASSERT(laps.distance(place, next) == step);
+    RC_ASSERT(bits_of(laps.before(next, step)) == bits_of(place));
+    RC_ASSERT((laps.lap_before(next) == place) == (step == length));
     place = next;
   }
 }

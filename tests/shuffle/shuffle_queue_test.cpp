@@ -62,11 +62,10 @@ std::string refusal_of(const ShuffleOptions& options) {
 TEST(ShuffleOptions, AreRefusedWithTheCause) {
   constexpr std::size_t kHuge = std::numeric_limits<std::size_t>::max();
   const std::string prefix = "sluice: a shuffle queue's ";
-  EXPECT_EQ(refusal_of({}), prefix + "capacity must be at least 1");
-  EXPECT_EQ(refusal_of({.capacity = 25'000'001}),
-            prefix + "capacity must be at most 25000000, not 25000001");
-  EXPECT_EQ(refusal_of({.capacity = kHuge}),
-            prefix + "capacity must be at most 25000000, not " + std::to_string(kHuge));
+  const std::string range = "sluice: this queue's capacity must be from 1 to 25000000, not ";
+  EXPECT_EQ(refusal_of({}), range + "0");
+  EXPECT_EQ(refusal_of({.capacity = 25'000'001}), range + "25000001");
+  EXPECT_EQ(refusal_of({.capacity = kHuge}), range + std::to_string(kHuge));
   EXPECT_EQ(refusal_of({.capacity = 5, .min_after_dequeue = 5}),
             prefix + "min_after_dequeue (5) must be below its capacity (5)");
   EXPECT_EQ(refusal_of({.capacity = 5, .shards = 0}), prefix + "shards must be at least 1");

@@ -88,8 +88,7 @@ concept Core = requires(C core, const C view, MoveSource<T> source, void (&sink)
 
   { core.room() } -> std::same_as<EventCount&>;
   { core.elements() } -> std::same_as<EventCount&>;
-  // Cheap guesses for spinning waiters, which disturb the other side as little as they can.
-  { view.seems_to_have_room(n) } -> std::same_as<bool>;
+  // A cheap guess for spinning consumers, which disturbs the producers as little as it can.
   { view.seems_to_have_elements(n) } -> std::same_as<bool>;
 
   { view.size() } -> std::same_as<std::size_t>;

@@ -89,7 +89,7 @@ class Deck {
   /// Wakes consumers for the `count` slots just appended, unless the floor is not yet covered.
   void announce(std::size_t count, const Opening& opening) noexcept {
     // A cheap guess. The floor is not yet covered only if it is true, and size() then decides.
-    const bool filling = bits_of(opening.tail.place()) - bits_of(places_.start()) <= floor_;
+    const bool filling = bits_of(opening.tail.place()) - bits_of(first_place(laps_)) <= floor_;
     if (!filling || size() > floor_) elements_.notify(count);
   }
 
@@ -99,7 +99,7 @@ class Deck {
   /// False if draw_one() has to decide.
   [[nodiscard]] bool draw_quickly(Slot& slot) noexcept {
     const DeckHead head = load_settled();
-    if (!holds(places_.after(head.place(), floor_))) return false;
+    if (!holds(laps_.after(head.place(), floor_))) return false;
     const std::uint32_t offset = first_offset(head.place());
     if (!try_draw(head, offset, slot)) return false;
     mark_settled(after_drawing(head, offset));
@@ -175,11 +175,11 @@ class Deck {
     settled_.store(head.bits, std::memory_order_release);
   }
 
-  [[nodiscard]] StampedWord& at(Place place) const noexcept { return ring_[places_.index(place)]; }
-  void prefetch(Place place) const noexcept { ring_.prefetch_to_write(places_.index(place), 1); }
+  [[nodiscard]] StampedWord& at(Place place) const noexcept { return ring_[laps_.index(place)]; }
+  void prefetch(Place place) const noexcept { ring_.prefetch_to_write(laps_.index(place), 1); }
   [[nodiscard]] bool holds(Place place) const noexcept { return at(place).load().place == place; }
   [[nodiscard]] Place last_place(DeckTail tail) const noexcept {
-    return places_.before(tail.place(), 1);
+    return laps_.before(tail.place(), 1);
   }
 
   /// Each place has its own two numbers of the seed's stream, so no generator is shared.
@@ -196,11 +196,11 @@ class Deck {
   [[nodiscard]] bool try_append(Slot slot, Opening& opening) noexcept {
     const Place place = opening.tail.place();
     const std::uint32_t room = opening.room - 1;
-    const DeckTail next = DeckTail::of(places_.after(place, 1), opening.tail.stage(),
+    const DeckTail next = DeckTail::of(laps_.after(place, 1), opening.tail.stage(),
                                        std::min(room, DeckTail::kMostCredit), slot);
     if (!move_tail(opening.tail, next)) return false;
     finish_push(next);
-    ring_.prefetch_to_write(places_.index(place) + kPushLookahead, 1);
+    ring_.prefetch_to_write(laps_.index(place) + kPushLookahead, 1);
     opening = {next, room};
     return true;
   }
@@ -211,18 +211,18 @@ class Deck {
     const Place place = last_place(tail);
     for (StampedWord& word = at(place);;) {
       const Stamped seen = word.load();
-      if (seen.place != places_.lap_before(place) || load_tail().place() != tail.place()) return;
+      if (seen.place != laps_.lap_before(place) || load_tail().place() != tail.place()) return;
       if (word.replace(seen, {place, tail.slot()})) return;
     }
   }
 
   [[nodiscard]] DeckHead after_drawing(DeckHead head, std::uint32_t offset) const noexcept {
-    return DeckHead::of(places_.after(head.place(), 1), DeckHead::Kind::one, 1, offset);
+    return DeckHead::of(laps_.after(head.place(), 1), DeckHead::Kind::one, 1, offset);
   }
 
   /// Fails if the place is not filled, or the head has moved.
   [[nodiscard]] bool try_draw(DeckHead head, std::uint32_t offset, Slot& slot) noexcept {
-    const Place place = places_.after(head.place(), offset);
+    const Place place = laps_.after(head.place(), offset);
     const Stamped chosen = at(place).load();
     if (chosen.place != place) return false;
     const Slot first = at(head.place()).load().value;
@@ -244,7 +244,7 @@ class Deck {
   void make_moves(DeckHead head, std::span<const Deal::Move> moves) noexcept;
   void record_owed(DeckHead head) noexcept;
 
-  const Places places_;
+  const Laps<Place> laps_;
   const std::uint32_t capacity_;
   const std::uint32_t floor_;
   const std::uint64_t stream_;

@@ -2,10 +2,10 @@
 
 // The words that a Deck is made of. The protocol is in deck.hpp.
 
-#include <bit>
 #include <cstdint>
 
 #include <sluice/detail/core.hpp>
+#include <sluice/detail/laps.hpp>
 #include <sluice/platform/platform.hpp>
 
 namespace sluice::detail {
@@ -13,42 +13,10 @@ namespace sluice::detail {
 /// A place in the deck: a lap, which wraps, above an index into the ring.
 enum class Place : std::uint32_t {};
 
-[[nodiscard]] constexpr std::uint32_t bits_of(Place place) noexcept {
-  return static_cast<std::uint32_t>(place);
+/// In the last lap before places wrap, so that wrapping is nothing rare.
+[[nodiscard]] constexpr Place first_place(const Laps<Place>& laps) noexcept {
+  return laps.start_of(-1);
 }
-
-/// Counting in places, round a ring of any length, without a division. No step exceeds a lap.
-class Places {
- public:
-  explicit constexpr Places(std::uint32_t length) noexcept
-      : length_(length), lap_(std::bit_ceil(length)) {}
-
-  /// The last lap before the count wraps, so that wrapping is nothing rare.
-  [[nodiscard]] constexpr Place start() const noexcept { return lap_before(Place{0}); }
-
-  [[nodiscard]] constexpr std::uint32_t index(Place place) const noexcept {
-    return bits_of(place) & (lap_ - 1);
-  }
-  [[nodiscard]] constexpr Place after(Place place, std::uint32_t count) const noexcept {
-    return Place{bits_of(place) + count + (index(place) + count >= length_ ? gap() : 0)};
-  }
-  [[nodiscard]] constexpr Place before(Place place, std::uint32_t count) const noexcept {
-    return Place{bits_of(place) - count - (index(place) < count ? gap() : 0)};
-  }
-  [[nodiscard]] constexpr Place lap_before(Place place) const noexcept {
-    return Place{bits_of(place) - lap_};
-  }
-  [[nodiscard]] constexpr std::uint32_t distance(Place from, Place to) const noexcept {
-    return bits_of(to) - bits_of(from) -
-           (index(from) + (bits_of(to) - bits_of(from)) >= lap_ ? gap() : 0);
-  }
-
- private:
-  [[nodiscard]] constexpr std::uint32_t gap() const noexcept { return lap_ - length_; }
-
-  std::uint32_t length_;
-  std::uint32_t lap_;
-};
 
 /// The bits of a slot's number, and of any count of elements.
 inline constexpr unsigned kSlotBits = 25;

@@ -252,14 +252,12 @@ class Queue {
     template <class Source>
     [[nodiscard]] Status put(Source source, std::size_t most, std::size_t& count) noexcept {
       if (!admitted_) return queue_.verdict();
-      C& core = queue_.core_;
       const auto attempt = [&] {
-        const Attempt made = core.put(source, most, Pusher::admitted);
+        const Attempt made = queue_.core_.put(source, most, Pusher::admitted);
         count += made.count;
         return made.outcome;
       };
-      return queue_.persist(waiter_, attempt,
-                            [&](std::size_t room) { return core.seems_to_have_room(room); });
+      return queue_.persist(waiter_, attempt, queue_.room_backlog());
     }
 
    private:
@@ -339,6 +337,9 @@ class Queue {
     return taken;
   }
 
+  [[nodiscard]] auto room_backlog() const noexcept {
+    return [this](std::size_t count) { return size() + count <= capacity(); };
+  }
   [[nodiscard]] auto elements_backlog() const noexcept {
     return [this](std::size_t count) { return core_.seems_to_have_elements(count); };
   }

@@ -82,9 +82,6 @@ class Ring {
 
   [[nodiscard]] EventCount& room() noexcept { return tickets_.room(); }
   [[nodiscard]] EventCount& elements() noexcept { return tickets_.elements(); }
-  [[nodiscard]] bool seems_to_have_room(std::size_t count) const noexcept {
-    return size() + count <= capacity();
-  }
   [[nodiscard]] bool seems_to_have_elements(std::size_t count) const noexcept {
     return tickets_.seems_to_have_elements(count);
   }

@@ -11,11 +11,11 @@
 // A ticket names one use of one cell. Tickets wrap after more than 2^54 pushes, and are compared by
 // their difference; a thread must not stay suspended inside a call for half of that.
 
-#include <bit>
 #include <cstddef>
 #include <cstdint>
 
 #include <sluice/detail/core.hpp>
+#include <sluice/detail/laps.hpp>
 
 namespace sluice::detail {
 
@@ -24,9 +24,8 @@ enum class Ticket : std::uint64_t {};
 inline constexpr unsigned kTicketShift = 9;
 inline constexpr std::uint64_t kOneTicket = std::uint64_t{1} << kTicketShift;
 
-[[nodiscard]] constexpr std::uint64_t bits_of(Ticket ticket) noexcept {
-  return static_cast<std::uint64_t>(ticket);
-}
+using TicketLaps = Laps<Ticket, kTicketShift>;
+
 [[nodiscard]] constexpr Ticket ticket_in(std::uint64_t word) noexcept {
   return Ticket{word & ~(kOneTicket - 1)};
 }
@@ -107,56 +106,6 @@ struct Cursor {
   }
 
   friend bool operator==(Cursor, Cursor) = default;
-};
-
-/// Ticket arithmetic for any number of cells, without division: the index field has room for the
-/// next power of two, and a ticket that runs off the last cell jumps the unused values.
-class Laps {
- public:
-  explicit constexpr Laps(std::size_t cells) noexcept
-      : cells_(cells), index_mask_(std::bit_ceil(cells) - 1) {}
-
-  [[nodiscard]] constexpr std::size_t cells() const noexcept { return cells_; }
-  [[nodiscard]] constexpr std::size_t index(Ticket ticket) const noexcept {
-    return (bits_of(ticket) >> kTicketShift) & index_mask_;
-  }
-  [[nodiscard]] constexpr std::size_t left_in_lap(Ticket ticket) const noexcept {
-    return cells_ - index(ticket);
-  }
-
-  [[nodiscard]] constexpr Ticket start_of(std::int64_t lap) const noexcept {
-    return Ticket{static_cast<std::uint64_t>(lap) * lap_step()};
-  }
-  [[nodiscard]] constexpr Ticket a_lap_after(Ticket ticket) const noexcept {
-    return Ticket{bits_of(ticket) + lap_step()};
-  }
-  /// At most one lap.
-  [[nodiscard]] constexpr Ticket after(Ticket ticket, std::size_t steps = 1) const noexcept {
-    if (index(ticket) + steps >= cells_) [[unlikely]]
-      steps += unused();
-    return within_lap(ticket, steps);
-  }
-  [[nodiscard]] constexpr Ticket previous(Ticket ticket, std::size_t index) const noexcept {
-    const std::size_t steps = index == 0 ? 1 + unused() : 1;
-    return Ticket{bits_of(ticket) - steps * kOneTicket};
-  }
-  [[nodiscard]] static constexpr Ticket within_lap(Ticket ticket, std::size_t steps) noexcept {
-    return Ticket{bits_of(ticket) + steps * kOneTicket};
-  }
-  /// Exact if `to` is at most one lap after `from`; more than a lap if it is further.
-  [[nodiscard]] constexpr std::size_t distance(Ticket from, Ticket to) const noexcept {
-    const std::size_t steps = (bits_of(to) - bits_of(from)) >> kTicketShift;
-    return index(from) + steps > index_mask_ ? steps - unused() : steps;
-  }
-
- private:
-  [[nodiscard]] constexpr std::size_t unused() const noexcept { return index_mask_ + 1 - cells_; }
-  [[nodiscard]] constexpr std::uint64_t lap_step() const noexcept {
-    return (index_mask_ + 1) * kOneTicket;
-  }
-
-  std::size_t cells_;
-  std::size_t index_mask_;
 };
 
 }  // namespace sluice::detail

@@ -90,9 +90,6 @@ class ShuffleCore {
 
   [[nodiscard]] EventCount& room() noexcept { return deck_.room(); }
   [[nodiscard]] EventCount& elements() noexcept { return deck_.elements(); }
-  [[nodiscard]] bool seems_to_have_room(std::size_t count) const noexcept {
-    return size() + count <= capacity();
-  }
   [[nodiscard]] bool seems_to_have_elements(std::size_t count) const noexcept {
     return deck_.seems_to_have_elements(count);
   }

@@ -92,12 +92,13 @@ class TicketRing {
     cells_.prefetch_to_write(upcoming_cell(claim), claim.count);
 #pragma GCC unroll 4
     for (std::size_t i = 1; i < claim.count; ++i) {
-      const CellWord follower = CellWord::of(Laps::within_lap(claim.first, i), Phase::follower);
+      const CellWord follower =
+          CellWord::of(TicketLaps::within_lap(claim.first, i), Phase::follower);
       cells[i].store(follower.bits, std::memory_order_relaxed);  // The first cell's CAS covers it.
     }
     // R6. A follower proves nothing here, as its run may be unpublished.
-    const CellWord previous{read(claim.cell != 0 ? cells[-1] : cells_[laps_.cells() - 1])};
-    if (!previous.ends_push(laps_.previous(claim.first, claim.cell))) [[unlikely]] {
+    const CellWord previous{read(claim.cell != 0 ? cells[-1] : cells_[laps_.length() - 1])};
+    if (!previous.ends_push(laps_.before(claim.first))) [[unlikely]] {
       note_overtaking(claim.first);
     }
     if (!change(*cells, claim.found.bits, CellWord::of(claim.first, Phase::published).bits)) {
@@ -129,7 +130,7 @@ class TicketRing {
     Word* const cells = &cells_[run.cell];
 #pragma GCC unroll 4
     for (std::size_t i = 0; i < run.count; ++i) {
-      const CellWord vacant = CellWord::of(Laps::within_lap(run.first, i), Phase::vacant);
+      const CellWord vacant = CellWord::of(TicketLaps::within_lap(run.first, i), Phase::vacant);
       // [cell-vacant] release: hands the storage to the next push; pairs with load_cell().
       cells[i].store(vacant.bits, std::memory_order_release);
     }
@@ -188,7 +189,7 @@ class TicketRing {
   [[nodiscard]] Run run_at(Ticket first, std::size_t count) const noexcept {
     return {first, laps_.index(first), count};
   }
-  [[nodiscard]] bool is_last(std::size_t cell) const noexcept { return cell + 1 == laps_.cells(); }
+  [[nodiscard]] bool is_last(std::size_t cell) const noexcept { return cell + 1 == laps_.length(); }
 
   void note_overtaking(Ticket ticket) noexcept;
   [[nodiscard]] bool may_be_overtaken(Ticket ticket) const noexcept;
@@ -211,7 +212,7 @@ class TicketRing {
   [[nodiscard]] Cursor past_hole(Cursor cursor) const noexcept;
 
   // Read on every call and seldom written.
-  Laps laps_;
+  TicketLaps laps_;
   AlignedArray<Word> cells_;
   AlignedArray<Word> hole_log_;  ///< The ticket of the nth hole, at n modulo its size.
   std::size_t capacity_;

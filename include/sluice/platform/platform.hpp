@@ -12,3 +12,12 @@
 #else
 #include <sluice/platform/native.hpp>  // IWYU pragma: export
 #endif
+
+namespace sluice::platform {
+
+/// A wait without end never reads the clock.
+[[nodiscard]] inline bool has_passed(TimePoint deadline) noexcept {
+  return deadline != kNever && now() >= deadline;
+}
+
+}  // namespace sluice::platform
