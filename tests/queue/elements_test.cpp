@@ -188,12 +188,14 @@ struct RefusingOutput {
   RefusingOutput& operator=(Item&& /*item*/) { throw std::length_error("no room"); }
 };
 
-TYPED_TEST(Elements, AThrowingOutputLeaksNothingAndLeavesTheQueueUsable) {
+TYPED_TEST(Elements, AThrowingOutputLosesOnlyWhatItRefusedAndLeaksNothing) {
   {
     auto queue = make_queue<TypeParam, Item>(6);
     fill(queue, sequence(1, 6));
-    EXPECT_THROW((void)queue.try_pop_many(RefusingOutput(), 2), std::length_error);
-    EXPECT_THROW((void)queue.pop_up_to(RefusingOutput(), 2), std::length_error);
+    EXPECT_THROW((void)queue.try_pop_many(RefusingOutput(), 3), std::length_error);
+    EXPECT_EQ(queue.size(), 5U);
+    EXPECT_THROW((void)queue.pop_up_to(RefusingOutput(), 3), std::length_error);
+    ASSERT_EQ(queue.size(), 4U);
     EXPECT_THROW((void)queue.pop_exactly(RefusingOutput(), 2), std::length_error);
     EXPECT_EQ(Item::alive(), static_cast<long>(queue.size()));
     while (queue.try_emplace(0) == ok) {

@@ -7,9 +7,11 @@
 #include <cstddef>
 #include <cstdlib>
 #include <functional>
+#include <iterator>
 #include <new>
 #include <stdexcept>
 #include <stop_token>
+#include <utility>
 
 #include <linux/filter.h>
 #include <linux/seccomp.h>
@@ -23,8 +25,10 @@
 namespace {
 
 thread_local std::size_t bytes_allocated = 0;
+thread_local bool next_allocation_fails = false;
 
 void* allocate(std::size_t size, std::size_t alignment) {
+  if (std::exchange(next_allocation_fails, false)) throw std::bad_alloc();
   bytes_allocated += size;
   void* memory = nullptr;
   if (posix_memalign(&memory, std::max(alignment, sizeof memory), size) != 0)
@@ -93,6 +97,17 @@ TYPED_TEST(Resources, OnlyTheConstructorAllocates) {
   queue.close();
   EXPECT_TRUE(queue.cause() == cause);
   EXPECT_EQ(bytes_allocated, before);
+}
+
+TYPED_TEST(Resources, AVectorThatCannotGrowCostsABatchPopNoElement) {
+  auto queue = make_queue<TypeParam>(8);
+  fill(queue, sequence(1, 8));
+  Ints taken;
+  const auto starved = [&] { return next_allocation_fails = true, std::back_inserter(taken); };
+  EXPECT_THROW((void)queue.try_pop_many(starved(), 2), std::bad_alloc);
+  EXPECT_THROW((void)queue.pop_up_to(starved(), 2), std::bad_alloc);
+  EXPECT_THROW((void)queue.pop_exactly(starved(), 2), std::bad_alloc);
+  EXPECT_EQ(TypeParam::in_order(drain(queue, taken)), sequence(1, 8));
 }
 
 template <class Kind, std::size_t kSize>

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <algorithm>
 #include <concepts>
 #include <cstddef>
 #include <exception>
@@ -10,10 +11,11 @@
 #include <type_traits>
 #include <utility>
 
-#include <sluice/detail/batch.hpp>
 #include <sluice/detail/close_gate.hpp>
 #include <sluice/detail/core.hpp>
+#include <sluice/detail/output_sink.hpp>
 #include <sluice/detail/pop_iterator.hpp>
+#include <sluice/detail/range_elements.hpp>
 #include <sluice/detail/waiter.hpp>
 #include <sluice/platform/platform.hpp>
 #include <sluice/status.hpp>
@@ -141,15 +143,16 @@ class Queue {
   ///
   /// Returns:    the count, with `ok` if it is positive or `most` is 0; otherwise as try_pop().
   /// Progress:   lock-free.
-  /// Exceptions: for all batch pops, those of `output`. The elements claimed with the one that it
-  ///             refused are destroyed, so give it room beforehand. The queue stays usable.
+  /// Exceptions: those of `output`. Only the element that it refused is lost, and the rest stay
+  ///             in the queue. For that, an output that may throw gets them one at a time, unless
+  ///             it is a vector's back_inserter.
   template <std::output_iterator<T> Output>
   Transferred try_pop_many(Output output, std::size_t most) {
     OutputSink<T, Output> sink(std::move(output));
     std::size_t count = 0;
     Outcome outcome = Outcome::ok;
     while (count < most && outcome == Outcome::ok) {
-      outcome = take_some(sink, count, most);
+      outcome = take_some(sink, safe_step(sink, most - count), count);
       sink.rethrow_failure();
     }
     return {count, count != 0 ? Status::ok : status_of(outcome, Status::empty)};
@@ -157,8 +160,9 @@ class Queue {
 
   /// Takes `wanted` elements as they come.
   ///
-  /// Returns: `ok` with all of them, or with the last short batch of a queue that has ended;
-  ///          `timeout` or `stopped` with what it had by then; `closed` or `cancelled` with none.
+  /// Returns:    `ok` with all of them, or with the last short batch of a queue that has ended;
+  ///             `timeout` or `stopped` with what it had; `closed` or `cancelled` with none.
+  /// Exceptions: as try_pop_many().
   template <std::output_iterator<T> Output>
   Transferred pop_up_to(Output output, std::size_t wanted, const Wait& wait = {}) {
     Transferred taken = pop_as_they_come(std::move(output), wanted, wait);
@@ -169,11 +173,14 @@ class Queue {
 
   /// Takes `wanted` elements in one step, or none.
   ///
-  /// Returns: `ok` with all of them; or `timeout`, `stopped`, `closed` or `cancelled` with none,
-  ///          leaving what there is. Only if the queue can never offer so many at once does it take
-  ///          them as they come, and then it hands over what it has with the status that ended it.
-  /// Progress: in a FifoQueue it also waits for a push in flight among those elements.
-  /// Ordering: a ShuffleQueue sets more than 32 aside by number, and draws them afterwards.
+  /// Returns:    `ok` with all of them; or `timeout`, `stopped`, `closed` or `cancelled` with none,
+  ///             leaving what there is. Only if the queue can never offer so many at once does it
+  ///             take them as they come, and then it hands over what it has with the status that
+  ///             ended it.
+  /// Progress:   in a FifoQueue it also waits for a push in flight among those elements.
+  /// Ordering:   a ShuffleQueue sets more than 32 aside by number, and draws them afterwards.
+  /// Exceptions: those of `output`. A vector grows before anything is taken. If another output
+  ///             throws, the rest of the step has been taken already, and is destroyed.
   template <std::output_iterator<T> Output>
   Transferred pop_exactly(Output output, std::size_t wanted, const Wait& wait = {}) {
     if (wanted == 0) return {};
@@ -181,6 +188,7 @@ class Queue {
       return pop_as_they_come(std::move(output), wanted, wait);
     }
     OutputSink<T, Output> sink(std::move(output));
+    if constexpr (OutputSink<T, Output>::kCanReserve) sink.reserve(std::min(wanted, capacity()));
     Waiter waiter(wait, core_.elements(), pop_pace_, EventCount::Wake::always);
     const Status status =
         persist(waiter, [&] { return core_.take_exactly(sink, wanted); }, elements_backlog());
@@ -318,8 +326,17 @@ class Queue {
     return result;
   }
 
-  Outcome take_some(Sink<T> auto& sink, std::size_t& count, std::size_t most) noexcept {
-    const Attempt made = core_.take(sink, most - count);
+  /// How many of `wanted` to claim at once, so that an exception can cost one at most.
+  template <class Output>
+  std::size_t safe_step(OutputSink<T, Output>& sink, std::size_t wanted) {
+    if constexpr (OutputSink<T, Output>::kCanReserve) {
+      if (sink.sure_room() < wanted) sink.reserve(std::min(wanted, size()));
+    }
+    return std::clamp<std::size_t>(sink.sure_room(), 1, wanted);
+  }
+
+  Outcome take_some(Sink<T> auto& sink, std::size_t most, std::size_t& count) noexcept {
+    const Attempt made = core_.take(sink, most);
     count += made.count;
     return made.outcome;
   }
@@ -330,8 +347,9 @@ class Queue {
     Waiter waiter(wait, core_.elements(), pop_pace_);
     Transferred taken;
     while (taken.count < wanted && taken.status == Status::ok) {
+      const std::size_t step = safe_step(sink, wanted - taken.count);
       taken.status =
-          persist(waiter, [&] { return take_some(sink, taken.count, wanted); }, elements_backlog());
+          persist(waiter, [&] { return take_some(sink, step, taken.count); }, elements_backlog());
       sink.rethrow_failure();
     }
     return taken;

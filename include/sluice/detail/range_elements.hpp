@@ -1,13 +1,11 @@
 #pragma once
 
-// How the caller's ranges and output iterators meet a Core.
+// What push_many() may do with the caller's range: move or copy, one by one or as an array.
 
 #include <concepts>
-#include <exception>
 #include <iterator>
 #include <ranges>
 #include <type_traits>
-#include <utility>
 
 namespace sluice::detail {
 
@@ -44,42 +42,5 @@ concept MovingArrayOf =
     kIsMoveIterator<std::ranges::iterator_t<Range>> && std::ranges::sized_range<Range> &&
     std::contiguous_iterator<typename std::ranges::iterator_t<Range>::iterator_type> &&
     std::same_as<std::ranges::range_reference_t<Range>, T&&>;
-
-/// A Sink that writes to an output iterator. A core cannot stop halfway through the elements it has
-/// claimed, so an exception is held until it has finished.
-template <class T, class Output>
-class OutputSink {
- public:
-  explicit OutputSink(Output output) : output_(std::move(output)) {}
-
-  void operator()(T&& element) noexcept {
-    if constexpr (kCannotThrow) {
-      write(std::move(element));
-    } else if (!failure_) {
-      try {
-        write(std::move(element));
-      } catch (...) {
-        failure_ = std::current_exception();
-      }
-    }
-  }
-
-  [[nodiscard]] bool failed() const noexcept { return !kCannotThrow && failure_; }
-  void rethrow_failure() const {
-    if (failed()) std::rethrow_exception(failure_);
-  }
-
- private:
-  static constexpr bool kCannotThrow =
-      noexcept(*std::declval<Output&>() = std::declval<T>()) && noexcept(++std::declval<Output&>());
-
-  void write(T&& element) {
-    *output_ = std::move(element);
-    ++output_;
-  }
-
-  Output output_;
-  std::exception_ptr failure_;
-};
 
 }  // namespace sluice::detail

@@ -1,0 +1,76 @@
+#pragma once
+
+#include <algorithm>
+#include <concepts>
+#include <cstddef>
+#include <exception>
+#include <iterator>
+#include <limits>
+#include <utility>
+#include <vector>
+
+namespace sluice::detail {
+
+/// A Sink that writes to an output iterator. A core can neither stop halfway through the elements
+/// it has claimed nor put them back. So an exception is held until it has finished, and a caller
+/// that has the choice claims no more than the output is sure to accept.
+template <class T, class Output>
+class OutputSink {
+ public:
+  static constexpr bool kCanReserve =
+      std::same_as<Output, std::back_insert_iterator<std::vector<T>>>;
+
+  explicit OutputSink(Output output) : output_(std::move(output)) {}
+
+  void operator()(T&& element) noexcept {
+    if constexpr (kCannotThrow) {
+      write(std::move(element));
+    } else if (!failure_) {
+      try {
+        write(std::move(element));
+      } catch (...) {
+        failure_ = std::current_exception();
+      }
+    }
+  }
+
+  void rethrow_failure() const {
+    if (!kCannotThrow && failure_) std::rethrow_exception(failure_);
+  }
+
+  /// How many more elements it will take without throwing.
+  [[nodiscard]] std::size_t sure_room() const noexcept {
+    if constexpr (kCanReserve) return vector().capacity() - vector().size();
+    return kCannotThrow ? std::numeric_limits<std::size_t>::max() : 0;
+  }
+
+  /// Grows geometrically, as push_back() would have.
+  void reserve(std::size_t count)
+    requires kCanReserve
+  {
+    if (sure_room() < count) vector().reserve(vector().size() + std::max(count, vector().size()));
+  }
+
+ private:
+  static constexpr bool kCannotThrow =
+      noexcept(*std::declval<Output&>() = std::declval<T>()) && noexcept(++std::declval<Output&>());
+
+  [[nodiscard]] std::vector<T>& vector() const noexcept
+    requires kCanReserve
+  {
+    struct Opened : Output {
+      using Output::container;  // The standard makes it a protected member.
+    };
+    return *Opened{output_}.container;
+  }
+
+  void write(T&& element) {
+    *output_ = std::move(element);
+    ++output_;
+  }
+
+  Output output_;
+  std::exception_ptr failure_;
+};
+
+}  // namespace sluice::detail
