@@ -1,4 +1,5 @@
 #include <algorithm>
+#include <array>
 #include <atomic>
 #include <latch>
 #include <memory>
@@ -215,6 +216,36 @@ TEST_F(Input, NothingComesOutAboveTheFloorAndATimeoutLosesNothing) {
   }
 }
 
+TEST_F(Input, ConsumersShareTheBatchesAndATokenReleasesOnlyItsOwn) {
+  FifoQueue<int> feed(100);
+  const auto batches =
+      batch(collections, [&](const std::stop_token& token) { return feed.pop(token); },
+            {.batch_size = 3, .allow_smaller_final_batch = true});
+  start();
+  std::array<IntBatches, 3> shares;
+  for (IntBatches& share : shares) {
+    coordinator.spawn("consumer", [batches, &share] { share = drain(batches); });
+  }
+  std::jthread([&](const std::stop_token& token) {
+    EXPECT_EQ(batches.pop(token).status(), Status::stopped);
+  }).request_stop();
+  EXPECT_EQ(feed.push_many(numbers(100)).count, 100U);
+  feed.close();
+  coordinator.join();
+  EXPECT_EQ(sorted(joined({joined(shares[0]), joined(shares[1]), joined(shares[2])})),
+            numbers(100));
+}
+
+TEST_F(Input, AStageBelongsToTheCollectionThatItNames) {
+  auto training = batch(collections, count(0, 1), {1});
+  auto testing = batch(collections, count(0, 1), {.batch_size = 1, .collection = "test"});
+  start_queue_runners(collections, coordinator, "test");
+  EXPECT_EQ(drain(testing), IntBatches{{0}});
+  EXPECT_EQ(training.runner().describe().state, RunnerState::not_started);
+  EXPECT_EQ(stage_report(collections, "test").stages.at(0).items, 1U);
+  EXPECT_EQ(stage_report(collections).stages.at(0).items, 0U);
+}
+
 TEST_F(Input, ItemsMayBeMoveOnlyAndNotAssignable) {
   struct Item {
     std::unique_ptr<int> value;
@@ -332,6 +363,73 @@ TEST_F(Input, LeavingTheScopeStopsAndJoinsItsStagesAlone) {
   EXPECT_EQ(witness.use_count(), 1);
   EXPECT_FALSE(coordinator.should_stop());
   EXPECT_TRUE(stage_report(collections).stages.empty());
+}
+
+TEST_F(Input, APlainStopIsNotAnEnd) {
+  auto endless = batch(collections, string_input_producer(collections, names(3)), {2});
+  start();
+  coordinator.request_stop();
+  EXPECT_THROW(drain(endless), StatusError);
+  EXPECT_EQ(endless.pop().status(), Status::cancelled);
+}
+
+// Lifetimes.
+
+TEST_F(Input, TheLastStageKeepsTheWholePipeline) {
+  const auto build = [&] {
+    auto files = string_input_producer(collections, names(4), {.num_epochs = 1, .shuffle = false});
+    auto read = per_thread_source([files] { return &files.queue(); },
+                                  [](FifoQueue<std::string>* queue) { return queue->pop(); });
+    auto pairs = batch(collections, read, {2});
+    return batch(collections, transform_source(pairs, [](Strings two) { return two[0] + two[1]; }),
+                 {2});
+  };
+  {
+    const Batches<std::string> last = build();
+    start();
+    EXPECT_EQ(drain(last), (std::vector<Strings>{{"100101", "102103"}}));
+    coordinator.join();
+    EXPECT_EQ(stage_report(collections).stages.size(), 3U);
+  }
+  EXPECT_TRUE(describe_queue_runners(collections).empty());
+}
+
+TEST_F(Input, ASourceOutlivesTheItemsThatMayPointIntoIt) {
+  auto table = std::make_shared<int>();
+  const std::weak_ptr<int> witness = table;
+  auto batches = batch(
+      collections,
+      transform_source(count(0, 1), [table = std::move(table)](int n) { return n + *table; }), {1});
+  start();
+  coordinator.join();
+  EXPECT_FALSE(witness.expired());
+  batches = batch(collections, count(0, 1), {1});
+  EXPECT_TRUE(witness.expired());
+}
+
+TEST(InputLifetimes, CollectionsCoordinatorAndStagesMayGoInAnyOrder) {
+  std::array order{0U, 1U, 2U, 3U};
+  do {
+    FifoQueue<int> idle(1);
+    auto collections = std::make_shared<Collections>();
+    auto coordinator = std::make_shared<Coordinator>();
+    auto first = std::make_shared<Batches<int>>(
+        batch(*collections, [&](const std::stop_token& token) { return idle.pop(token); }, {1}));
+    auto last = std::make_shared<Batches<int>>(
+        shuffle_batch(*collections, transform_source(*first, [](auto one) { return one[0]; }),
+                      {.batch_size = 1, .num_threads = 2, .seed = 1}));
+    start_queue_runners(*collections, *coordinator);
+    await([&] { return idle.has_waiting_consumers(); });
+
+    const std::weak_ptr<Coordinator> watched = coordinator;
+    std::array<std::shared_ptr<void>, 4> owners{std::move(collections), std::move(coordinator),
+                                                std::move(first), std::move(last)};
+    for (const unsigned next : order) {
+      owners[next].reset();
+      EXPECT_TRUE(watched.expired() || !watched.lock()->should_stop());
+    }
+    EXPECT_FALSE(idle.has_waiting_consumers());
+  } while (std::ranges::next_permutation(order).found);
 }
 
 // Statistics.

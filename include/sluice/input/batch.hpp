@@ -64,10 +64,9 @@ Batches<T> make_batches(Collections& collections, Sources<T> sources, const Batc
   const auto deliver = [&out = *conduit](std::vector<T>& items, bool /*is_final*/) {
     return out.put(items);
   };
-  EnqueueOps ops = options.repeatable && plan.threads > 1
-                       ? feed_in_turn(std::move(sources), deliver)
-                       : feed_freely(std::move(sources), *conduit);
-  return {collections, std::move(conduit), std::move(ops), options};
+  Feed feed = options.repeatable && plan.threads > 1 ? feed_in_turn(std::move(sources), deliver)
+                                                     : feed_freely(std::move(sources), *conduit);
+  return {collections, std::move(conduit), std::move(feed), options};
 }
 
 }  // namespace detail

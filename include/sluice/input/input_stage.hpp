@@ -4,8 +4,6 @@
 #include <iterator>
 #include <memory>
 #include <optional>
-#include <stop_token>
-#include <string_view>
 #include <utility>
 
 #include <sluice/detail/pop_iterator.hpp>
@@ -17,12 +15,20 @@
 namespace sluice {
 
 namespace detail {
-struct StageAccess;
+
+/// What fills a stage's queue.
+struct Feed {
+  std::shared_ptr<void> sources;  ///< What `ops` refer to, earlier stages included.
+  EnqueueOps ops;
+};
+
 }  // namespace detail
 
 /// A queue and the runner that feeds it, as the producers and the batching functions return them.
-/// Any number of threads may pop. Destroying it stops and joins its threads, so it must go before
-/// whatever its sources use; stages declared in pipeline order do.
+/// Any number of threads may pop.
+///
+/// Copies share one stage, and a stage keeps its sources, so the last stage of a pipeline keeps all
+/// of it. Destroying the last copy stops and joins its threads, and then destroys its sources.
 template <class Value>
 class [[nodiscard]] InputStage {
  public:
@@ -31,12 +37,10 @@ class [[nodiscard]] InputStage {
   /// Not for users: see string_input_producer() and batch().
   template <class Options>
   InputStage(Collections& collections, std::shared_ptr<detail::Outlet<Value>> outlet,
-             EnqueueOps ops, const Options& options)
-      : outlet_(std::move(outlet)),
-        runner_(*outlet_, std::move(ops),
-                {.queue_name = outlet_->name(), .start_within = options.start_within}) {
-    add_queue_runner(collections, runner_, options.collection);
-    detail::add_to_report(collections, options.collection, outlet_);
+             detail::Feed feed, const Options& options)
+      : parts_(std::make_shared<Parts>(std::move(outlet), std::move(feed), options.start_within)) {
+    add_queue_runner(collections, parts_->runner, options.collection);
+    detail::add_to_report(collections, options.collection, parts_->outlet);
   }
 
   /// The next value, waiting for it.
@@ -44,31 +48,36 @@ class [[nodiscard]] InputStage {
   /// Returns:    the value; `closed` at the end; `cancelled` after a plain stop; or `timeout` or
   ///             `stopped`, with nothing lost.
   /// Exceptions: the error that broke this stage or any other, once what is stored has been taken.
-  Result<Value> pop(const Wait& wait = {}) { return outlet_->pop(wait); }
+  Result<Value> pop(const Wait& wait = {}) const { return parts_->outlet->pop(wait); }
 
   /// `for (auto value : stage)` pops until the end. A plain stop is thrown as a StatusError.
-  [[nodiscard]] auto begin() { return detail::PopIterator<detail::Outlet<Value>>(*outlet_); }
+  [[nodiscard]] auto begin() const {
+    return detail::PopIterator<detail::Outlet<Value>>(*parts_->outlet);
+  }
   [[nodiscard]] std::default_sentinel_t end() const noexcept { return {}; }
 
-  [[nodiscard]] StageStats stats() const { return outlet_->stats(); }
-  [[nodiscard]] QueueRunnerBase& runner() noexcept { return runner_; }
-
- protected:
-  [[nodiscard]] detail::Outlet<Value>& outlet() const noexcept { return *outlet_; }
+  [[nodiscard]] StageStats stats() const { return parts_->outlet->stats(); }
+  [[nodiscard]] QueueRunnerBase& runner() const noexcept { return parts_->runner; }
 
  private:
-  friend struct detail::StageAccess;
+  template <class T>
+  friend class InputProducer;
 
-  std::shared_ptr<detail::Outlet<Value>> outlet_;
-  QueueRunner<detail::Conduit> runner_;
-};
+  struct Parts {
+    Parts(std::shared_ptr<detail::Outlet<Value>> queue, detail::Feed feed,
+          std::optional<std::chrono::milliseconds> start_within)
+        : sources(std::move(feed.sources)),
+          outlet(std::move(queue)),
+          runner(*outlet, std::move(feed.ops),
+                 {.queue_name = outlet->name(), .start_within = start_within}) {}
 
-struct detail::StageAccess {
-  /// The source that pops `stage`.
-  template <class Value>
-  static auto as_source(InputStage<Value>& stage) {
-    return [outlet = stage.outlet_](const std::stop_token& token) { return outlet->pop(token); };
-  }
+    // Each may refer to those above it.
+    std::shared_ptr<void> sources;
+    std::shared_ptr<detail::Outlet<Value>> outlet;
+    QueueRunner<detail::Conduit> runner;
+  };
+
+  std::shared_ptr<Parts> parts_;
 };
 
 }  // namespace sluice

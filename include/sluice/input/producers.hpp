@@ -55,14 +55,16 @@ std::size_t common_length(std::initializer_list<std::size_t> lengths);
 
 }  // namespace detail
 
+/// A stage of single items, whose queue can be read directly.
 template <class T>
 class [[nodiscard]] InputProducer : public InputStage<T> {
  public:
   using InputStage<T>::InputStage;
 
   /// For readers that take their names from a queue. Waits on it do not show in the statistics.
-  [[nodiscard]] FifoQueue<T>& queue() noexcept {
-    return static_cast<detail::ItemConduit<T>&>(this->outlet()).queue();
+  /// It lives as long as the producer, so a source that uses it should capture that by value.
+  [[nodiscard]] FifoQueue<T>& queue() const noexcept {
+    return static_cast<detail::ItemConduit<T>&>(*this->parts_->outlet).queue();
   }
 };
 
@@ -88,7 +90,8 @@ InputProducer<T> make_producer(Collections& collections, std::size_t rows, MakeR
     if (status == Status::ok) out.meter().count(items.size(), stored);
     return status;
   };
-  return {collections, std::move(conduit), EnqueueOps(std::move(step)), options};
+  return {collections, std::move(conduit), Feed{.sources = nullptr, .ops = std::move(step)},
+          options};
 }
 
 }  // namespace detail

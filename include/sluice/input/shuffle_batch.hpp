@@ -4,7 +4,6 @@
 #include <chrono>
 #include <cstddef>
 #include <cstdint>
-#include <iterator>
 #include <memory>
 #include <optional>
 #include <string>
@@ -12,6 +11,7 @@
 #include <vector>
 
 #include <sluice/input/batch.hpp>
+#include <sluice/input/detail/steady_shuffle.hpp>
 #include <sluice/shuffle_queue.hpp>
 
 namespace sluice {
@@ -37,43 +37,14 @@ namespace detail {
 BatchPlan plan_batches(const ShuffleBatchOptions& options, const char* function,
                        std::optional<std::size_t> joined);
 
-/// A shuffle that timing cannot touch. What a draw from a shared buffer gives depends on how full
-/// it happens to be; this one draws on the producers' side, always from a pool of the same size.
-template <class T>
-class SteadyShuffle {
- public:
-  SteadyShuffle(std::size_t held, std::uint64_t seed)
-      : pool_(std::make_unique<ShuffleQueue<T>>(ShuffleOptions{
-            .capacity = held + 1, .min_after_dequeue = held, .seed = seed, .shards = 1})) {}
-
-  /// What comes out as `items` go in; after the final ones, everything. Valid until the next call.
-  std::vector<T>& exchange(std::vector<T>& items, bool is_final) {
-    drawn_.clear();
-    drawn_.reserve(items.size() + (is_final ? pool_->size() : 0));
-    for (auto&& item : items) {
-      static_cast<void>(pool_->try_push(static_cast<T&&>(item)));  // The last draw left room.
-      if (Result<T> drawn = pool_->try_pop()) drawn_.push_back(*std::move(drawn));
-    }
-    if (is_final) {
-      pool_->close();
-      static_cast<void>(pool_->try_pop_many(std::back_inserter(drawn_), pool_->size()));
-    }
-    return drawn_;
-  }
-
- private:
-  std::unique_ptr<ShuffleQueue<T>> pool_;
-  std::vector<T> drawn_;
-};
-
 template <class T>
 Batches<T> make_shuffled_batches(Collections& collections, Sources<T> sources,
                                  const BatchPlan& plan, const ShuffleBatchOptions& options) {
   if (!options.seed) {
     auto conduit = std::make_shared<BatchConduit<ShuffleQueue<T>>>(
         plan, ShuffleOptions{.capacity = plan.capacity, .min_after_dequeue = plan.floor});
-    EnqueueOps ops = feed_freely(std::move(sources), *conduit);
-    return {collections, std::move(conduit), std::move(ops), options};
+    Feed feed = feed_freely(std::move(sources), *conduit);
+    return {collections, std::move(conduit), std::move(feed), options};
   }
 
   // The capacity is split between the pool and a queue of items that have been drawn from it.
@@ -81,12 +52,12 @@ Batches<T> make_shuffled_batches(Collections& collections, Sources<T> sources,
       std::clamp(plan.capacity / 4, plan.batch_size, plan.capacity - plan.floor);
   const std::size_t held = std::max(plan.capacity - queued, plan.batch_size - 1);
   auto conduit = std::make_shared<BatchConduit<FifoQueue<T>>>(plan, queued);
-  EnqueueOps ops = feed_in_turn(std::move(sources),
-                                [&out = *conduit, shuffle = SteadyShuffle<T>(held, *options.seed)](
-                                    std::vector<T>& items, bool is_final) mutable {
-                                  return out.put(shuffle.exchange(items, is_final));
-                                });
-  return {collections, std::move(conduit), std::move(ops), options};
+  Feed feed = feed_in_turn(std::move(sources),
+                           [&out = *conduit, shuffle = SteadyShuffle<T>(held, *options.seed)](
+                               std::vector<T>& items, bool is_final) mutable {
+                             return out.put(shuffle.exchange(items, is_final));
+                           });
+  return {collections, std::move(conduit), std::move(feed), options};
 }
 
 }  // namespace detail

@@ -7,7 +7,8 @@
 //     Result<T>()                one item; `closed` at the end; `empty` or `timeout` for none
 //     R(std::vector<T>& items)   appends none, one or many; R is as for an enqueue operation
 //
-// A function may also take a std::stop_token, last, and may end by throwing EndOfInput.
+// A function may end by throwing EndOfInput. It may take a std::stop_token, last, and should pass
+// it to whatever it waits for: destroying a stage waits for the steps that are under way.
 
 #include <concepts>
 #include <memory>
@@ -19,6 +20,10 @@
 #include <sluice/input/detail/source.hpp>
 
 namespace sluice {
+
+namespace detail {
+struct SourcesAccess;
+}  // namespace detail
 
 /// The source that passes each item of `source` through `function`: either `T(Input)`, or
 /// `void(Input, std::vector<T>& items)` to append none, one or many. The function runs on all of a
@@ -64,14 +69,20 @@ class Sources {
 
   [[nodiscard]] std::size_t size() const noexcept { return sources_.size(); }
 
-  /// Not for users.
-  [[nodiscard]] auto release() && noexcept { return std::move(sources_); }
-
  private:
-  std::vector<std::unique_ptr<detail::AnySource<T>>> sources_;
+  friend struct detail::SourcesAccess;
+
+  detail::SourceList<T> sources_;
 };
 
 template <class First, class... Rest>
 Sources(First&&, Rest&&...) -> Sources<detail::ItemOf<First>>;
+
+struct detail::SourcesAccess {
+  template <class T>
+  static std::shared_ptr<SourceList<T>> release(Sources<T> sources) {
+    return std::make_shared<SourceList<T>>(std::move(sources.sources_));
+  }
+};
 
 }  // namespace sluice

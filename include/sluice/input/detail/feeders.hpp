@@ -20,7 +20,7 @@ namespace sluice::detail {
 template <class T>
 class Step {
  public:
-  explicit Step(std::unique_ptr<AnySource<T>> source) noexcept : source_(std::move(source)) {}
+  explicit Step(AnySource<T>& source) noexcept : source_(source) {}
 
   void read(const std::stop_token& token) {
     items_.clear();
@@ -28,7 +28,7 @@ class Step {
       status_ = Status::closed;
       return;
     }
-    error_ = exception_from([&] { status_ = source_->read(items_, token); });
+    error_ = exception_from([&] { status_ = source_.read(items_, token); });
     if (ExceptionTypes::end_of_input().match(error_)) {
       error_ = nullptr;
       status_ = Status::closed;
@@ -36,7 +36,7 @@ class Step {
   }
 
   void finish() {
-    std::exception_ptr error = exception_from([&] { source_->finish(items_); });
+    std::exception_ptr error = exception_from([&] { source_.finish(items_); });
     if (ExceptionTypes::end_of_input().match(error)) {
       exhausted_ = true;  // Only a read may end a source, as only then can it give up its turn.
     } else if (error) {
@@ -57,7 +57,7 @@ class Step {
   }
 
  private:
-  std::unique_ptr<AnySource<T>> source_;
+  AnySource<T>& source_;
   std::vector<T> items_;
   Status status_ = Status::ok;
   std::exception_ptr error_;
@@ -66,22 +66,23 @@ class Step {
 
 /// Every source goes at its own pace.
 template <class T, class Conduit>
-EnqueueOps feed_freely(Sources<T> sources, Conduit& conduit) {
+Feed feed_freely(Sources<T> sources, Conduit& conduit) {
+  const auto list = SourcesAccess::release(std::move(sources));
   EnqueueOps ops;
-  for (auto& source : std::move(sources).release()) {
-    ops.add([&conduit, step = Step<T>(std::move(source))](const std::stop_token& token) mutable {
+  for (const auto& source : *list) {
+    ops.add([&conduit, step = Step<T>(*source)](const std::stop_token& token) mutable {
       step.read(token);
       step.finish();
       return step.verdict(conduit.put(step.items()));
     });
   }
-  return ops;
+  return {list, std::move(ops)};
 }
 
 /// The sources read in a fixed rotation and deliver in the same one, so timing decides nothing,
 /// even if they share what they read. `deliver(items, is_final)` is called by one thread at a time.
 template <class T, class Deliver>
-EnqueueOps feed_in_turn(Sources<T> sources, Deliver deliver) {
+Feed feed_in_turn(Sources<T> sources, Deliver deliver) {
   struct Shared {
     Shared(std::size_t seats, Deliver&& function)
         : reading(seats), delivering(seats), deliver(std::move(function)) {}
@@ -90,12 +91,13 @@ EnqueueOps feed_in_turn(Sources<T> sources, Deliver deliver) {
     Turns delivering;
     Deliver deliver;
   };
-  const auto shared = std::make_shared<Shared>(sources.size(), std::move(deliver));
+  const auto list = SourcesAccess::release(std::move(sources));
+  const auto shared = std::make_shared<Shared>(list->size(), std::move(deliver));
 
   EnqueueOps ops;
-  for (auto& source : std::move(sources).release()) {
+  for (const auto& source : *list) {
     ops.add([shared, seat = ops.size(),
-             step = Step<T>(std::move(source))](const std::stop_token& token) mutable {
+             step = Step<T>(*source)](const std::stop_token& token) mutable {
       // A step that broke keeps the baton, so that nothing after it is delivered. The others are
       // released by the runner's stop.
       const auto end_turn = [&](Turns& turns) {
@@ -114,7 +116,7 @@ EnqueueOps feed_in_turn(Sources<T> sources, Deliver deliver) {
       return step.verdict(delivery);
     });
   }
-  return ops;
+  return {list, std::move(ops)};
 }
 
 }  // namespace sluice::detail

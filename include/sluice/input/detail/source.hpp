@@ -4,7 +4,9 @@
 // repeatable stage the threads take turns to read(), and finish() side by side.
 
 #include <concepts>
+#include <exception>
 #include <functional>
+#include <memory>
 #include <optional>
 #include <stop_token>
 #include <type_traits>
@@ -22,6 +24,9 @@ concept TwoPartSource = requires(S source, std::vector<T>& items, const std::sto
   { source.read(items, token) } -> std::same_as<Status>;
   source.finish(items);
 };
+
+template <class S>
+concept IsStage = std::derived_from<S, InputStage<typename S::value_type>>;
 
 // The item type of a function that appends to a vector, its first or its second parameter.
 template <class R, class T, class... Rest>
@@ -70,10 +75,10 @@ auto two_part(Source&& source) {
   using Plain = std::decay_t<Source>;
   if constexpr (requires { requires TwoPartSource<Plain>; }) {
     return Plain(std::forward<Source>(source));
-  } else if constexpr (requires { StageAccess::as_source(source); }) {
-    static_assert(std::is_lvalue_reference_v<Source>,
-                  "sluice: a stage stops when it is destroyed, so keep it in a variable");
-    return two_part(StageAccess::as_source(source));
+  } else if constexpr (IsStage<Plain>) {
+    return two_part([stage = std::forward<Source>(source)](const std::stop_token& token) {
+      return stage.pop(token);
+    });
   } else if constexpr (MayTakeToken<Plain>) {
     return ReturningSource<Plain>{std::forward<Source>(source)};
   } else {
@@ -95,8 +100,15 @@ using ItemOf = typename TwoPart<Source>::Item;
 template <class Function, class Input>
 auto transformed_item() {
   if constexpr (std::invocable<Function&, Input>) {
-    return std::type_identity<std::decay_t<std::invoke_result_t<Function&, Input>>>();
+    using Returned = std::decay_t<std::invoke_result_t<Function&, Input>>;
+    static_assert(!std::is_void_v<Returned>,
+                  "sluice: a transform returns its item, or takes a std::vector<T>& to append to");
+    return std::type_identity<Returned>();
   } else {
+    static_assert(
+        requires { appended_second(std::function(std::declval<Function>())); },
+        "sluice: a transform takes one item of its source (by value, const& or &&), and may take a "
+        "std::vector<T>& after it (then both spelled out, not auto)");
     return std::type_identity<decltype(appended_second(std::function(std::declval<Function>())))>();
   }
 }
@@ -148,6 +160,9 @@ class AnySource {
   virtual Status read(std::vector<T>& items, const std::stop_token& token) = 0;
   virtual void finish(std::vector<T>& items) = 0;
 };
+
+template <class T>
+using SourceList = std::vector<std::unique_ptr<AnySource<T>>>;
 
 template <TwoPartSource Source, class T = typename Source::Item>
 class ErasedSource final : public AnySource<T> {
