@@ -18,7 +18,7 @@ concurrent_sources = files(
   'detail/waiting_line.cpp',
 )
 
-# Built on the public interface alone.
+# These synchronise only through the queues, runners and Guarded, so they need no models.
 input_sources = files(
   'input/batch.cpp',
   'input/meter.cpp',

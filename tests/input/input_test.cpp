@@ -30,12 +30,6 @@ std::vector<int> joined(const IntBatches& batches) {
   return items;
 }
 
-template <class T>
-std::vector<T> sorted(std::vector<T> items) {
-  std::ranges::sort(items);
-  return items;
-}
-
 Strings names(int count) {
   Strings result;
   for (const int i : numbers(count, 100)) result.push_back(std::to_string(i));
@@ -288,10 +282,59 @@ TEST_F(Input, BadBatchOptionsAreRefusedWithTheCause) {
 
 // Repeatable stages.
 
-TEST_F(Input, RepeatableThreadsTakeStrictTurns) {
-  EXPECT_EQ(run(batch_join(collections, Sources(count(0, 3), count(10, 11), count(20, 24)),
-                           {.batch_size = 4, .repeatable = true})),
-            (IntBatches{{0, 10, 20, 1}, {21, 2, 22, 23}}));
+TEST_F(Input, TurnsGoRoundAndDoubleUpToAShareOfTheCapacity) {
+  EXPECT_EQ(
+      joined(run(batch_join(collections, Sources(count(0, 10), count(10, 11), count(20, 30)),
+                            {.batch_size = 7, .capacity = 9, .repeatable = true}))),
+      (std::vector{0, 10, 20, 1, 2, 21, 22, 3, 4, 5, 23, 24, 25, 6, 7, 8, 26, 27, 28, 9, 29}));
+}
+
+TEST_F(Input, LargeStepsTakeATurnEach) {
+  const auto fours = [](int first) {
+    return transform_source(count(first, first + 3),
+                            [](int n, std::vector<int>& items) { items.assign(4, n); });
+  };
+  std::vector<int> order;
+  for (const auto& four : run(batch_join(collections, Sources(fours(0), fours(10)),
+                                         {.batch_size = 4, .capacity = 8, .repeatable = true}))) {
+    order.push_back(four[0]);
+  }
+  EXPECT_EQ(order, (std::vector{0, 10, 1, 11, 2, 12}));
+}
+
+TEST_F(Input, AFunctionThatAssignsToItsVectorLosesNothing) {
+  const auto source = [n = 0](std::vector<int>& items) mutable {
+    items = {n++};
+    return n < 20;
+  };
+  const auto transform =
+      transform_source(count(20, 40), [](int n, std::vector<int>& items) { items = {n}; });
+  EXPECT_EQ(sorted(joined(run(batch_join(collections, Sources(source, transform),
+                                         {.batch_size = 4, .repeatable = true})))),
+            numbers(40));
+}
+
+TEST_F(Input, ReadersThatShareTheirNamesRepeatWhoeverIsSlow) {
+  struct Reader {
+    int line = 0;
+    int end = 0;
+  };
+  const auto with_slow_file = [&](int slow) {
+    const auto files = string_input_producer(collections, names(9), {.num_epochs = 1, .seed = 1});
+    const auto next_line = [files, slow](Reader& reader) -> std::optional<int> {
+      if (reader.line == reader.end) {
+        const int file = std::stoi(files.pop().value());
+        if (file == slow) std::this_thread::sleep_for(2ms);
+        reader = {.line = 100 * file, .end = 100 * file + 1 + file % 100 * 3};
+      }
+      return reader.line++;
+    };
+    return run(shuffle_batch(collections, per_thread_source([] { return Reader(); }, next_line),
+                             {.batch_size = 9, .num_threads = 3, .seed = 1}));
+  };
+  const IntBatches first = with_slow_file(100);
+  EXPECT_EQ(first.size(), 13U);
+  for (const int slow : numbers(8, 101)) EXPECT_EQ(with_slow_file(slow), first);
 }
 
 TEST_F(Input, ARepeatableStageStillTransformsInParallel) {

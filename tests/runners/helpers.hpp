@@ -1,5 +1,6 @@
 #pragma once
 
+#include <algorithm>
 #include <chrono>
 #include <exception>
 #include <numeric>
@@ -44,6 +45,12 @@ inline std::vector<int> numbers(int count, int first = 0) {
   std::vector<int> result(static_cast<std::size_t>(count));
   std::iota(result.begin(), result.end(), first);
   return result;
+}
+
+template <class T>
+std::vector<T> sorted(std::vector<T> items) {
+  std::ranges::sort(items);
+  return items;
 }
 
 /// Everything that a queue or a stage yields.

@@ -21,10 +21,8 @@ int between(int low, int high) { return *rc::gen::resize(100, rc::gen::inRange(l
 std::size_t size_between(int low, int high) { return static_cast<std::size_t>(between(low, high)); }
 bool coin() { return between(0, 1) == 1; }
 
-std::vector<int> sorted(std::vector<int> items) {
-  std::ranges::sort(items);
-  return items;
-}
+/// For runners whose consumers come first, by however long.
+RunnerOptions unwatched() { return {.start_within = std::nullopt}; }
 
 RC_GTEST_PROP(Coordinator, RacingRequestsKeepOneErrorThatEveryoneSees, ()) {
   const int threads = between(1, 5);
@@ -62,7 +60,7 @@ RC_GTEST_PROP(QueueRunner, EverythingArrivesAndThenTheQueueCloses, ()) {
         return next < end ? queue.push(next++) : Status::closed;
       });
     }
-    runners.emplace_back(queue, std::move(ops), RunnerOptions{.start_within = std::nullopt});
+    runners.emplace_back(queue, std::move(ops), unwatched());
   }
   const bool one_after_another = coin();
   coordinator.spawn("starter", [&] {
@@ -94,7 +92,7 @@ RC_GTEST_PROP(QueueRunner, AnErrorInAnyStageReachesTheLastQueueAsItsCause, ()) {
       if (item && *item == bad) throw Broken("bad item");
       return item && out.push(*item) == Status::ok;
     };
-    add_queue_runner(collections, runners.emplace_back(out, op));
+    add_queue_runner(collections, runners.emplace_back(out, op, unwatched()));
   }
   Coordinator coordinator;
   if (coin()) runners.back().start(coordinator);  // Changes the order of the cancels.

@@ -5,7 +5,8 @@
 //     a stage                    each value that it pops
 //     std::optional<T>()         one item; nullopt at the end
 //     Result<T>()                one item; `closed` at the end; `empty` or `timeout` for none
-//     R(std::vector<T>& items)   appends none, one or many; R is as for an enqueue operation
+//     R(std::vector<T>& items)   puts none, one or many in an empty vector;
+//                                R is as for an enqueue operation
 //
 // A function may end by throwing EndOfInput. It may take a std::stop_token, last, and should pass
 // it to whatever it waits for: destroying a stage waits for the steps that are under way.

@@ -1,7 +1,8 @@
 #pragma once
 
 // Brings the forms that a source may take (see sources.hpp) to one: a step in two parts. In a
-// repeatable stage the threads take turns to read(), and finish() side by side.
+// repeatable stage the threads take turns to read(), and finish() side by side. One finish() serves
+// all the reads before it.
 
 #include <concepts>
 #include <exception>
@@ -14,6 +15,7 @@
 #include <vector>
 
 #include <sluice/enqueue_ops.hpp>
+#include <sluice/exception_types.hpp>
 #include <sluice/input/input_stage.hpp>
 #include <sluice/status.hpp>
 
@@ -33,6 +35,27 @@ template <class R, class T, class... Rest>
 T appended_first(const std::function<R(std::vector<T>&, Rest...)>&);
 template <class R, class First, class T>
 T appended_second(const std::function<R(First, std::vector<T>&)>&);
+
+/// A source's working space. A copy starts empty, and so asks nothing of `T`.
+template <class T>
+struct Scratch {
+  Scratch() = default;
+  Scratch(const Scratch& /*other*/) noexcept {}
+  Scratch& operator=(const Scratch&) = delete;
+
+  std::vector<T> items;
+};
+
+/// Adds to `items` what `fill` puts in a vector, even if it then throws. The vector that it gets is
+/// empty, so that a user's function which assigns to it loses nothing.
+template <class T>
+void append_from(std::vector<T>& items, Scratch<T>& scratch, auto fill) {
+  if (items.empty()) return fill(items);
+  const std::exception_ptr error = exception_from([&] { fill(scratch.items); });
+  for (auto&& item : scratch.items) items.push_back(static_cast<T&&>(item));
+  scratch.items.clear();
+  if (error) std::rethrow_exception(error);
+}
 
 /// Returns a Result or an optional.
 template <class Step>
@@ -63,11 +86,16 @@ struct AppendingSource {
   using Item = decltype(appended_first(std::function(std::declval<Step>())));
 
   Status read(std::vector<Item>& items, const std::stop_token& token) {
-    return status_from([&] { return call_with_token(step, token, items); });
+    Status status{};
+    append_from(items, scratch, [&](std::vector<Item>& more) {
+      status = status_from([&] { return call_with_token(step, token, more); });
+    });
+    return status;
   }
   void finish(std::vector<Item>& /*items*/) {}
 
   Step step;
+  Scratch<Item> scratch{};
 };
 
 template <class Source>
@@ -122,35 +150,35 @@ class TransformedSource {
 
   TransformedSource(Inner inner, Function function)
       : inner_(std::move(inner)), function_(std::move(function)) {}
-  TransformedSource(TransformedSource&&) = default;
-  /// Nothing is pending between steps, so a copy asks nothing of the inputs' type.
-  TransformedSource(const TransformedSource& other)
-    requires std::copy_constructible<Inner> && std::copy_constructible<Function>
-      : TransformedSource(other.inner_, other.function_) {}
 
   Status read(std::vector<Item>& /*items*/, const std::stop_token& token) {
-    pending_.clear();
-    return inner_.read(pending_, token);
+    return inner_.read(pending_.items, token);
   }
 
   void finish(std::vector<Item>& items) {
-    // What came before an inner error is still good.
-    const std::exception_ptr error = exception_from([&] { inner_.finish(pending_); });
-    for (auto&& input : pending_) {
-      if constexpr (std::invocable<Function&, Input>) {
-        items.push_back(std::invoke(function_, static_cast<Input&&>(input)));
-      } else {
-        std::invoke(function_, static_cast<Input&&>(input), items);
-      }
-    }
-    pending_.clear();
-    if (error) std::rethrow_exception(error);
+    // What came before an inner error is still good, and an error of its own is the earlier one.
+    const std::exception_ptr inner = exception_from([&] { inner_.finish(pending_.items); });
+    const std::exception_ptr own = exception_from([&] {
+      for (auto&& input : pending_.items) apply(static_cast<Input&&>(input), items);
+    });
+    pending_.items.clear();
+    if (own || inner) std::rethrow_exception(own ? own : inner);
   }
 
  private:
+  void apply(Input&& input, std::vector<Item>& items) {
+    if constexpr (std::invocable<Function&, Input>) {
+      items.push_back(std::invoke(function_, std::move(input)));
+    } else {
+      append_from(items, scratch_,
+                  [&](std::vector<Item>& more) { std::invoke(function_, std::move(input), more); });
+    }
+  }
+
   Inner inner_;
   Function function_;
-  std::vector<Input> pending_;
+  Scratch<Input> pending_;
+  Scratch<Item> scratch_;
 };
 
 template <class T>
