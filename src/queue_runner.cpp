@@ -42,8 +42,9 @@ void QueueRunnerBase::start() { detail::Runner::start_all({&runner_, 1}, nullptr
 
 void QueueRunnerBase::join() {
   runner_->join();
-  if (const auto errors = runner_->errors(); !errors.empty())
+  if (const auto errors = runner_->errors(); !errors.empty()) {
     std::rethrow_exception(errors.front());
+  }
 }
 
 const std::string& QueueRunnerBase::name() const noexcept { return runner_->name(); }

@@ -53,7 +53,8 @@ void Runner::start(Coordinator* coordinator) {
   if (progress.phase == Phase::given_up) std::rethrow_exception(progress.errors.front());
   if (progress.phase != Phase::waiting) return;
 
-  coordinator_ = coordinator != nullptr ? coordinator : &own_coordinator_.emplace();
+  coordinator_ =
+      coordinator != nullptr ? coordinator : &own_coordinator_.emplace(ExceptionTypes::of<>());
   on_stop_.emplace(coordinator_->stop_token(), AbortOnStop{this});
   progress.phase = Phase::started;
   progress.threads.reserve(operations_);

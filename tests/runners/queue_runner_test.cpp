@@ -103,10 +103,12 @@ TEST(QueueRunner, GivenEndOfInputTypesReplaceTheDefault) {
     Queue queue(1);
     QueueRunner runner(queue, [&] { throw error; }, {.end_of_input = ExceptionTypes::of<Broken>()});
     runner.start();
-    return queue.pop().status();
+    const Status end = queue.pop().status();
+    return std::pair(end, thrown_by<EndOfInput>([&] { runner.join(); }) == error.what());
   };
-  EXPECT_EQ(end_after(Broken("the end")), Status::closed);
-  EXPECT_EQ(end_after(EndOfInput()), Status::cancelled);
+  EXPECT_EQ(end_after(Broken("the end")), std::pair(Status::closed, false));
+  EXPECT_EQ(end_after(EndOfInput()),
+            std::pair(Status::cancelled, true));  // An error like any other.
 }
 
 TEST(QueueRunner, AnErrorIsNotMasked) {
@@ -220,6 +222,19 @@ TEST(QueueRunner, CancellingTheLastQueueStopsThePipelineWhateverTheOperationRetu
   }
 }
 
+TEST(QueueRunner, AQueueThatSomebodyElseClosesFinishesItsRunner) {
+  Queue queue(1);
+  Coordinator coordinator;
+  QueueRunner runner(queue, [&] { static_cast<void>(queue.push(0)); });
+  runner.start(coordinator);
+  EXPECT_TRUE(queue.pop());
+  queue.close();
+  EXPECT_LE(drain(queue).size(), 2U);  // One stored, and one whose push was waiting.
+  coordinator.join();
+  EXPECT_FALSE(coordinator.should_stop());
+  EXPECT_EQ(runner.describe().state, RunnerState::finished);
+}
+
 TEST(QueueRunner, AnInputThatSomebodyElseCancelledIsAnError) {
   Queue in(1);
   Queue out(1);
@@ -258,6 +273,18 @@ TEST(QueueRunner, ItAndItsCoordinatorMayGoInEitherOrder) {
     EXPECT_EQ(queue.try_push(1), Status::cancelled);
     EXPECT_TRUE(coordinator_first || !coordinator->should_stop());
   }
+}
+
+TEST(QueueRunner, ItsDestructionReleasesAnOperationThatPassedItsToken) {
+  Queue idle(1);
+  Queue out(1);
+  Coordinator coordinator;
+  {
+    QueueRunner relay(out, [&](const std::stop_token& token) { return idle.pop(token).status(); });
+    relay.start(coordinator);
+    await([&] { return idle.has_waiting_consumers(); });
+  }
+  EXPECT_FALSE(idle.is_closed() || coordinator.should_stop());
 }
 
 TEST(QueueRunner, AStuckOperationIsNamedAsAStraggler) {
@@ -359,7 +386,7 @@ TEST(RunnerCollection, IfAThreadCannotStartTheRunningOnesAreStoppedAndJoined) {
   Queue out(1);
   const auto witness = std::make_shared<int>();
   QueueRunner running(out, [&, witness] { return out.push(in.pop().value()); });
-  QueueRunner unlucky(in, forever_into(in));
+  QueueRunner unlucky(in, forever_into(in), {.start_within = std::nullopt});
   add_queue_runner(collections, running);
   add_queue_runner(collections, unlucky);
   running.start(coordinator);
