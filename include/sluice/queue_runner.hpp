@@ -80,7 +80,8 @@ class QueueRunnerBase {
  protected:
   QueueRunnerBase(std::unique_ptr<detail::QueueRef> queue, EnqueueOps ops, RunnerOptions options);
   /// Unless the runner has finished, cancels the queue, which also stops its other runners. Then
-  /// joins the threads. The coordinator goes on.
+  /// joins the threads, so an operation should pass its token to waits on other queues. The
+  /// coordinator goes on.
   ~QueueRunnerBase();
 
  private:
