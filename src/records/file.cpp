@@ -33,14 +33,9 @@ File::~File() {
 std::size_t File::read_some(std::span<char> room) {
   const auto count = uninterrupted([&] { return ::read(descriptor_, room.data(), room.size()); });
   if (count < 0) fail("cannot read");
-  return static_cast<std::size_t>(count);
-}
-
-std::string File::first_bytes(std::size_t count) const {
-  std::string bytes(count, '\0');
-  const auto got = uninterrupted([&] { return ::pread(descriptor_, bytes.data(), count, 0); });
-  bytes.resize(got < 0 ? 0 : static_cast<std::size_t>(got));
-  return bytes;
+  const std::string_view arrived(room.data(), static_cast<std::size_t>(count));
+  first_bytes_ += arrived.substr(0, kFirstBytes - first_bytes_.size());
+  return arrived.size();
 }
 
 std::optional<std::uint64_t> File::size() const {

@@ -14,6 +14,7 @@ namespace sluice::detail {
 class File {
  public:
   enum class Mode { read, write };
+  static constexpr std::size_t kFirstBytes = 12;
 
   File(const std::filesystem::path& path, Mode mode);
   ~File();
@@ -23,8 +24,8 @@ class File {
   /// Reads what is there, up to the size of `room`. 0 is the end.
   [[nodiscard]] std::size_t read_some(std::span<char> room);
 
-  /// Up to `count` bytes from the very start; none of a pipe.
-  [[nodiscard]] std::string first_bytes(std::size_t count) const;
+  /// The first few bytes that were read. They are kept because a pipe cannot give them again.
+  [[nodiscard]] std::string_view first_bytes() const noexcept { return first_bytes_; }
 
   /// The size right now; a pipe has none.
   [[nodiscard]] std::optional<std::uint64_t> size() const;
@@ -41,6 +42,7 @@ class File {
 
   std::string path_;
   int descriptor_;
+  std::string first_bytes_;
 };
 
 }  // namespace sluice::detail

@@ -25,6 +25,7 @@ std::string make_key(const std::string& path, std::uint64_t offset) {
 
 /// What a file's first bytes suggest. It only ever improves a message.
 std::optional<Compression> apparent_compression(std::string_view start) {
+  static_assert(detail::File::kFirstBytes >= kHeaderBytes);
   if (detail::decode_header(start)) return Compression::none;
   if (start.starts_with("\x1f\x8b")) return Compression::gzip;
   for (const std::string_view zlib_header : {"x\x01", "x^", "x\x9c", "x\xda"}) {
@@ -124,7 +125,7 @@ class RecordReader::Impl {
   /// A file that fails at once has more often the wrong setting than damage.
   [[nodiscard]] std::string explain(const Damage& damage) const {
     if (offset() != 0) return damage.what();
-    const auto apparent = apparent_compression(input_.file().first_bytes(kHeaderBytes));
+    const auto apparent = apparent_compression(input_.file().first_bytes());
     if (!apparent || apparent == options_.compression) return damage.what();
     return "wrong compression setting: it is " + std::string(to_string(options_.compression)) +
            ", but the file looks like it needs " + std::string(to_string(*apparent));

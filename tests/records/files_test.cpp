@@ -10,6 +10,7 @@
 
 #include <gtest/gtest.h>
 #include <sys/stat.h>
+#include <unistd.h>
 #include <zlib.h>
 
 #include <sluice/records/file_pattern.hpp>
@@ -89,6 +90,21 @@ TEST_F(RecordFiles, EachWrongCompressionSettingSaysWhichIsRight) {
       EXPECT_TRUE(throws<DataLoss>([&] { return RecordReader(file, {setting}).next(); },
                                    {"wrong compression", "needs "s.append(to_string(written))}));
     }
+  }
+}
+
+TEST_F(RecordFiles, AWrongCompressionSettingIsNamedOnAPipeToo) {
+  for (const Compression written : kCompressions) {
+    const std::string bytes = content_of(put_records("f", {"a"}, written));
+    const Compression setting =
+        written == Compression::none ? Compression::gzip : Compression::none;
+    std::array<int, 2> ends{};
+    ASSERT_EQ(::pipe(ends.data()), 0);
+    ASSERT_EQ(::write(ends[1], bytes.data(), bytes.size()), std::ssize(bytes));
+    RecordReader reader("/dev/fd/" + std::to_string(ends[0]), {setting});
+    for (const int end : ends) ::close(end);
+    EXPECT_TRUE(throws<DataLoss>([&] { return reader.next(); },
+                                 {"wrong compression", "needs "s.append(to_string(written))}));
   }
 }
 
