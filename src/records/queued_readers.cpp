@@ -61,9 +61,14 @@ Result<T> QueuedRecordReader::read_with(const Wait& wait, Take take) {
       if (!name) return Result<T>(name.status());
       file_.emplace(*name, options_);
     }
-    if (std::optional<T> taken = take(*file_)) {
-      records_.fetch_add(count_of(*taken), std::memory_order_relaxed);
-      return Result<T>(std::in_place, *std::move(taken));
+    try {
+      if (std::optional<T> taken = take(*file_)) {
+        records_.fetch_add(count_of(*taken), std::memory_order_relaxed);
+        return Result<T>(std::in_place, *std::move(taken));
+      }
+    } catch (const std::filesystem::filesystem_error&) {
+      file_.reset();  // As for one that did not open: a folder, for one, fails only here.
+      throw;
     }
     const bool was_empty = file_->offset() == 0;
     file_.reset();

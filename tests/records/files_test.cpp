@@ -301,15 +301,16 @@ TEST_F(QueuedReaders, DamageCanBeReportedAndSkipped) {
   EXPECT_EQ(events, (Strings{"a", "b", "34", "z"}));
 }
 
-TEST_F(QueuedReaders, AMissingFileIsThrownOnceAndPassedOver) {
+TEST_F(QueuedReaders, AFileThatCannotBeOpenedOrReadIsThrownOnceAndPassedOver) {
   const std::string file = put_records("f", {"a"});
-  offer({path("absent"), file, path("absent"), file});
-  QueuedRecordReader records(names);
-  EXPECT_TRUE(throws<FileError>([&] { return records.read(); }, {"absent", "No such file"}));
-  EXPECT_EQ(records.read().value().value, "a");
-  WholeFileReader files(names);
-  EXPECT_TRUE(throws<FileError>([&] { return files.read(); }, {"absent", "No such file"}));
-  EXPECT_EQ(files.read().value().key, file);
+  const auto reads_after_failures = [&](auto&& reader) {
+    offer({path("absent"), path(""), file});
+    EXPECT_TRUE(throws<FileError>([&] { return reader.read(); }, {"absent", "No such file"}));
+    EXPECT_TRUE(throws<FileError>([&] { return reader.read(); }, {"Is a directory"}));
+    return reader.read().value().key;
+  };
+  EXPECT_EQ(reads_after_failures(QueuedRecordReader(names)), file + ":0");
+  EXPECT_EQ(reads_after_failures(WholeFileReader(names)), file);
 }
 
 TEST_F(QueuedReaders, ACancelledQueueGivesItsNamesThenItsCause) {

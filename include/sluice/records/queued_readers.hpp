@@ -8,7 +8,7 @@
 //   returns `ok`; `closed` once the names have ended; or `timeout` or `stopped` if its Wait ends
 //           while it waits for a name or for its turn, or passes over empty files;
 //   throws  the cause of a cancelled queue (StatusError if it has none) once the names are drained;
-//           filesystem_error for a file that cannot be opened, after which the next read moves on.
+//           filesystem_error for a file that cannot be opened or read; the next read moves on.
 
 #include <cstddef>
 #include <cstdint>
