@@ -19,6 +19,25 @@ int stops_the_search(const char* /*folder*/, int error) {
   return error == ENOENT || error == ENOTDIR ? 0 : 1;
 }
 
+/// Escapes the longest start of `pattern` that names a folder, so that glob() takes it as it is.
+std::string with_literal_folder(std::string_view pattern) {
+  std::size_t length = 0;
+  std::error_code not_a_folder;
+  for (std::size_t slash = pattern.find('/');
+       slash != std::string_view::npos &&
+       std::filesystem::is_directory(pattern.substr(0, slash + 1), not_a_folder);
+       slash = pattern.find('/', slash + 1)) {
+    length = slash;
+  }
+  constexpr std::string_view kSpecial = "*?[]{}\\";
+  std::string escaped;
+  for (const char letter : pattern.substr(0, length)) {
+    if (kSpecial.find(letter) != std::string_view::npos) escaped += '\\';
+    escaped += letter;
+  }
+  return escaped.append(pattern.substr(length));
+}
+
 [[noreturn]] void fail(const char* problem, const std::string& pattern, std::errc error) {
   throw std::filesystem::filesystem_error(problem, pattern, std::make_error_code(error));
 }
@@ -36,8 +55,9 @@ std::vector<std::string> match_files(const std::string& pattern) {
   glob_t found{};
   const std::unique_ptr<glob_t, void (*)(glob_t*)> owner(&found, globfree);
   constexpr int kFlags = GLOB_BRACE | GLOB_MARK | GLOB_NOSORT;
+  const std::string escaped = with_literal_folder(pattern);
   // NOLINTNEXTLINE(concurrency-mt-unsafe): only with GLOB_TILDE
-  const int outcome = ::glob(pattern.c_str(), kFlags, stops_the_search, &found);
+  const int outcome = ::glob(escaped.c_str(), kFlags, stops_the_search, &found);
   if (outcome == GLOB_NOSPACE) throw std::bad_alloc();
   if (outcome == GLOB_ABORTED) {
     fail("cannot list a folder of the pattern", pattern, static_cast<std::errc>(errno));
@@ -47,8 +67,8 @@ std::vector<std::string> match_files(const std::string& pattern) {
   for (const std::string_view name : std::span(found.gl_pathv, found.gl_pathc)) {
     if (!name.ends_with('/')) files.emplace_back(name);
   }
-  if (files.empty()) {
-    fail("no file matches the pattern", pattern, std::errc::no_such_file_or_directory);
+  if (files.empty()) {  // glob() keeps quiet about why a plain name was not found.
+    throw std::filesystem::filesystem_error("no file matches the pattern", pattern, not_a_name);
   }
   std::ranges::sort(files);
   files.erase(std::ranges::unique(files).begin(), files.end());  // Braces may overlap.

@@ -231,7 +231,7 @@ TEST(CompressionNames, AreReadAsTensorFlowSpellsThem) {
 using FilePatterns = RecordFiles;
 
 TEST_F(FilePatterns, MatchFilesOnlyInByteOrder) {
-  const Strings sorted{put("B.rec", ""), put("a é.rec", ""), put("b.rec", "")};
+  const Strings sorted{put("B.rec", ""), put("a é.rec", ""), put("b.rec", ""), put("\xe9.rec", "")};
   put("b.txt", "");
   put("._b.rec", "");
   std::filesystem::create_directory(path("folder.rec"));
@@ -245,12 +245,32 @@ TEST_F(FilePatterns, AFilesOwnNameMatchesItWhateverItContains) {
   EXPECT_EQ(match_files(file), Strings{file});
 }
 
+TEST_F(FilePatterns, AFoldersOwnNameLeadsIntoItWhateverItContains) {
+  for (const std::string folder : {"run1", "run[1]", "run[1]/{a,b} \\*?"}) {
+    std::filesystem::create_directories(path(folder + "/day"));
+    const Strings files{put(folder + "/day/a.rec", "")};
+    EXPECT_EQ(match_files(path(folder + "/day/*.rec")), files);
+    EXPECT_EQ(match_files(path(folder + "/d?y/a.{rec,gz}")), files);
+  }
+  EXPECT_EQ(match_files(path("run\\[1\\]/day/*")), Strings{path("run[1]/day/a.rec")});
+}
+
 TEST_F(FilePatterns, NoMatchSaysSo) {
   for (const std::string& pattern : {path("*.rec"), path("absent/*"), path("absent"), ""s}) {
     EXPECT_TRUE(
         throws<FileError>([&] { return match_files(pattern); }, {"no file matches", pattern}));
   }
   EXPECT_TRUE(throws<FileError>([&] { return match_files(path("")); }, {"names a folder"}));
+}
+
+// A link to itself stands in for a folder without permission, which would not stop root.
+TEST_F(FilePatterns, AFolderThatCannotBeEnteredIsNotTakenForAnEmptyOne) {
+  put("a.rec", "");
+  std::filesystem::create_symlink("loop", path("loop"));
+  EXPECT_TRUE(throws<FileError>([&] { return match_files(path("{.,loop}/*.rec")); },
+                                {"cannot list", "symbolic links"}));
+  EXPECT_TRUE(
+      throws<FileError>([&] { return match_files(path("loop/a.rec")); }, {"symbolic links"}));
 }
 
 class QueuedReaders : public RecordFiles {

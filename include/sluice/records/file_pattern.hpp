@@ -6,8 +6,8 @@
 namespace sluice {
 
 /// The files that match a shell pattern (`*`, `?`, `[a-z]`, `{a,b}`), without folders. They are
-/// sorted by bytes, whatever the locale, so every rank of a job gets the same list. A pattern that
-/// is itself the name of a file gives just that file.
+/// sorted by bytes, whatever the locale, so every rank of a job gets the same list. The name of an
+/// existing file, or of an existing folder at the start of the pattern, stands for itself.
 ///
 /// Throws std::filesystem::filesystem_error if nothing matches or a folder cannot be listed.
 [[nodiscard]] std::vector<std::string> match_files(const std::string& pattern);
