@@ -2,9 +2,11 @@
 
 #include <algorithm>
 #include <array>
+#include <cstdlib>
 #include <cstring>
+#include <new>
+#include <optional>
 #include <string>
-#include <utility>
 
 #include "zlib_calls.hpp"
 
@@ -81,12 +83,12 @@ InputStream::InputStream(const std::filesystem::path& path, Compression compress
   if (compression != Compression::none) inflater_ = std::make_unique<Inflater>(file_, compression);
 }
 
-InputStream::~InputStream() = default;
+InputStream::~InputStream() { std::free(buffer_.data()); }
 
-std::optional<std::uint64_t> InputStream::remaining() const {
-  const std::optional<std::uint64_t> size = inflater_ ? std::nullopt : file_.size();
-  if (!size) return std::nullopt;
-  return *size - std::min(*size, offset_);
+bool InputStream::may_hold(std::size_t count) const {
+  if (count <= window_.size() || inflater_) return true;
+  const std::optional<std::uint64_t> size = file_.size();
+  return !size || count <= *size - std::min(*size, offset_);
 }
 
 void InputStream::fill(std::size_t count) {
@@ -104,13 +106,13 @@ void InputStream::fill(std::size_t count) {
 }
 
 void InputStream::grow(std::size_t count) {
-  // Doubling keeps the copying linear. Only bytes known to be on disk justify a longer jump.
-  const std::size_t on_disk = buffer_.empty() ? 0 : std::min(count, remaining().value_or(0));
-  const std::size_t size = std::max({kReadBytes, 2 * buffer_.size(), on_disk});
-  auto larger = std::make_unique_for_overwrite<char[]>(size);
-  window_ = {larger.get(), window_.copy(larger.get(), window_.size())};
-  buffer_ = {larger.get(), size};
-  storage_ = std::move(larger);
+  // At most doubling, as `count` may be a lie. realloc() moves a large block by remapping its
+  // pages, so a long record is never in memory twice.
+  const std::size_t size = std::max(kReadBytes, std::min(count, 2 * buffer_.size()));
+  char* const larger = static_cast<char*>(std::realloc(buffer_.data(), size));
+  if (larger == nullptr) throw std::bad_alloc();
+  buffer_ = {larger, size};
+  window_ = {larger, window_.size()};
 }
 
 }  // namespace sluice::detail

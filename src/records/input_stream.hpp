@@ -4,7 +4,6 @@
 #include <cstdint>
 #include <filesystem>
 #include <memory>
-#include <optional>
 #include <span>
 #include <stdexcept>
 #include <string_view>
@@ -26,6 +25,8 @@ class InputStream {
  public:
   InputStream(const std::filesystem::path& path, Compression compression);
   ~InputStream();
+  InputStream(const InputStream&) = delete;
+  InputStream& operator=(const InputStream&) = delete;
 
   /// At least the next `count` bytes, or all that remain. Valid until the next call. The window
   /// grows only as bytes arrive, so `count` need not be trusted.
@@ -42,9 +43,7 @@ class InputStream {
   }
 
   /// Whether `count` more bytes may come. Only a plain file can tell that they will not.
-  [[nodiscard]] bool may_hold(std::size_t count) const {
-    return count <= window_.size() || count <= remaining().value_or(count);
-  }
+  [[nodiscard]] bool may_hold(std::size_t count) const;
 
   [[nodiscard]] std::uint64_t offset() const noexcept { return offset_; }
   [[nodiscard]] const File& file() const noexcept { return file_; }
@@ -52,14 +51,12 @@ class InputStream {
  private:
   class Inflater;
 
-  [[nodiscard]] std::optional<std::uint64_t> remaining() const;
   void fill(std::size_t count);
   void grow(std::size_t count);
 
   File file_;
   std::unique_ptr<Inflater> inflater_;  // Null for a plain file.
-  std::unique_ptr<char[]> storage_;     // Left uninitialised.
-  std::span<char> buffer_;              // All of `storage_`.
+  std::span<char> buffer_;              // Owned; from realloc().
   std::string_view window_;             // The part of `buffer_` that is read but not yet skipped.
   std::uint64_t offset_ = 0;            // Of `window_`.
 };
