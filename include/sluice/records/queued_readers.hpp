@@ -62,7 +62,7 @@ class QueuedRecordReader {
 
 struct WholeFileReaderOptions {
   /// A longer file is a filesystem_error, before any memory is set aside for it.
-  std::size_t max_file_bytes = kDefaultMaxBytes;
+  std::size_t max_file_bytes = kDefaultMaxRecordBytes;
 };
 
 /// Reads each file that `names` yields as one record. Threads that share it read in parallel.

@@ -9,7 +9,7 @@
 namespace sluice {
 
 /// The longest record or whole file that a reader accepts unless told otherwise: 1 GiB.
-inline constexpr std::size_t kDefaultMaxBytes = std::size_t{1} << 30;
+inline constexpr std::size_t kDefaultMaxRecordBytes = std::size_t{1} << 30;
 
 /// Some bytes, and where they came from.
 struct Record {

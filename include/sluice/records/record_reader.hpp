@@ -18,7 +18,7 @@ namespace sluice {
 struct RecordReaderOptions {
   Compression compression = Compression::none;
   /// A record that claims more is DataLoss, before any memory is set aside for it.
-  std::size_t max_record_bytes = kDefaultMaxBytes;
+  std::size_t max_record_bytes = kDefaultMaxRecordBytes;
   /// If set, damage is reported here instead of being thrown, and the rest of the file is skipped.
   std::function<void(const DataLoss&)> on_data_loss = {};
 };
