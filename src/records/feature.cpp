@@ -1,14 +1,18 @@
 // Reads tf.train.Example by protobuf's own rules: fields come in any order, unknown ones are
 // skipped, and a message that comes twice is merged.
 
+#include <algorithm>
 #include <map>
+#include <stdexcept>
+#include <string>
 
 #include <protozero/exception.hpp>
 #include <protozero/pbf_reader.hpp>
 #include <protozero/varint.hpp>
 
-#include <sluice/records/detail/column.hpp>
-#include <sluice/records/feature.hpp>
+#include <sluice/records/detail/encoded_feature.hpp>
+#include <sluice/records/errors.hpp>
+#include <sluice/records/list_features.hpp>
 
 #include "example_schema.hpp"
 
@@ -18,6 +22,21 @@ namespace {
 
 using protozero::pbf_reader;
 using Wire = protozero::pbf_wire_type;
+
+/// As "feature 'NAME'", with control characters escaped: a name may come from a file.
+std::string describe_feature(std::string_view name) {
+  constexpr std::string_view kHex = "0123456789abcdef";
+  std::string text = "feature '";
+  for (const char letter : name) {
+    const auto code = static_cast<unsigned char>(letter);
+    if (code < 0x20 || code == 0x7f) {
+      text += {'\\', 'x', kHex[code / 16], kHex[code % 16]};
+    } else {
+      text += letter;
+    }
+  }
+  return text + "'";
+}
 
 std::string_view take_bytes(pbf_reader& message) {
   const protozero::data_view view = message.get_view();
@@ -136,6 +155,23 @@ std::string counted(std::size_t count, const char* noun) {
   return std::to_string(count) + " " + noun + (count == 1 ? "" : "s");
 }
 
+/// Throws unless there are `count` values. Stores as many of them as `room` takes.
+template <class T>
+void read_exactly(const EncodedFeature& feature, std::size_t count, std::span<T> room) {
+  if (feature.kind == FeatureKind::none) {
+    throw ParseError(describe_feature(feature.name) + " is missing, and has no default");
+  }
+  std::size_t found = 0;
+  for_each_value<T>(feature, [&](auto value) {
+    if (found < room.size()) room[found] = value;
+    ++found;
+  });
+  if (found != count) {
+    throw ParseError(describe_feature(feature.name) + " has " + counted(found, "value") + ", not " +
+                     std::to_string(count));
+  }
+}
+
 }  // namespace
 
 void find_features(std::string_view record, std::span<EncodedFeature> wanted) {
@@ -147,19 +183,17 @@ void find_features(std::string_view record, std::span<EncodedFeature> wanted) {
 }
 
 template <FeatureValue T>
-void read_exactly(const EncodedFeature& feature, std::span<T> values) {
-  if (feature.kind == FeatureKind::none) {
-    throw ParseError(describe_feature(feature.name) + " is missing, and has no default");
-  }
-  std::size_t count = 0;
-  for_each_value<T>(feature, [&](auto value) {
-    if (count < values.size()) values[count] = value;
-    ++count;
-  });
-  if (count != values.size()) {
-    throw ParseError(describe_feature(feature.name) + " has " + counted(count, "value") + ", not " +
-                     std::to_string(values.size()));
-  }
+T only_value(const EncodedFeature& feature) {
+  T value{};
+  read_exactly(feature, 1, std::span(&value, 1));
+  return value;
+}
+
+template <FeatureValue T>
+void append_exactly(const EncodedFeature& feature, std::size_t count, std::vector<T>& values) {
+  const std::size_t room = std::min(count, feature.entry.size());  // No value is under a byte.
+  values.resize(values.size() + room);
+  read_exactly(feature, count, std::span(values).last(room));
 }
 
 template <FeatureValue T>
@@ -167,18 +201,21 @@ void append_values(const EncodedFeature& feature, std::vector<T>& values) {
   for_each_value<T>(feature, [&](auto value) { values.emplace_back(value); });
 }
 
-template void read_exactly(const EncodedFeature&, std::span<std::int64_t>);
-template void read_exactly(const EncodedFeature&, std::span<float>);
-template void read_exactly(const EncodedFeature&, std::span<std::string>);
-template void read_exactly(const EncodedFeature&, std::span<std::string_view>);
+template std::int64_t only_value(const EncodedFeature&);
+template float only_value(const EncodedFeature&);
+template std::string only_value(const EncodedFeature&);
+template std::string_view only_value(const EncodedFeature&);
+template void append_exactly(const EncodedFeature&, std::size_t, std::vector<std::int64_t>&);
+template void append_exactly(const EncodedFeature&, std::size_t, std::vector<float>&);
+template void append_exactly(const EncodedFeature&, std::size_t, std::vector<std::string>&);
+template void append_exactly(const EncodedFeature&, std::size_t, std::vector<std::string_view>&);
 template void append_values(const EncodedFeature&, std::vector<std::int64_t>&);
 template void append_values(const EncodedFeature&, std::vector<float>&);
 template void append_values(const EncodedFeature&, std::vector<std::string>&);
 template void append_values(const EncodedFeature&, std::vector<std::string_view>&);
 
 std::string_view raw_bytes(const EncodedFeature& feature, const Shape& shape, std::size_t width) {
-  std::string_view bytes;
-  read_exactly(feature, std::span<std::string_view>(&bytes, 1));
+  const auto bytes = only_value<std::string_view>(feature);
   if (bytes.size() % width != 0 || bytes.size() / width != value_count(shape)) {
     throw ParseError(describe_feature(feature.name) + " has " + counted(bytes.size(), "byte") +
                      ", but the shape " + describe(shape) + " takes " +
@@ -193,20 +230,6 @@ void require_default_fits(std::string_view name, std::size_t default_size, const
                                 counted(default_size, "value") + ", but the shape " +
                                 describe(shape) + " takes " + std::to_string(value_count(shape)));
   }
-}
-
-std::string describe_feature(std::string_view name) {
-  constexpr std::string_view kHex = "0123456789abcdef";
-  std::string text = "feature '";
-  for (const char letter : name) {
-    const auto code = static_cast<unsigned char>(letter);
-    if (code < 0x20 || code == 0x7f) {
-      text += {'\\', 'x', kHex[code / 16], kHex[code % 16]};
-    } else {
-      text += letter;
-    }
-  }
-  return text + "'";
 }
 
 }  // namespace detail
@@ -228,7 +251,7 @@ std::vector<FeatureView> list_features(std::string_view record) {
   });
   std::vector<FeatureView> features;
   features.reserve(by_name.size());
-  for (const auto& [name, feature] : by_name) features.emplace_back(feature);
+  for (const auto& [name, feature] : by_name) features.push_back(FeatureView(feature));
   return features;
 }
 

@@ -11,6 +11,7 @@
 #include <gtest/gtest.h>
 
 #include <sluice/records/example_builder.hpp>
+#include <sluice/records/list_features.hpp>
 #include <sluice/records/parse_example.hpp>
 
 #include "expectations.hpp"
@@ -111,6 +112,14 @@ TEST(ParseExample, ABadSpecIsRefusedWhetherOrNotItIsNeeded) {
       [&] { return parse(record, FixedLenFeature<Int>{"k", {2}, Ints{0}}); }, {"default", "'k'"}));
   EXPECT_TRUE(throws<std::invalid_argument>(
       [&] { return parse(record, FixedLenFeature<Int>{"k", {kHuge, kHuge}}); }, {"too large"}));
+}
+
+// A shape may itself come from a record. No machine has room for this one.
+TEST(ParseExample, AShapeThatTheRecordCannotFillIsNotAllocated) {
+  const std::string record = ExampleBuilder().set_int64("k", 1).set_bytes("px", "ab").build();
+  const Shape huge{1 << 28, 1 << 28};
+  EXPECT_TRUE(refuses(record, FixedLenFeature<Int>{"k", huge}, {"'k' has 1 value, not"}));
+  EXPECT_TRUE(refuses(record, RawFeature<char>{"px", huge}, {"'px' has 2 bytes"}));
 }
 
 TEST(ParseExample, BrokenProtobufIsAnErrorWhateverTheDefaults) {

@@ -9,6 +9,7 @@
 #include <sys/mman.h>
 #include <unistd.h>
 
+#include <sluice/records/list_features.hpp>
 #include <sluice/records/parse_example.hpp>
 #include <sluice/records/record_reader.hpp>
 

@@ -9,6 +9,7 @@
 #include <rapidcheck/gtest.h>
 
 #include <sluice/records/example_builder.hpp>
+#include <sluice/records/list_features.hpp>
 #include <sluice/records/parse_example.hpp>
 
 #include "scratch.hpp"

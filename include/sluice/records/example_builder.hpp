@@ -21,6 +21,8 @@ namespace sluice {
 ///
 /// Values are copied at once. Setting a name again replaces its values, so one builder can serve
 /// record after record. A list is any range, or values in braces.
+///
+/// A feature or record of 2 GiB or more, which no protobuf reader accepts, is a std::length_error.
 class ExampleBuilder {
  public:
   ExampleBuilder& set_int64(std::string_view name, std::int64_t value) {
@@ -61,8 +63,7 @@ class ExampleBuilder {
     return set_bytes(name, {reinterpret_cast<const char*>(bytes.data()), bytes.size()});
   }
 
-  /// The record. Features are sorted by name, so equal features give equal bytes. Throws
-  /// std::length_error from 2 GiB up, which no protobuf reader accepts.
+  /// The record. Features are sorted by name, so equal features give equal bytes.
   [[nodiscard]] std::string build() const;
 
  private:

@@ -106,9 +106,10 @@ template <class T>
 
 /// Joins one number, std::array or Tensor from each item into a Tensor with a row for each:
 ///
-///     Tensor<std::uint8_t> images = stack(batch, &Sample::image);  // N x 42 x 42
+///     Tensor<std::uint8_t> images = stack(batch, &Sample::image);
 ///
-/// Throws std::invalid_argument if the shapes differ.
+/// Its shape is [N], [N, the array's size] or [N, the tensors' shape...]. Throws
+/// std::invalid_argument if the shapes differ.
 template <std::ranges::sized_range Items, class Projection = std::identity>
 [[nodiscard]] auto stack(const Items& items, Projection projection = {}) {
   using T = decltype(detail::row_values(std::invoke(projection, *items.begin())))::value_type;

@@ -6,19 +6,12 @@
 //   append(feature, batch)  one more row of it.
 
 #include <cstddef>
-#include <span>
-#include <string_view>
 #include <vector>
 
+#include <sluice/records/detail/encoded_feature.hpp>
 #include <sluice/records/feature_spec.hpp>
 
 namespace sluice::detail {
-
-void require_default_fits(std::string_view name, std::size_t default_size, const Shape& shape);
-
-/// The one bytes value of `feature`. Throws ParseError unless it fills `shape` exactly.
-[[nodiscard]] std::string_view raw_bytes(const EncodedFeature& feature, const Shape& shape,
-                                         std::size_t width);
 
 template <class Spec>
 class Column;
@@ -30,9 +23,7 @@ class Column<ScalarFeature<T>> {
 
   [[nodiscard]] T parse(const EncodedFeature& feature) const {
     if (feature.kind == FeatureKind::none && spec_.default_value) return *spec_.default_value;
-    T value{};
-    read_exactly(feature, std::span<T>(&value, 1));
-    return value;
+    return only_value<T>(feature);
   }
   [[nodiscard]] Tensor<T> start(std::size_t rows) const { return reserve_rows<T>(rows, {}); }
   void append(const EncodedFeature& feature, Tensor<T>& batch) const {
@@ -44,42 +35,14 @@ class Column<ScalarFeature<T>> {
 };
 
 template <class T>
-class Column<FixedLenFeature<T>> {
- public:
-  explicit Column(const FixedLenFeature<T>& spec) : spec_(spec), count_(value_count(spec.shape)) {
-    if (spec.default_value) require_default_fits(spec.name, spec.default_value->size(), spec.shape);
-  }
-
-  [[nodiscard]] Tensor<T> parse(const EncodedFeature& feature) const {
-    Tensor<T> tensor{.shape = spec_.shape, .values = {}};
-    append(feature, tensor);
-    return tensor;
-  }
-  [[nodiscard]] Tensor<T> start(std::size_t rows) const {
-    return reserve_rows<T>(rows, spec_.shape);
-  }
-  void append(const EncodedFeature& feature, Tensor<T>& batch) const {
-    std::vector<T>& values = batch.values;
-    if (feature.kind == FeatureKind::none && spec_.default_value) {
-      values.insert(values.end(), spec_.default_value->begin(), spec_.default_value->end());
-    } else {
-      values.resize(values.size() + count_);
-      read_exactly(feature, std::span(values).last(count_));
-    }
-  }
-
- private:
-  const FixedLenFeature<T>& spec_;
-  std::size_t count_;
-};
-
-template <class T>
 class Column<VarLenFeature<T>> {
  public:
   explicit Column(const VarLenFeature<T>& /*spec*/) noexcept {}
 
   [[nodiscard]] std::vector<T> parse(const EncodedFeature& feature) const {
-    return FeatureView(feature).values<T>();
+    std::vector<T> values;
+    append_values(feature, values);
+    return values;
   }
   [[nodiscard]] Ragged<T> start(std::size_t rows) const {
     Ragged<T> batch;
@@ -93,9 +56,25 @@ class Column<VarLenFeature<T>> {
 };
 
 template <class T>
-class Column<RawFeature<T>> {
+void append_row(const FixedLenFeature<T>& spec, const EncodedFeature& feature,
+                std::vector<T>& values) {
+  if (feature.kind == FeatureKind::none && spec.default_value) {
+    values.insert(values.end(), spec.default_value->begin(), spec.default_value->end());
+  } else {
+    append_exactly(feature, value_count(spec.shape), values);
+  }
+}
+
+template <class T>
+void append_row(const RawFeature<T>& spec, const EncodedFeature& feature, std::vector<T>& values) {
+  append_raw(raw_bytes(feature, spec.shape, sizeof(T)), spec.byte_order, values);
+}
+
+/// The column of a spec whose every row fills its `shape`.
+template <class Spec, class T>
+class ShapedColumn {
  public:
-  explicit Column(const RawFeature<T>& spec) noexcept : spec_(spec) {}
+  explicit ShapedColumn(const Spec& spec) noexcept : spec_(spec) {}
 
   [[nodiscard]] Tensor<T> parse(const EncodedFeature& feature) const {
     Tensor<T> tensor{.shape = spec_.shape, .values = {}};
@@ -106,11 +85,25 @@ class Column<RawFeature<T>> {
     return reserve_rows<T>(rows, spec_.shape);
   }
   void append(const EncodedFeature& feature, Tensor<T>& batch) const {
-    append_raw(raw_bytes(feature, spec_.shape, sizeof(T)), spec_.byte_order, batch.values);
+    append_row(spec_, feature, batch.values);
   }
 
  private:
-  const RawFeature<T>& spec_;
+  const Spec& spec_;
+};
+
+template <class T>
+class Column<FixedLenFeature<T>> : public ShapedColumn<FixedLenFeature<T>, T> {
+ public:
+  explicit Column(const FixedLenFeature<T>& spec) : Column::ShapedColumn(spec) {
+    if (spec.default_value) require_default_fits(spec.name, spec.default_value->size(), spec.shape);
+  }
+};
+
+template <class T>
+class Column<RawFeature<T>> : public ShapedColumn<RawFeature<T>, T> {
+ public:
+  using ShapedColumn<RawFeature<T>, T>::ShapedColumn;
 };
 
 }  // namespace sluice::detail

@@ -1,0 +1,45 @@
+#pragma once
+
+// The features of a serialized tf.train.Example, read in place. Each call throws ParseError for
+// what is malformed, or is not of the type and number asked for.
+
+#include <cstddef>
+#include <span>
+#include <string_view>
+#include <vector>
+
+#include <sluice/records/feature.hpp>
+#include <sluice/records/tensor.hpp>
+
+namespace sluice::detail {
+
+/// Where a feature lies in a record. Its values have not been looked at.
+struct EncodedFeature {
+  std::string_view name;
+  FeatureKind kind = FeatureKind::none;
+  std::string_view entry = {};     // Its entry in the map of features.
+  std::size_t replaced_lists = 0;  // The lists in `entry` that a later one of another kind voids.
+};
+
+/// Locates each of `wanted` by its name, in one pass. An absent one keeps the kind `none`.
+void find_features(std::string_view record, std::span<EncodedFeature> wanted);
+
+template <FeatureValue T>
+[[nodiscard]] T only_value(const EncodedFeature& feature);
+
+/// Allocates no more than the record could fill, so `count` need not be trusted.
+template <FeatureValue T>
+void append_exactly(const EncodedFeature& feature, std::size_t count, std::vector<T>& values);
+
+/// Any number of values; none of an absent feature.
+template <FeatureValue T>
+void append_values(const EncodedFeature& feature, std::vector<T>& values);
+
+/// The one bytes value, which must fill `shape` with numbers of `width` bytes.
+[[nodiscard]] std::string_view raw_bytes(const EncodedFeature& feature, const Shape& shape,
+                                         std::size_t width);
+
+/// Throws std::invalid_argument, as this is the caller's mistake and not the record's.
+void require_default_fits(std::string_view name, std::size_t default_size, const Shape& shape);
+
+}  // namespace sluice::detail
