@@ -29,7 +29,7 @@ checker_args = [
 checker_headers = [public_headers, include_directories('.', '../tests')]
 
 # Sanitizers find faults in Relacy itself. Most of the time is spent in the engine.
-engine = static_library('engine', 'engine/engine.cpp',
+engine = static_library('engine', 'engine/memory.cpp', 'engine/simulation.cpp',
   cpp_args: checker_args + ['-DRL_DO_ASSERT=1'],
   include_directories: checker_headers,
   override_options: ['b_sanitize=none', 'optimization=2'],

@@ -1,7 +1,7 @@
 #pragma once
 
-// What a simulated thread can do. Only engine.cpp includes Relacy, so that models compile quickly
-// and never meet its macros.
+// What a simulated thread can do. Only this folder's sources include Relacy, so that models compile
+// quickly and never meet its macros.
 
 #include <array>
 #include <atomic>
@@ -20,6 +20,9 @@ using Where = std::source_location;
 
 /// The model's own thread, which is number 0, and all that it starts in one schedule.
 inline constexpr unsigned kMaxThreads = 8;
+
+/// A schedule with more steps than this is a livelock.
+inline constexpr unsigned kLivelockSteps = 20'000;
 
 // Choices. Random search draws them; bounded search tries every one.
 

@@ -56,13 +56,15 @@ enum class Extent {
 };
 
 struct Findings {
+  static constexpr std::size_t kMostSites = 512;
+
   Verdict verdict = Verdict::crash;
   Extent extent = Extent::sampled;
   std::uint64_t schedules = 0;
   std::array<char, 2048> reason{};
   Where failed_at;
   std::size_t site_count = 0;
-  std::array<Site, 512> site_storage{};
+  std::array<Site, kMostSites> site_storage{};
 
   [[nodiscard]] std::span<const Site> sites() const { return {site_storage.data(), site_count}; }
 };

@@ -1,0 +1,67 @@
+#pragma once
+
+// What an exploration has done: the sites that it executed, and the events of its latest schedule.
+
+#include <array>
+#include <atomic>
+#include <cstddef>
+#include <cstdint>
+#include <optional>
+#include <span>
+#include <string_view>
+
+#include "engine/explore.hpp"
+
+namespace sluice::verify {
+
+/// Never allocates, because during a simulation the heap belongs to the model.
+class Journal {
+ public:
+  void open(Findings& findings, const std::optional<Mutation>& mutation) {
+    findings_ = &findings;
+    mutation_ = mutation;
+  }
+
+  void begin_schedule(std::uint64_t schedule) {
+    findings_->schedules = schedule;
+    event_count_ = 0;
+  }
+  [[nodiscard]] std::uint64_t schedule() const { return findings_->schedules; }
+
+  /// The one entry for this place in the source.
+  Site& visit(const Site& site) {
+    for (std::size_t hash = site.at.line() * 61 + site.at.column();; ++hash) {
+      Site*& known = site_index_[hash % site_index_.size()];
+      if (known == nullptr) known = &(findings_->site_storage.at(findings_->site_count++) = site);
+      if (same_place(*known, site)) return *known;
+    }
+  }
+
+  /// As written, unless `site` is the one being weakened.
+  [[nodiscard]] std::memory_order order_of(const Site& site) const {
+    return mutation_ && same_place(mutation_->site, site) ? mutation_->weaker : site.order;
+  }
+
+  void add(const Event& event) {
+    if (event_count_ != events_.size()) events_[event_count_++] = event;
+  }
+  [[nodiscard]] std::span<const Event> events() const { return {events_.data(), event_count_}; }
+
+  /// Relacy reports a fault by leaving the fiber, so its position is stored beforehand.
+  void blame(Where at) { findings_->failed_at = at; }
+  void explain(std::string_view why) {
+    why.copy(findings_->reason.data(), findings_->reason.size() - 1);
+  }
+
+ private:
+  Findings* findings_ = nullptr;
+  std::optional<Mutation> mutation_;
+  std::array<Site*, 4 * Findings::kMostSites> site_index_{};
+  std::size_t event_count_ = 0;
+  std::array<Event, std::size_t{4} * kLivelockSteps> events_{};
+};
+
+/// One for the process, as Relacy's own state is.
+inline constinit Journal journal;
+
+}  // namespace sluice::verify
