@@ -184,8 +184,10 @@ template <std::integral N>
 inline void pause(unsigned /*times*/ = 1, Where at = Where::current()) noexcept {
   verify::give_way(at);
 }
-inline void yield(Where at = Where::current()) noexcept { verify::give_way(at); }
 void nap(Duration duration, Where at = Where::current()) noexcept;
+
+/// For models: one round of a loop that waits for another thread.
+inline void yield(Where at = Where::current()) noexcept { verify::give_way(at); }
 
 [[nodiscard]] inline TimePoint now() noexcept { return verify::virtual_now(); }
 

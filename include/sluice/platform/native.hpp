@@ -71,7 +71,7 @@ template <std::integral N>
 
 // Waiting.
 
-/// Idles briefly. Every loop that waits for another thread calls this or yield().
+/// Idles briefly. Every loop that waits for another thread calls this.
 inline void pause(unsigned times = 1) noexcept {
   for (; times != 0; --times) {
 #if defined(__x86_64__)
@@ -83,8 +83,6 @@ inline void pause(unsigned times = 1) noexcept {
 #endif
   }
 }
-
-inline void yield() noexcept { std::this_thread::yield(); }
 
 /// Sleeps briefly, where no wake-up is owed.
 inline void nap(Duration time) noexcept { std::this_thread::sleep_for(time); }
