@@ -41,4 +41,5 @@ checker = executable('sluice-verify', models, harness, concurrent_sources,
   link_whole: engine,
   override_options: ['b_sanitize=none', 'optimization=1'],
 )
+test('verify-driver', find_program('driver/self_test'), args: checker, suite: 'verify')
 test('verify', checker, suite: 'verify', timeout: 600, is_parallel: false)

@@ -5,6 +5,7 @@
 #include <stdexcept>
 #include <string>
 #include <thread>
+#include <utility>
 
 #include <getopt.h>
 
@@ -23,9 +24,9 @@ Checks the models, then weakens each memory order that they execute and requires
   --deep[=N]       multiply the random schedules until there are N in all (100000000)
   --no-mutants     check only the code as it is
   --jobs N         worker processes (one a core)
-  --seed N         start the random searches from this schedule (1)
+  --seed N         seed of the first random schedule (1); each later one takes the next number
   --replay         print the history of the first schedule that fails
-  --mutant ID      replay with one order weakened, as in event_count.cpp:10:relaxed
+  --mutant ID      replay with one order weakened; ID is FILE:LINE:ORDER, with the weaker order
 )";
 
 std::uint64_t positive_number(std::string_view text) {
@@ -55,7 +56,7 @@ std::optional<Settings> parse(int argc, char** argv) {
     switch (flag) {
       case 'd': settings.deep = optarg != nullptr ? positive_number(optarg) : kDeepSchedules; break;
       case 'n': settings.mutants = false; break;
-      case 'j': settings.jobs = static_cast<unsigned>(positive_number(optarg)); break;
+      case 'j': settings.jobs = positive_number(optarg); break;
       case 's': settings.seed = positive_number(optarg); break;
       case 'r': settings.replay = true; break;
       case 'm': settings.mutant = optarg; break;
@@ -78,21 +79,23 @@ std::vector<std::string> argued_mutants() {
   return keys;
 }
 
+/// What does not go through the seam, no model can see.
+bool report_seam(const Sources& sources) {
+  const std::vector<std::string> bypasses = sources.seam_bypasses();
+  for (const std::string& bypass : bypasses) {
+    std::printf("FAIL: %s bypasses sluice::platform\n", bypass.c_str());
+  }
+  return bypasses.empty();
+}
+
 bool check(const Settings& settings) {
   const Sources sources(SLUICE_SOURCE_ROOT);
   std::vector<Run> runs = plan_runs(settings);
   if (settings.replay && !settings.mutant) return replay(runs, sources);
 
   execute(runs, settings.jobs);
-  if (settings.mutant) {
-    const std::vector<Mutant> mutants = find_mutants(runs, sources);
-    const auto mutant = std::ranges::find(mutants, *settings.mutant, &Mutant::id);
-    if (mutant == mutants.end()) throw std::invalid_argument("these models have no such mutant");
-    std::erase_if(runs, [](const Run& run) { return run.findings.verdict != Verdict::pass; });
-    for (Run& run : runs) run.exploration.mutation = mutant->mutation;
-    return replay(runs, sources);
-  }
-  return report_runs(runs, sources) &&
+  if (settings.mutant) return replay_mutant(*settings.mutant, std::move(runs), sources);
+  return report_runs(runs, sources) && report_seam(sources) &&
          (!settings.mutants || check_mutants(runs, sources, argued_mutants(), settings));
 }
 

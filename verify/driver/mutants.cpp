@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <cstdio>
+#include <stdexcept>
 #include <tuple>
 
 #include "driver/workers.hpp"
@@ -16,6 +17,15 @@ constexpr std::uint64_t kFirstTry = 200;
 constexpr std::uint64_t kGrowth = 5;
 constexpr std::uint64_t kLastTry = 125'000;
 constexpr std::uint64_t kLastTryIfArgued = 1'000;
+
+struct Mutant {
+  Mutation mutation;
+  /// Survives edits elsewhere in the file: "first_error.hpp get [first-error] load
+  /// acquire>relaxed".
+  std::string key;
+  /// For the command line: "first_error.hpp:10:relaxed".
+  std::string id;
+};
 
 struct Kill {
   const Run* by = nullptr;
@@ -88,8 +98,7 @@ Kill hunt(const Mutation& mutation, std::span<const Run> runs, std::uint64_t las
   return {};
 }
 
-}  // namespace
-
+/// Every weakening by one step of a shipped order that `runs` executed.
 std::vector<Mutant> find_mutants(std::span<const Run> runs, const Sources& sources) {
   std::vector<Mutant> mutants;
   for (const Site& site : ordered_sites(runs, sources)) {
@@ -107,6 +116,21 @@ std::vector<Mutant> find_mutants(std::span<const Run> runs, const Sources& sourc
     }
   }
   return mutants;
+}
+
+}  // namespace
+
+bool replay_mutant(const std::string& id, std::vector<Run> runs, const Sources& sources) {
+  const std::vector<Mutant> mutants = find_mutants(runs, sources);
+  const auto mutant = std::ranges::find(mutants, id, &Mutant::id);
+  if (mutant == mutants.end()) {
+    std::string message = "no mutant is called '" + id + "'; these models have";
+    for (const Mutant& other : mutants) message.append("\n  ").append(other.id);
+    throw std::invalid_argument(mutants.empty() ? message + " none" : message);
+  }
+  std::erase_if(runs, [](const Run& run) { return run.findings.verdict != Verdict::pass; });
+  for (Run& run : runs) run.exploration.mutation = mutant->mutation;
+  return replay(runs, sources);
 }
 
 bool check_mutants(std::span<const Run> runs, const Sources& sources,

@@ -11,22 +11,15 @@
 
 namespace sluice::verify {
 
-struct Mutant {
-  Mutation mutation;
-  /// Survives edits elsewhere in the file: "event_count.cpp Ticket [interrupt] load
-  /// acquire>relaxed".
-  std::string key;
-  /// For the command line: "event_count.cpp:10:relaxed".
-  std::string id;
-};
-
-/// Every weakening by one step of a shipped order that `runs` executed.
-[[nodiscard]] std::vector<Mutant> find_mutants(std::span<const Run> runs, const Sources& sources);
-
 /// Hunts each mutant with the models that execute it, and prints the table. False if one survives
 /// that is not among the `argued` keys; or, when every model ran, if an order was never executed,
 /// an argued key matches nothing, or fewer than nine in ten die.
 [[nodiscard]] bool check_mutants(std::span<const Run> runs, const Sources& sources,
                                  std::span<const std::string> argued, const Settings& settings);
+
+/// As replay(), with the order that `id` names weakened. Throws std::invalid_argument if the runs
+/// that passed do not execute it.
+[[nodiscard]] bool replay_mutant(const std::string& id, std::vector<Run> runs,
+                                 const Sources& sources);
 
 }  // namespace sluice::verify

@@ -16,10 +16,29 @@ constexpr std::uint64_t kMostBoundedSchedules = 3'000'000;
 
 bool is_control(const Model& model) { return model.options.expected != Verdict::pass; }
 
-bool is_selected(const Model& model, const Settings& settings) {
-  return settings.filters.empty() || std::ranges::any_of(settings.filters, [&](const auto& part) {
-           return model.name.find(part) != std::string::npos;
-         });
+bool is_named(const Model& model, const std::string& part) {
+  return model.name.find(part) != std::string::npos;
+}
+
+std::vector<const Model*> selected_models(const Settings& settings) {
+  for (const std::string& part : settings.filters) {
+    if (std::ranges::none_of(all_models(), [&](const Model& m) { return is_named(m, part); })) {
+      throw std::invalid_argument("no model has '" + part + "' in its name");
+    }
+  }
+  std::vector<const Model*> models;
+  for (const Model& model : all_models()) {
+    const auto names_it = [&](const std::string& part) { return is_named(model, part); };
+    if (settings.filters.empty() || std::ranges::any_of(settings.filters, names_it)) {
+      models.push_back(&model);
+    }
+  }
+  // A control fails by design, and would hide the failure that a replay is after.
+  const auto fails_by_design = [](const Model* model) { return is_control(*model); };
+  if (settings.replay && !std::ranges::all_of(models, fails_by_design)) {
+    std::erase_if(models, fails_by_design);
+  }
+  return models;
 }
 
 void deepen(std::span<Run> runs, std::uint64_t total) {
@@ -29,7 +48,7 @@ void deepen(std::span<Run> runs, std::uint64_t total) {
   std::uint64_t ordinary = 0;
   for (const Run& run : runs) ordinary += counts(run) ? run.exploration.max_schedules : 0;
   for (Run& run : runs) {
-    if (counts(run)) run.exploration.max_schedules *= (total + ordinary - 1) / ordinary;
+    if (counts(run)) run.exploration.max_schedules *= (total - 1) / ordinary + 1;
   }
 }
 
@@ -46,19 +65,32 @@ bool reaches(const Run& run, std::string_view goal, const Sources& sources) {
   });
 }
 
-/// What is wrong with `run`, or nothing.
-std::string complaint(const Run& run, const Sources& sources) {
-  const Options& options = run.model->options;
-  const Verdict verdict = run.findings.verdict;
-  if (verdict != options.expected) {
-    return verdict == Verdict::pass ? "the control was not rejected" : to_string(verdict);
-  }
-  if (is_control(*run.model)) return {};
-  if (run.exploration.bound) return run.findings.extent == Extent::sampled ? "unfinished" : "";
-  for (const std::string& goal : options.reaches) {
-    if (!reaches(run, goal, sources)) return "never reached " + goal;
+/// A path that the random search had to reach and did not, or nothing.
+std::string missed_path(const Run& run, const Sources& sources) {
+  if (run.exploration.bound || run.findings.verdict != Verdict::pass) return {};
+  for (const std::string& goal : run.model->options.reaches) {
+    if (!reaches(run, goal, sources)) return goal;
   }
   return {};
+}
+
+struct Judgement {
+  bool as_expected;
+  std::string text;
+};
+
+Judgement judge(const Run& run, const Sources& sources) {
+  const std::string missed = missed_path(run, sources);
+  const Verdict verdict = missed.empty() ? run.findings.verdict : Verdict::missed_path;
+  const std::string found = to_string(verdict) + (missed.empty() ? "" : " " + missed);
+  if (verdict != run.model->options.expected) {
+    return {false, verdict == Verdict::pass ? "the control was not rejected" : found};
+  }
+  if (is_control(*run.model)) return {true, "pass (rejected: " + found + ")"};
+  if (run.exploration.bound && run.findings.extent == Extent::sampled) {
+    return {false, "unfinished; lower its bound"};
+  }
+  return {true, found};
 }
 
 void print_failure(const Findings& findings, const Sources& sources) {
@@ -91,31 +123,30 @@ const char* to_string(Verdict verdict) {
     case Verdict::leak: return "leak";
     case Verdict::deadlock: return "deadlock";
     case Verdict::livelock: return "livelock";
+    case Verdict::missed_path: return "never reached";
   }
   return "?";
 }
 
 std::vector<Run> plan_runs(const Settings& settings) {
   std::vector<Run> runs;
-  for (const Model& model : all_models()) {
-    if (!is_selected(model, settings)) continue;
-    const Options& options = model.options;
-    runs.push_back({&model,
-                    {.model = model.body,
-                     .first_seed = settings.seed.value_or(1),
+  for (const Model* model : selected_models(settings)) {
+    const Options& options = model->options;
+    runs.push_back({model,
+                    {.model = model->body,
+                     .first_seed = settings.seed,
                      .max_schedules = std::max<std::uint64_t>(options.random, 1)}});
     if (options.bound) {
       runs.push_back(
-          {&model,
-           {.model = model.body, .bound = options.bound, .max_schedules = kMostBoundedSchedules}});
+          {model,
+           {.model = model->body, .bound = options.bound, .max_schedules = kMostBoundedSchedules}});
     }
   }
-  if (runs.empty()) throw std::invalid_argument("no model has such a name");
   if (settings.deep) deepen(runs, *settings.deep);
   return runs;
 }
 
-void execute(std::span<Run> runs, unsigned jobs) {
+void execute(std::span<Run> runs, std::size_t jobs) {
   struct Timed {
     Findings findings;
     std::clock_t cpu_time;
@@ -140,16 +171,14 @@ bool report_runs(std::span<const Run> runs, const Sources& sources) {
   std::size_t failures = 0;
   for (const Run& run : runs) {
     const Findings& findings = run.findings;
-    const std::string problem = complaint(run, sources);
-    std::string verdict = to_string(findings.verdict);
-    if (is_control(*run.model)) verdict.insert(0, "pass (rejected: ").append(")");
-    if (!problem.empty()) verdict = "FAIL: " + problem;
-    std::printf("%-*s  %-8s %10" PRIu64 " %7.1f  %s\n", width, run.model->name.c_str(),
-                search_name(run).c_str(), findings.schedules, run.seconds, verdict.c_str());
+    const auto [as_expected, verdict] = judge(run, sources);
+    std::printf("%-*s  %-8s %10" PRIu64 " %7.1f  %s%s\n", width, run.model->name.c_str(),
+                search_name(run).c_str(), findings.schedules, run.seconds,
+                as_expected ? "" : "FAIL: ", verdict.c_str());
     schedules += findings.schedules;
-    failures += problem.empty() ? 0U : 1U;
+    failures += as_expected ? 0U : 1U;
 
-    if (problem.empty() || findings.verdict == Verdict::pass) continue;
+    if (as_expected || findings.verdict == Verdict::pass) continue;
     std::printf("    ");
     print_failure(findings, sources);
     std::printf("    scripts/verify --replay %s", run.model->name.c_str());

@@ -13,12 +13,12 @@ namespace sluice::verify {
 
 struct Settings {
   std::vector<std::string> filters;  ///< Parts of model names; none means every model.
-  unsigned jobs = 2;
+  std::size_t jobs = 2;
   bool mutants = true;
   /// Random schedules are multiplied until there are this many in all.
   std::optional<std::uint64_t> deep;
   bool replay = false;
-  std::optional<std::uint64_t> seed;
+  std::uint64_t seed = 1;  ///< Of the first random schedule; each later one takes the next.
   std::optional<std::string> mutant;
 };
 
@@ -30,8 +30,9 @@ struct Run {
   double seconds = 0;
 };
 
+/// Throws std::invalid_argument for a filter that matches no model.
 [[nodiscard]] std::vector<Run> plan_runs(const Settings& settings);
-void execute(std::span<Run> runs, unsigned jobs);
+void execute(std::span<Run> runs, std::size_t jobs);
 
 /// Prints the table. False if any verdict is not the expected one, or a rare path was missed.
 [[nodiscard]] bool report_runs(std::span<const Run> runs, const Sources& sources);

@@ -12,6 +12,16 @@ namespace {
 
 constexpr auto npos = std::string_view::npos;
 
+constexpr std::array kBehindTheSeam{
+    "std::atomic",       "__atomic",
+    "std::thread",       "std::jthread",
+    "std::this_thread",  "thread_local",
+    "pthread_",          "std::mutex",
+    "std::shared_mutex", "std::condition_variable",
+    "std::call_once",    "std::stop_callback",
+    "_clock::now",
+};
+
 std::string_view trim(std::string_view text) {
   return text.substr(std::min(text.find_first_not_of(' '), text.size()));
 }
@@ -23,24 +33,31 @@ bool is_shipped_path(std::string_view path) {
 
 std::string_view code_of(std::string_view line) { return line.substr(0, line.find("//")); }
 
-/// Finds each order, and the parentheses around it.
+bool starts_with_strong_order(std::string_view code) {
+  for (const std::string_view prefix : {"memory_order_", "memory_order::"}) {
+    if (code.starts_with(prefix)) return !code.substr(prefix.size()).starts_with("relaxed");
+  }
+  return false;
+}
+
+/// Adds the parentheses around each order, so a compare-exchange with two is added twice. An order
+/// outside any stands for itself.
 void add_ordered_calls(const std::string& file, const std::vector<std::string>& lines,
                        std::vector<OrderedCall>& calls) {
   struct Parenthesis {
     unsigned line;
-    bool ordered;
+    unsigned orders;
   };
   std::vector<Parenthesis> open;
   for (unsigned number = 1; number <= lines.size(); ++number) {
     for (auto rest = code_of(lines[number - 1]); !rest.empty(); rest.remove_prefix(1)) {
-      if (rest.front() == '(') open.push_back({number, false});
-      if (open.empty()) continue;
-      if (rest.starts_with("memory_order_") || rest.starts_with("memory_order::")) {
-        open.back().ordered |= rest.find("relaxed") > std::string_view("memory_order::").size();
-      }
-      if (rest.front() == ')') {
-        if (open.back().ordered) calls.push_back({file, open.back().line, number});
+      if (rest.front() == '(') {
+        open.push_back({number, 0});
+      } else if (rest.front() == ')' && !open.empty()) {
+        calls.insert(calls.end(), open.back().orders, {file, open.back().line, number});
         open.pop_back();
+      } else if (starts_with_strong_order(rest)) {
+        open.empty() ? calls.push_back({file, number, number}) : void(++open.back().orders);
       }
     }
   }
@@ -112,6 +129,20 @@ std::vector<OrderedCall> Sources::ordered_calls_outside(std::span<const Site> ex
     if (call != calls.end()) calls.erase(call);
   }
   return calls;
+}
+
+std::vector<std::string> Sources::seam_bypasses() const {
+  std::vector<std::string> bypasses;
+  for (const auto& [path, lines] : files_) {
+    if (!is_shipped_path(path)) continue;
+    for (std::size_t i = 0; i != lines.size(); ++i) {
+      for (const std::string_view name : kBehindTheSeam) {
+        if (code_of(lines[i]).find(name) == npos) continue;
+        bypasses.push_back(std::string(name) + " at " + path + ":" + std::to_string(i + 1));
+      }
+    }
+  }
+  return bypasses;
 }
 
 std::string_view function_name(Where at) {

@@ -12,7 +12,7 @@
 
 namespace sluice::verify {
 
-/// A call that is written with an order stronger than relaxed.
+/// The call around one order that is stronger than relaxed.
 struct OrderedCall {
   std::string file;
   unsigned first_line;
@@ -36,6 +36,9 @@ class Sources {
   /// The shipped calls that none of `executed`, which are distinct, accounts for.
   [[nodiscard]] std::vector<OrderedCall> ordered_calls_outside(
       std::span<const Site> executed) const;
+
+  /// Where shipped code names an atomic, thread, lock or clock that is not the seam's.
+  [[nodiscard]] std::vector<std::string> seam_bypasses() const;
 
  private:
   [[nodiscard]] std::string_view line(const std::string& path, std::size_t number) const;

@@ -22,6 +22,7 @@ enum class Verdict {
   leak,
   deadlock,
   livelock,
+  missed_path,  ///< No schedule got to one of Options::reaches. Only the driver says so.
 };
 
 enum class Access { load, store, update, compare_exchange, label };

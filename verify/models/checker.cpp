@@ -1,6 +1,8 @@
 // The checker's own tests: it must reject each kind of fault, and accept what the seam promises.
 
-#include <chrono>
+#include <array>
+#include <cstdlib>
+#include <mutex>
 #include <stop_token>
 #include <system_error>
 
@@ -56,6 +58,20 @@ SLUICE_MODEL(rejects_relying_on_a_wake_up_to_order_memory, .bound = 0,
 SLUICE_MODEL(rejects_a_lost_wake_up, .bound = 0, .expected = Verdict::deadlock) {
   Atomic<std::uint32_t> word;
   concurrently({[&] { platform::park(word, 0); }, [&] { platform::unpark(&word, 1); }});
+}
+
+SLUICE_MODEL(rejects_spinning_for_ever, .bound = 0, .expected = Verdict::livelock) {
+  const Atomic<bool> ready;
+  while (!ready.load(acquire)) platform::yield();
+}
+
+SLUICE_MODEL(rejects_a_model_that_ends_the_process, .expected = Verdict::crash) {
+  std::_Exit(EXIT_SUCCESS);
+}
+
+SLUICE_MODEL(rejects_a_model_that_misses_its_rare_path, .random = 100, .reaches = {"taken", "rare"},
+             .expected = Verdict::missed_path) {
+  reached(choose(2) < 2 ? "taken" : "rare");
 }
 
 SLUICE_MODEL(rejects_an_element_that_is_never_destroyed, .expected = Verdict::leak) {

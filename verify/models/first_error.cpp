@@ -6,6 +6,15 @@
 
 namespace sluice::verify {
 
+// One thread needs no order, so driver/self_test has this model leave its mutants alive.
+SLUICE_MODEL(a_second_offer_is_dropped, .random = 1) {
+  const std::exception_ptr one = std::make_exception_ptr(1);
+  detail::FirstError first;
+  first.offer(one);
+  first.offer(std::make_exception_ptr(2));
+  SLUICE_EXPECT(first.get() == one);
+}
+
 SLUICE_MODEL(the_first_offer_is_kept_and_safely_read, .random = 2'000, .bound = kFullSearch,
              .reaches = {"read while racing"}) {
   const std::exception_ptr one = std::make_exception_ptr(1);
