@@ -75,6 +75,12 @@ void Crew::measure(benchmark::State& state) {
 }
 
 void Crew::measure_suspended(std::size_t first, std::size_t slack, benchmark::State& state) {
+  warm_up();
+  watch_suspended(first, slack).record(state);
+}
+
+// Nothing here may allocate, as the suspended thread may hold one of malloc's locks.
+Crew::Reading Crew::watch_suspended(std::size_t first, std::size_t slack) {
   const auto others_go_on = [&] {
     for (double items = 0; items <= static_cast<double>(slack);) {
       const double more = watch(100us).items;
@@ -85,7 +91,6 @@ void Crew::measure_suspended(std::size_t first, std::size_t slack, benchmark::St
     return true;
   };
 
-  warm_up();
   Suspender suspender;
   const auto give_up = std::chrono::steady_clock::now() + 5 * window();
   for (std::size_t turn = 0;; ++turn) {
@@ -93,7 +98,7 @@ void Crew::measure_suspended(std::size_t first, std::size_t slack, benchmark::St
     const bool is_last = std::chrono::steady_clock::now() > give_up;
     if (others_go_on() && !is_last) continue;
     const Reading reading = watch(window());
-    if (reading.items == 0 || is_last) return reading.record(state);
+    if (reading.items == 0 || is_last) return reading;
   }
 }
 

@@ -58,6 +58,7 @@ class Crew {
   void warm_up();
   [[nodiscard]] std::uint64_t steps() const noexcept;
   [[nodiscard]] Reading watch(Seconds time) const;
+  [[nodiscard]] Reading watch_suspended(std::size_t first, std::size_t slack);
 
   unsigned steps_per_item_;
   std::atomic<bool> started_{false};
