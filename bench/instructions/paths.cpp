@@ -12,24 +12,24 @@
 #include <sluice/coordinator.hpp>
 #include <sluice/critical_section.hpp>
 #include <sluice/fifo_queue.hpp>
+#include <sluice/shuffle_queue.hpp>
 
 namespace {
 
 using sluice::Status;
-using Fifo = sluice::FifoQueue<std::uint64_t>;
 
-constexpr std::size_t kCapacity = 1024;
+constexpr std::size_t kLap = 1024;
 constexpr std::size_t kBatch = 64;
 
 /// Out of line, so that one path's code does not depend on the others in this file.
 template <class Call>
 [[gnu::noinline]] std::size_t repeat(Call& call) {
   std::size_t items = 0;
-  for (std::size_t step = 1; items < kCapacity && step != 0; items += step) step = call();
+  for (std::size_t step = 1; items < kLap && step != 0; items += step) step = call();
   return items;
 }
 
-/// Counts `call`, loop included, over many laps of `kCapacity` items; `prepare` precedes each lap.
+/// Counts `call`, loop included, over many laps of `kLap` items; `prepare` precedes each lap.
 /// `call` returns how many items it dealt with, so a path cannot get cheaper by failing.
 template <class Prepare, class Call>
 void count(const std::string& path, Prepare prepare, Call call) {
@@ -39,9 +39,9 @@ void count(const std::string& path, Prepare prepare, Call call) {
     CALLGRIND_TOGGLE_COLLECT;
     const std::size_t items = repeat(call);
     CALLGRIND_TOGGLE_COLLECT;
-    if (items != kCapacity) throw std::runtime_error(path + " gave the wrong answer");
+    if (items != kLap) throw std::runtime_error(path + " gave the wrong answer");
   }
-  const std::string label = std::to_string(kLaps * kCapacity) + ' ' + path;
+  const std::string label = std::to_string(kLaps * kLap) + ' ' + path;
   CALLGRIND_DUMP_STATS_AT(label.c_str());
 }
 
@@ -50,8 +50,9 @@ bool holds_seven(const Result& result) {
   return result && *result == 7;
 }
 
-void count_fifo() {
-  Fifo queue(kCapacity);
+/// `queue` has room for a lap above its floor.
+template <class Queue>
+void count_queue(const std::string& name, Queue queue) {
   const auto fill = [&] {
     while (queue.try_push(7) == Status::ok) {
     }
@@ -62,15 +63,17 @@ void count_fifo() {
   };
   std::array<std::uint64_t, kBatch> batch{};
 
-  count("fifo try_push", drain, [&] { return queue.try_push(7) == Status::ok; });
-  count("fifo try_push, full", fill, [&] { return queue.try_push(7) == Status::full; });
-  count("fifo push", drain, [&] { return queue.push(7) == Status::ok; });
-  count("fifo try_pop", fill, [&] { return holds_seven(queue.try_pop()); });
-  count("fifo try_pop, empty", drain, [&] { return queue.try_pop().status() == Status::empty; });
-  count("fifo pop", fill, [&] { return holds_seven(queue.pop()); });
-  count("fifo push_many", drain, [&] { return queue.push_many(batch).count; });
-  count("fifo try_pop_many", fill, [&] { return queue.try_pop_many(batch.data(), kBatch).count; });
-  count("fifo pop_up_to", fill, [&] { return queue.pop_up_to(batch.data(), kBatch).count; });
+  fill();  // Up to the floor, which stays.
+  count(name + " try_push", drain, [&] { return queue.try_push(7) == Status::ok; });
+  count(name + " try_push, full", fill, [&] { return queue.try_push(7) == Status::full; });
+  count(name + " push", drain, [&] { return queue.push(7) == Status::ok; });
+  count(name + " try_pop", fill, [&] { return holds_seven(queue.try_pop()); });
+  count(name + " try_pop, empty", drain, [&] { return queue.try_pop().status() == Status::empty; });
+  count(name + " pop", fill, [&] { return holds_seven(queue.pop()); });
+  count(name + " push_many", drain, [&] { return queue.push_many(batch).count; });
+  count(name + " try_pop_many", fill,
+        [&] { return queue.try_pop_many(batch.data(), kBatch).count; });
+  count(name + " pop_up_to", fill, [&] { return queue.pop_up_to(batch.data(), kBatch).count; });
 }
 
 void count_section() {
@@ -86,7 +89,10 @@ void count_coordinator() {
 }  // namespace
 
 int main() {
-  count_fifo();
+  constexpr std::size_t kFloor = 9 * kLap;
+  count_queue("fifo", sluice::FifoQueue<std::uint64_t>(kLap));
+  count_queue("shuffle", sluice::ShuffleQueue<std::uint64_t>(
+                             {.capacity = kFloor + kLap, .min_after_dequeue = kFloor, .seed = 1}));
   count_section();
   count_coordinator();
   std::cout << SLUICE_BENCH_TOOLCHAIN << '\n';
