@@ -28,35 +28,46 @@ def build(options, program):
     if not options.no_build:
         try_to_install("peers", "records")
         if not (folder / "build.ninja").exists():
-            settings = ["-Dbench=true", "-Doptimization=2", "-Ddebug=false", "-Dwerror=true"]
+            settings = ["-Dbench=true", "-Doptimization=2", "-Ddebug=false"]
+            # A warning from another compiler or peer must not keep anyone from measuring.
+            settings += ["-Dwerror=true"] if options.action is check else []
             subprocess.run(["meson", "setup", *settings, folder, ROOT], check=True)
         if "FOLLY_PREFIX" in os.environ:
             setting = "-Dfolly_prefix=" + os.environ["FOLLY_PREFIX"]
             subprocess.run(["meson", "configure", setting, folder], check=True)
         jobs = str(len(os.sched_getaffinity(0)))
         subprocess.run(["ninja", "-C", folder, "-j", jobs, "bench/" + program], check=True)
-    return folder / "bench" / program
+    path = folder / "bench" / program
+    if not path.exists():
+        raise BenchError(f"{path} is not built; leave out --no-build")
+    return path
 
 
-def publish(results, options):
-    out = options.out or options.build_dir / "report"
-    out.mkdir(parents=True, exist_ok=True)
-    results.save(out / "results.json")
+def report_folder(options):
+    folder = options.out or options.build_dir / "report"
+    folder.mkdir(parents=True, exist_ok=True)
+    return folder
+
+
+def publish(results, folder, options):
     text = tables.report(results)
-    (out / "report.md").write_text(text, encoding="utf-8")
+    (folder / "report.md").write_text(text, encoding="utf-8")
     print(text)
     if not options.no_charts:
         try_to_install("charts")
         from report import charts  # Only here: nothing else needs matplotlib.
 
-        charts.draw_all(results, out)
-    print(f"Written to {out}")
+        charts.draw_all(results, folder)
+    print(f"Written to {folder}")
 
 
 def run(options):
-    """Measures, and writes results.json, report.md and SVG charts. About 5 minutes in full."""
+    """Measures, and writes results.json, report.md and SVG charts. Takes minutes in full."""
+    folder = report_folder(options)  # First, so that a bad one costs no measurements.
     program = build(options, "sluice-bench")
-    publish(runner.measure(program, options.filter, options.rounds, options.seconds), options)
+    results = runner.measure(program, options.filter, options.rounds, options.seconds)
+    results.save(folder / "results.json")
+    publish(results, folder, options)
 
 
 def check(options):
@@ -69,7 +80,7 @@ def check(options):
 
 def report(options):
     """Writes the tables and charts again from saved results."""
-    publish(Results.load(options.results), options)
+    publish(Results.load(options.results), report_folder(options), options)
 
 
 def compare(options):
@@ -90,10 +101,10 @@ def pattern(text):
         raise argparse.ArgumentTypeError(f"not a regular expression: {error}") from None
 
 
-def positive(kind):
+def within(kind, least, most):
     def number(text):
-        if not kind(text) > 0:
-            raise argparse.ArgumentTypeError("must be above 0")
+        if not least <= kind(text) <= most:
+            raise argparse.ArgumentTypeError(f"must be from {least} to {most}")
         return kind(text)
 
     return number
@@ -101,7 +112,7 @@ def positive(kind):
 
 def parse(arguments):
     parser = argparse.ArgumentParser(prog="scripts/bench", description=__doc__)
-    commands = parser.add_subparsers(required=True)
+    commands = parser.add_subparsers(required=True, metavar="COMMAND")
 
     def command(name, action):
         sub = commands.add_parser(name, help=action.__doc__, description=action.__doc__)
@@ -117,8 +128,9 @@ def parse(arguments):
 
     option = command("run", run)
     option("--filter", type=pattern, default="", metavar="REGEX", help="only names that match")
-    option("--rounds", type=positive(int), default=7, help="repetitions (default: 7)")
-    option("--seconds", type=positive(float), default=0.03, help="of each run (default: 0.03)")
+    option("--rounds", type=within(int, 1, 1000), default=7, help="repetitions (default: 7)")
+    option("--seconds", type=within(float, 0.001, 10), default=0.03,
+           help="of each run (default: 0.03); the backlog of an unbounded peer grows with it")
     command("check", check)
     command("report", report)("results", type=Path)
     option = command("compare", compare)

@@ -1,12 +1,16 @@
 """Tests of the arithmetic and the failure paths behind scripts/bench."""
 
+import contextlib
 import importlib.util
+import io
+import json
 import math
 import tempfile
 import unittest
 from pathlib import Path
 from xml.etree import ElementTree
 
+import bench
 from report import BenchError, instructions, runner, tables, targets
 from report.results import Name, Results
 
@@ -79,6 +83,15 @@ class Verdicts(unittest.TestCase):
         words = [instructions.verdict(count, 100) for count in (90, 103, 104, None)]
         self.assertEqual(words, ["under", "ok", "OVER", "GONE"])
 
+    def test_where_there_are_budgets_every_path_keeps_to_one(self):
+        with contextlib.redirect_stdout(io.StringIO()):
+            instructions.hold_to({}, "gcc", {"new": 9})
+            instructions.hold_to({"old": 5}, "gcc", {"old": 5})
+            for counts, fault in [({"old": 5, "new": 9}, "new: NO BUDGET"), ({"old": 9}, "old: OVER"),
+                                  ({"new": 5}, "old: GONE")]:
+                with self.assertRaisesRegex(BenchError, fault):
+                    instructions.hold_to({"old": 5}, "gcc", counts)
+
 
 class Files(unittest.TestCase):
     ODD = "a|<b>&$x^$"
@@ -96,10 +109,34 @@ class Files(unittest.TestCase):
             with self.assertRaisesRegex(BenchError, "a/b failed.*\nwhy"):
                 runner._run(program, ["a/b/c"], 0.01)
 
-    def test_another_file_is_refused_by_name(self):
-        (self.folder / "other.json").write_text("[]")
-        with self.assertRaisesRegex(BenchError, "other.json is not"):
-            Results.load(self.folder / "other.json")
+    def test_a_broken_file_is_refused_with_its_name_and_fault(self):
+        def saved(rounds, name="a/b", **context):
+            return json.dumps({"context": {**CONTEXT, **context}, "samples": {name: rounds}})
+
+        good = [{"time_ns": 1}]
+        for text, fault in [
+            (saved(good)[:-1], "Expecting"),
+            ("[]", "'samples' is missing"),
+            (saved(good, cpu=None), "'cpu' is missing"),
+            (saved(good, name="real_time"), "ROW/SUBJECT"),
+            (saved([]), "'a/b' needs samples"),
+            (saved([{"time_ns": 1, "other": "1"}]), "'a/b' needs samples"),
+            (saved([{"time_ns": math.nan}]), "'a/b' needs samples"),
+            (saved([{"other": 1}]), "'a/b' needs one kind"),
+            (saved([{"p50_ns": 1}, {"time_ns": 1}]), "'a/b' needs one kind"),
+        ]:
+            (self.folder / "other.json").write_text(text)
+            with self.subTest(text), self.assertRaisesRegex(BenchError, f"other.json is not.*{fault}"):
+                Results.load(self.folder / "other.json")
+
+    def test_reporting_an_older_run_keeps_the_latest_measurements(self):
+        older, latest = self.folder / "older.json", self.folder / "results.json"
+        results({"sluice": [1]}).save(older)
+        results({"sluice": [2]}).save(latest)
+        measured = latest.read_text()
+        with contextlib.redirect_stdout(io.StringIO()):
+            bench.report(bench.parse(["report", str(older), "--no-charts", f"--out={self.folder}"]))
+        self.assertEqual(latest.read_text(), measured)
 
     def test_names_stay_text_in_tables(self):
         self.assertIn(r"a\|\<b\>\&\$x^\$", tables.report(results({self.ODD: [1]})))
@@ -108,7 +145,7 @@ class Files(unittest.TestCase):
     def test_names_stay_text_in_charts(self):
         from report import charts
 
-        charts.draw_all(results({self.ODD: [1, 2]}), self.folder)
+        charts.draw_all(results({self.ODD: [1, 2], "\x01": [1, 2]}), self.folder)
         self.assertIn(self.ODD, ElementTree.parse(self.folder / "fifo-try.svg").getroot().itertext())
 
 

@@ -78,8 +78,8 @@ int main(int argc, char** argv) {
   // NOLINTNEXTLINE(concurrency-mt-unsafe): there is one thread so far.
   if (const char* seconds = std::getenv("SLUICE_BENCH_SECONDS")) {
     measured_window = Seconds(std::strtod(seconds, nullptr));
-    if (!(measured_window > Seconds(0) && measured_window <= Seconds(10))) {
-      std::cerr << "SLUICE_BENCH_SECONDS must be above 0 and at most 10, not " << seconds << '\n';
+    if (!(measured_window >= Seconds(0.001) && measured_window <= Seconds(10))) {
+      std::cerr << "SLUICE_BENCH_SECONDS must be from 0.001 to 10, not " << seconds << '\n';
       return EXIT_FAILURE;
     }
   }

@@ -29,7 +29,7 @@ def draw_all(results, folder):
     footer = machine(results) + ". Bars are medians; lines span the quartiles."
     for name, rows in results.tables().items():
         panels = [(_heading(row), row) for row in rows]
-        _draw(folder / (re.sub(r"[^\w-]+", "-", name) + ".svg"), name, panels, footer)
+        _draw(folder / (re.sub(r"[^\w-]+", "-", name).strip("-") + ".svg"), name, panels, footer)
     if all(name in results.rows for name in _HEADLINE):
         panels = [(title, results.rows[name]) for name, title in _HEADLINE.items()]
         title = "8-byte items through a queue of capacity 1024"
@@ -41,8 +41,8 @@ def _heading(row):
 
 
 def _plain(text):
-    """matplotlib escapes XML itself, but reads text between dollar signs as mathematics."""
-    return text.replace("$", r"\$")
+    """matplotlib escapes XML's markup, but not its forbidden characters, and reads $x$ as maths."""
+    return re.sub(r"[\x00-\x09\x0b-\x1f]", " ", text).replace("$", r"\$")
 
 
 def _draw(path, title, panels, footer):

@@ -45,7 +45,11 @@ def verdict(measured, budget):
 
 def check(program):
     toolchain, counts = count(program)
-    budgets = json.loads(BUDGETS.read_text()).get(toolchain, {})
+    hold_to(_load_budgets().get(toolchain, {}), toolchain, counts)
+
+
+def hold_to(budgets, toolchain, counts):
+    """Prints the table. Given any budgets, every path must have one, and keep to it."""
     paths = sorted({*counts, *budgets})
     verdicts = [verdict(counts.get(path), budgets.get(path)) for path in paths]
     lines = [[path, str(counts.get(path, "")), str(budgets.get(path, "")), word]
@@ -53,14 +57,22 @@ def check(program):
     print(f"## Instructions per item: {toolchain}\n")
     print(table(["Path", "Counted", "Budget", "Verdict"], lines))
     advice = "scripts/bench instructions --update makes these counts the budgets"
+    broken = [f"{path}: {word}" for path, word in zip(paths, verdicts) if word not in ("ok", "under")]
     if not budgets:
         print(f"\nNothing is checked, as this toolchain has no budgets; {advice}.")
-    elif not set(verdicts) <= {"ok", "under"}:
-        raise BenchError(f"the instruction counts break their budgets; if that is meant, {advice}")
+    elif broken:
+        raise BenchError(f"{'; '.join(broken)}. If that is meant, {advice}")
+
+
+def _load_budgets():
+    try:
+        return json.loads(BUDGETS.read_bytes())
+    except ValueError as error:
+        raise BenchError(f"{BUDGETS} is not JSON: {error}") from None
 
 
 def update(program):
     toolchain, counts = count(program)
-    budgets = {**json.loads(BUDGETS.read_text()), toolchain: counts}
+    budgets = {**_load_budgets(), toolchain: counts}
     BUDGETS.write_text(json.dumps(budgets, indent=2, sort_keys=True) + "\n")
     print(table(["Path", toolchain], [[path, str(value)] for path, value in counts.items()]))

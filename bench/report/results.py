@@ -23,7 +23,7 @@ class Name:
         parts = [part for part in text.split("/") if not _TIMING.fullmatch(part)]
         # Arguments such as threads:4 follow the subject, but belong to the row.
         at = max((i for i, part in enumerate(parts) if not re.search(r":\d+$", part)), default=0)
-        subject, _, variant = parts.pop(at).partition("@")
+        subject, _, variant = (parts.pop(at) if parts else "").partition("@")
         return cls("/".join(parts), subject, variant)
 
 
@@ -40,7 +40,7 @@ class Metric:
 
     @staticmethod
     def of(sample):
-        return next(metric for metric in _METRICS if metric.key in sample)
+        return next((metric for metric in _METRICS if metric.key in sample), None)
 
 
 _METRICS = [
@@ -170,6 +170,38 @@ class Results:
     def load(cls, path):
         try:
             saved = json.loads(path.read_bytes())
-            return cls(saved["context"], saved["samples"])
-        except (ValueError, LookupError, TypeError, AttributeError, StopIteration) as error:
-            raise BenchError(f"{path} is not a results.json of scripts/bench ({error!r})") from None
+            _check_saved(saved)
+        except (ValueError, RecursionError) as error:
+            raise BenchError(f"{path} is not a results.json of scripts/bench: {error}") from None
+        return cls(saved["context"], saved["samples"])
+
+
+_CONTEXT = {"cpu": str, "num_cpus": int, "compiler": str, "rounds": int, "seconds": (int, float),
+            "date": str, "skipped": str}  # fmt: skip
+
+
+def _check_saved(saved):
+    """Raises ValueError, naming the fault, unless every report can be made from `saved`."""
+
+    def field(parent, key, kind):
+        if not (isinstance(parent, dict) and isinstance(parent.get(key), kind)):
+            raise ValueError(f"'{key}' is missing, or of the wrong type")
+        return parent[key]
+
+    def is_sample(sample):
+        return isinstance(sample, dict) and all(
+            type(value) in (int, float) and abs(value) < 1e100 for value in sample.values())
+
+    samples, context = field(saved, "samples", dict), field(saved, "context", dict)
+    for key in [*_CONTEXT, *(key for key in context if key.startswith("subject "))]:
+        field(context, key, _CONTEXT.get(key, str))
+    if not samples:
+        raise ValueError("it has no samples")
+    for name in samples:
+        rounds = field(samples, name, list)
+        if not (rounds and all(map(is_sample, rounds))):
+            raise ValueError(f"'{name}' needs samples of finite numbers")
+        if not Name.parse(name).row:
+            raise ValueError(f"'{name}' is not of the form ROW/SUBJECT")
+        if Metric.of(rounds[0]) is None or len(set(map(Metric.of, rounds))) != 1:
+            raise ValueError(f"'{name}' needs one kind of time or speed in all its samples")
