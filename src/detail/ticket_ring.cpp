@@ -75,10 +75,12 @@ Outcome TicketRing::reserve(std::size_t most, Pusher pusher, Reservation& claim)
       continue;
     }
 
-    const CellWord found = load_cell(laps_.index(first));
+    Word* const words = &cells_[laps_.index(first)];
+    const CellWord found{read(*words)};
     if (found.phase() == Phase::vacant) {
-      claim = {run_at(first, 1 + vacant_cells(TicketLaps::within_lap(first, 1), room - 1)), found};
-      if (move(tail_, tail, tail.at(laps_.after(first, claim.count)))) return Outcome::ok;
+      const std::size_t count = 1 + vacant_cells(TicketLaps::within_lap(first, 1), room - 1);
+      claim = {run_at(first, count), words, found};
+      if (move(tail_, tail, tail.at(laps_.after(first, count)))) return Outcome::ok;
     } else if (load_tail() == tail && !grace.wait()) {
       const Step step = step_over(tail);
       const bool all_held = step == Step::made_a_hole && ++holes > laps_.length();
@@ -130,6 +132,17 @@ TicketRing::Step TicketRing::step_over(Cursor tail) noexcept {
     return Step::out_of_spares;
   }
   return Step::look_again;
+}
+
+void TicketRing::prepare(Reservation claim) noexcept {
+#pragma GCC unroll 4
+  for (std::size_t i = 1; i < claim.count; ++i) {
+    const CellWord follower = CellWord::of(TicketLaps::within_lap(claim.first, i), Phase::follower);
+    claim.words[i].store(follower.bits, std::memory_order_relaxed);  // publish() covers it.
+  }
+  // R6. A follower proves nothing here, as its run may be unpublished.
+  const Ticket previous = laps_.before(claim.first);
+  if (!load_cell(laps_.index(previous)).ends_push(previous)) note_overtaking(claim.first);
 }
 
 void TicketRing::withdraw(Run run) noexcept {

@@ -50,7 +50,9 @@ class Cost : public testing::TestWithParam<std::size_t> {
   }
   void pop(std::size_t times = 1) {
     for (; times != 0; --times) {
-      pops_.charge([&] { return core_.take_one([](int&& /*element*/) noexcept {}); });
+      pops_.charge([&] {
+        return core_.take_one([](int&& /*element*/) noexcept {}, detail::Popper::polling);
+      });
     }
   }
   void churn(std::size_t rounds) {

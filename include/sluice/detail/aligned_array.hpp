@@ -30,8 +30,7 @@ class AlignedArray {
   [[nodiscard]] std::size_t size() const noexcept { return size_; }
 
   /// A hint that these elements will soon be written. They may lie past the end.
-  [[gnu::always_inline]] void prefetch_to_write(std::size_t first,
-                                                std::size_t count) const noexcept {
+  SLUICE_FAST_PATH void prefetch_to_write(std::size_t first, std::size_t count) const noexcept {
     constexpr std::size_t kLine = 64;
     constexpr std::size_t kMostBytes = 16 * kLine;  // The hardware follows a longer stretch itself.
     const std::uintptr_t start = std::bit_cast<std::uintptr_t>(data_) + first * sizeof(T);

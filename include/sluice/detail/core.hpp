@@ -24,6 +24,10 @@ enum class Stage {
 /// Whether a push was already waiting when the queue began to close.
 enum class Pusher { fresh, admitted };
 
+/// A pop that would wait paces itself, and so tends to run well behind the producers. One that
+/// polls may be at their heels, where fetching ahead would take the cache lines they are filling.
+enum class Popper { polling, paced };
+
 enum class Outcome {
   ok,
   blocked,     ///< Full, or too few to take. The core's event is notified when that changes.
@@ -73,12 +77,12 @@ concept Sink = std::is_nothrow_invocable_v<S&, T&&>;
 /// followed by a notification of `room()` or `elements()`; the loads behind `blocked` are seq_cst.
 template <class C, class T = typename C::value_type>
 concept Core = requires(C core, const C view, MoveSource<T> source, void (&sink)(T&&) noexcept,
-                        std::size_t n, Pusher pusher, Stage stage) {
+                        std::size_t n, Pusher pusher, Popper popper, Stage stage) {
   // Stores one element, or the first 1 to n, unless the stage refuses this pusher.
   { core.put_one(source, pusher) } -> std::same_as<Outcome>;
   { core.put(source, n, pusher) } -> std::same_as<Attempt>;
   // Takes one element; 1 to n; or all n or none.
-  { core.take_one(sink) } -> std::same_as<Outcome>;
+  { core.take_one(sink, popper) } -> std::same_as<Outcome>;
   { core.take(sink, n) } -> std::same_as<Attempt>;
   { core.take_exactly(sink, n) } -> std::same_as<Outcome>;
 

@@ -57,11 +57,13 @@ class Queue {
   /// Returns:    `ok`, `full`, `closed` or `cancelled`. Only `ok` moves from `value`.
   /// Progress:   lock-free. A push stalled mid-call may count against the capacity.
   /// Exceptions: those of `T`'s copy, which leave the queue unchanged.
-  [[nodiscard]] Status try_push(T&& value) noexcept {
+  [[nodiscard]] SLUICE_FAST_PATH Status try_push(T&& value) noexcept {
     return status_of(core_.put_one(MoveSource<T>{std::addressof(value)}, Pusher::fresh),
                      Status::full);
   }
-  [[nodiscard]] Status try_push(const T& value) { return try_push(copy_of(value)); }
+  [[nodiscard]] SLUICE_FAST_PATH Status try_push(const T& value) {
+    return try_push(copy_of(value));
+  }
 
   /// As try_push(T(args...)): the element is built even if it is then refused.
   template <class... Args>
@@ -74,12 +76,12 @@ class Queue {
   /// Adds `value`, waiting for room. If it is waiting when close() is called, it still finishes.
   ///
   /// Returns: `ok`, `timeout`, `stopped`, `closed` or `cancelled`. Only `ok` moves from `value`.
-  [[nodiscard]] Status push(T&& value, const Wait& wait = {}) noexcept {
+  [[nodiscard]] SLUICE_FAST_PATH Status push(T&& value, const Wait& wait = {}) noexcept {
     const Status status = try_push(std::move(value));
     // NOLINTNEXTLINE(bugprone-use-after-move): a refused value is untouched
     return status == Status::full ? wait_to_push(value, wait) : status;
   }
-  [[nodiscard]] Status push(const T& value, const Wait& wait = {}) {
+  [[nodiscard]] SLUICE_FAST_PATH Status push(const T& value, const Wait& wait = {}) {
     return push(copy_of(value), wait);
   }
 
@@ -120,9 +122,9 @@ class Queue {
   ///
   /// Returns:  the element; `empty`; or `closed` or `cancelled` once the queue is also drained.
   /// Progress: lock-free.
-  Result<T> try_pop() noexcept {
+  SLUICE_FAST_PATH Result<T> try_pop() noexcept {
     Result<T> result(Status::empty);
-    if (take_into(result) == Outcome::ended) [[unlikely]]
+    if (take_into(result, Popper::polling) == Outcome::ended) [[unlikely]]
       fail(result, verdict());
     return result;
   }
@@ -130,9 +132,9 @@ class Queue {
   /// Takes an element, waiting for one.
   ///
   /// Returns: the element; `timeout`; `stopped`; or `closed` or `cancelled` once drained.
-  Result<T> pop(const Wait& wait = {}) noexcept {
+  SLUICE_FAST_PATH Result<T> pop(const Wait& wait = {}) noexcept {
     Result<T> result(Status::empty);
-    if (take_into(result) != Outcome::ok) [[unlikely]] {
+    if (take_into(result, Popper::paced) != Outcome::ok) [[unlikely]] {
       Result<T> late = wait_to_pop(wait);
       late ? void(result.emplace(*std::move(late))) : fail(result, late.status());
     }
@@ -310,8 +312,9 @@ class Queue {
     return pushed;
   }
 
-  [[gnu::always_inline]] Outcome take_into(Result<T>& result) noexcept {
-    return core_.take_one([&](T&& element) noexcept { result.emplace(std::move(element)); });
+  SLUICE_FAST_PATH Outcome take_into(Result<T>& result, Popper popper) noexcept {
+    const auto sink = [&](T&& element) noexcept { result.emplace(std::move(element)); };
+    return core_.take_one(sink, popper);
   }
   /// Elements need not be assignable, and so neither is a Result.
   static void fail(Result<T>& empty, Status status) noexcept {
@@ -321,7 +324,8 @@ class Queue {
   [[gnu::noinline]] Result<T> wait_to_pop(const Wait& wait) noexcept {
     Result<T> result(Status::empty);
     Waiter waiter(wait, core_.elements(), pop_pace_);
-    const Status status = persist(waiter, [&] { return take_into(result); }, elements_backlog());
+    const auto attempt = [&] { return take_into(result, Popper::polling); };
+    const Status status = persist(waiter, attempt, elements_backlog());
     if (status != Status::ok) fail(result, status);
     return result;
   }

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <algorithm>
 #include <cstddef>
 #include <type_traits>
 #include <utility>
@@ -29,10 +30,14 @@ class Ring {
   Ring& operator=(const Ring&) = delete;
 
   template <class Source>
-  [[nodiscard, gnu::always_inline]] Outcome put_one(Source source, Pusher pusher) noexcept {
-    TicketRing::Reservation claim;
-    if (tickets_.reserve_quickly(pusher, claim) && fill(claim, source)) [[likely]] {
-      return Outcome::ok;
+  [[nodiscard]] SLUICE_FAST_PATH Outcome put_one(Source source, Pusher pusher) noexcept {
+    platform::Cell<T>* const cells = &storage_[0];  // Read before the CAS, like the rest.
+    if (TicketRing::Reservation claim; tickets_.reserve_quickly(pusher, claim)) [[likely]] {
+      prefetch_after(claim);
+      source.store(0, cells[claim.cell]);
+      if (tickets_.publish(claim)) [[likely]]
+        return Outcome::ok;
+      undo(claim, source);
     }
     return put(source, 1, pusher).outcome;
   }
@@ -47,13 +52,14 @@ class Ring {
     }
   }
 
-  [[nodiscard, gnu::always_inline]] Outcome take_one(Sink<T> auto&& sink) noexcept {
+  [[nodiscard]] SLUICE_FAST_PATH Outcome take_one(Sink<T> auto&& sink, Popper popper) noexcept {
     TicketRing::Run claim;
     if (!tickets_.claim_quickly(claim)) [[unlikely]] {
       TicketRing::Run found;  // Apart from `claim`, which can then stay in registers.
       if (const Outcome outcome = tickets_.claim(1, found); outcome != Outcome::ok) return outcome;
       claim = {found.first, found.cell, 1};
     }
+    if (popper == Popper::paced) prefetch_after(claim);
     drain(claim, sink);
     return Outcome::ok;
   }
@@ -62,6 +68,7 @@ class Ring {
     TicketRing::Run claim;
     const Outcome outcome = tickets_.claim(most, claim);
     if (outcome != Outcome::ok) return {0, outcome};
+    tickets_.prefetch(claim.cell, claim.count);  // Their release then overlaps the moves.
     drain(claim, sink);
     return {claim.count, Outcome::ok};
   }
@@ -91,14 +98,22 @@ class Ring {
   [[nodiscard]] std::size_t largest_batch() const noexcept { return capacity(); }
 
  private:
+  /// Fetches the cells that this side will use shortly. A CAS waits for the writes before it, so a
+  /// cache miss is otherwise paid in full. The spare cells keep pushes from fetching those in use.
+  SLUICE_FAST_PATH void prefetch_after(TicketRing::Run run) const noexcept {
+    const std::size_t upcoming = run.cell + std::max<std::size_t>(run.count, 16);
+    tickets_.prefetch(upcoming, run.count);
+    storage_.prefetch_to_write(upcoming, run.count);
+  }
+
   /// False if the run was revoked, which leaves the source as it was.
   template <class Source>
-  [[nodiscard, gnu::always_inline]] bool fill(TicketRing::Reservation claim,
-                                              Source source) noexcept {
+  [[nodiscard]] bool fill(TicketRing::Reservation claim, Source source) noexcept {
     platform::Cell<T>* const cells = &storage_[claim.cell];
-    storage_.prefetch_to_write(TicketRing::upcoming_cell(claim), claim.count);
+    prefetch_after(claim);
 #pragma GCC unroll 4
     for (std::size_t i = 0; i < claim.count; ++i) source.store(i, cells[i]);
+    tickets_.prepare(claim);
     if (tickets_.publish(claim)) [[likely]]
       return true;
     undo(claim, source);
@@ -112,7 +127,7 @@ class Ring {
     tickets_.withdraw(run);
   }
 
-  [[gnu::always_inline]] void drain(TicketRing::Run run, Sink<T> auto& sink) noexcept {
+  SLUICE_FAST_PATH void drain(TicketRing::Run run, Sink<T> auto& sink) noexcept {
     platform::Cell<T>* const cells = &storage_[run.cell];
 #pragma GCC unroll 4
     for (std::size_t i = 0; i < run.count; ++i) {

@@ -59,7 +59,7 @@ class ShuffleCore {
     return {count, count != 0 ? Outcome::ok : outcome};
   }
 
-  [[nodiscard]] Outcome take_one(Sink<T> auto&& sink) noexcept {
+  [[nodiscard]] Outcome take_one(Sink<T> auto&& sink, Popper /*popper*/) noexcept {
     Slot slot = 0;
     if (!deck_.draw_quickly(slot)) [[unlikely]] {
       if (const Outcome outcome = deck_.draw_one(slot); outcome != Outcome::ok) return outcome;

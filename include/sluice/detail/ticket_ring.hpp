@@ -30,7 +30,6 @@
 // each load pairing with each write. That one order hands elements from push to pop, makes `empty`
 // and `full` true in real time, and is the caller's half of the event counts' [sleep-or-see].
 
-#include <algorithm>
 #include <cstddef>
 #include <cstdint>
 
@@ -56,6 +55,8 @@ struct RingShape {
 
 class TicketRing {
  public:
+  using Word = platform::Atomic<std::uint64_t>;
+
   /// Consecutive tickets within one lap, and so adjacent cells.
   struct Run {
     Ticket first;
@@ -64,46 +65,43 @@ class TicketRing {
   };
   /// A run that a push has claimed.
   struct Reservation : Run {
-    CellWord found;  ///< In the first cell.
+    Word* words;     ///< The cells' own.
+    CellWord found;  ///< In the first.
   };
 
   explicit TicketRing(const RingShape& shape);
 
-  // Pushing: reserve, move in, publish. If that fails: move back out, withdraw.
+  // Pushing: reserve, move in, prepare, publish. If that fails: move back out, withdraw.
 
-  /// One attempt for one ticket. It fails at any complication, the ends of a lap included.
-  [[nodiscard, gnu::always_inline]] bool reserve_quickly(Pusher pusher,
-                                                         Reservation& claim) noexcept {
+  /// One attempt for one ticket, which is then ready to publish. It fails at any complication: the
+  /// ends of a lap, or a predecessor in flight.
+  ///
+  /// Loads cannot overlap a CAS, so all that the push will need is read before its first.
+  [[nodiscard]] SLUICE_FAST_PATH bool reserve_quickly(Pusher pusher, Reservation& claim) noexcept {
     const Cursor tail = load_tail();
     const Run run = run_at(tail.ticket(), 1);
+    Word* const word = &cells_[run.cell];
     if (tail.refuses(pusher) || run.cell == 0 || is_last(run.cell)) [[unlikely]]
       return false;
     if (!before(run.first, load_limit())) [[unlikely]]
       return false;
-    claim = {run, load_cell(run.cell)};
-    return claim.found.phase() == Phase::vacant && move(tail_, tail, tail.next_in_lap());
+    claim = {run, word, {read(*word)}};
+    if (claim.found.phase() != Phase::vacant) [[unlikely]]
+      return false;
+    if (!CellWord{read(word[-1])}.ends_push(previous_in_lap(run.first))) [[unlikely]]  // R6
+      return false;
+    return move(tail_, tail, tail.next_in_lap());
   }
   /// Claims 1 to `most` tickets.
   [[nodiscard]] Outcome reserve(std::size_t most, Pusher pusher, Reservation& claim) noexcept;
+  /// Makes a run from reserve() ready to publish, once its elements are in.
+  void prepare(Reservation claim) noexcept;
 
   /// False if the run was revoked.
-  [[nodiscard, gnu::always_inline]] bool publish(const Reservation& claim) noexcept {
-    Word* const cells = &cells_[claim.cell];
-    cells_.prefetch_to_write(upcoming_cell(claim), claim.count);
-#pragma GCC unroll 4
-    for (std::size_t i = 1; i < claim.count; ++i) {
-      const CellWord follower =
-          CellWord::of(TicketLaps::within_lap(claim.first, i), Phase::follower);
-      cells[i].store(follower.bits, std::memory_order_relaxed);  // The first cell's CAS covers it.
-    }
-    // R6. A follower proves nothing here, as its run may be unpublished.
-    const CellWord previous{read(claim.cell != 0 ? cells[-1] : cells_[laps_.length() - 1])};
-    if (!previous.ends_push(laps_.before(claim.first))) [[unlikely]] {
-      note_overtaking(claim.first);
-    }
-    if (!change(*cells, claim.found.bits, CellWord::of(claim.first, Phase::published).bits)) {
+  [[nodiscard]] SLUICE_FAST_PATH bool publish(const Reservation& claim) noexcept {
+    const CellWord published = CellWord::of(claim.first, Phase::published);
+    if (!change(*claim.words, claim.found.bits, published.bits)) [[unlikely]]
       return false;
-    }
     elements_.notify(claim.count);
     return true;
   }
@@ -112,7 +110,7 @@ class TicketRing {
   // Popping: claim, move out, release.
 
   /// One attempt for one element. It fails at any complication, the end of a lap included.
-  [[nodiscard, gnu::always_inline]] bool claim_quickly(Run& claim) noexcept {
+  [[nodiscard]] SLUICE_FAST_PATH bool claim_quickly(Run& claim) noexcept {
     const Cursor head = load_head();
     claim = run_at(head.ticket(), 1);
     return !is_last(claim.cell) && head.may_take(load_cell(claim.cell)) &&
@@ -126,7 +124,7 @@ class TicketRing {
   /// The caller's next 1 to `most` claimed elements, at or after `from`, which it moves past them.
   [[nodiscard]] Run next_run(Ticket& from, std::size_t most) const noexcept;
 
-  [[gnu::always_inline]] void release(Run run) noexcept {
+  SLUICE_FAST_PATH void release(Run run) noexcept {
     Word* const cells = &cells_[run.cell];
 #pragma GCC unroll 4
     for (std::size_t i = 0; i < run.count; ++i) {
@@ -147,10 +145,9 @@ class TicketRing {
   [[nodiscard]] std::size_t capacity() const noexcept { return capacity_; }
   [[nodiscard]] bool seems_to_have_elements(std::size_t count) const noexcept;
 
-  /// Where pushes will be shortly after this one. A CAS waits for the writes before it, so a cache
-  /// miss is paid in full unless it was prefetched. The spare cells keep consumers out of the way.
-  [[nodiscard]] static std::size_t upcoming_cell(Run run) noexcept {
-    return run.cell + std::max<std::size_t>(run.count, 16);
+  /// A hint that these cells' words will soon be written. They may lie past the end.
+  SLUICE_FAST_PATH void prefetch(std::size_t cell, std::size_t count) const noexcept {
+    cells_.prefetch_to_write(cell, count);
   }
   /// For when no call is in progress.
   [[nodiscard]] bool is_occupied(std::size_t cell) const noexcept {
@@ -158,8 +155,6 @@ class TicketRing {
   }
 
  private:
-  using Word = platform::Atomic<std::uint64_t>;
-
   /// In `overtaken_`: pops must read the tail from now on, because it may say "sealed".
   static constexpr std::uint64_t kShutting = 1;
 

@@ -9,6 +9,14 @@
 #include <cstdint>
 #include <limits>
 
+// The queues' quick paths lose a third of their speed to a call, yet are too long for a compiler to
+// inline unasked. Debug builds keep the calls.
+#ifdef __OPTIMIZE__
+#define SLUICE_FAST_PATH [[gnu::always_inline]]
+#else
+#define SLUICE_FAST_PATH
+#endif
+
 namespace sluice::platform {
 
 /// Words this far apart never share a cache line, nor a pair that is prefetched together.
