@@ -12,8 +12,7 @@ CriticalSection& CriticalSection::named(std::string_view name) {
     CriticalSection section;
     std::map<std::string, CriticalSection, std::less<>> by_name;
   };
-  // Never destroyed, so that static destructors and detached threads may still use their sections.
-  static Registry& registry = *new Registry;
+  auto& registry = platform::per_process<Registry>();
 
   const std::scoped_lock inside(registry.section);
   const auto found = registry.by_name.find(name);

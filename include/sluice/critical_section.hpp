@@ -55,19 +55,20 @@ class CriticalSection {
   /// As execute(function), but gives up without calling it once `wait` ends.
   ///
   /// Returns: `ok`, `timeout` or `stopped`, as a Status if `function` returns void and otherwise as
-  ///          a Result. For a `T&` that holds a `std::reference_wrapper<T>`.
+  ///          a Result, which the value is moved into. A `T&` is held as a
+  ///          `std::reference_wrapper<T>`.
   template <std::invocable Function>
   [[nodiscard]] auto execute(Function&& function, const Wait& wait) {
     using R = std::invoke_result_t<Function>;
-    using Outcome = std::conditional_t<std::is_void_v<R>, Status, Result<detail::Returned<R>>>;
+    using Answer = std::conditional_t<std::is_void_v<R>, Status, Result<detail::Returned<R>>>;
 
-    if (const Status status = lock(wait); status != Status::ok) return Outcome(status);
+    if (const Status status = lock(wait); status != Status::ok) return Answer(status);
     const std::scoped_lock inside(std::adopt_lock, *this);
     if constexpr (std::is_void_v<R>) {
       std::invoke(std::forward<Function>(function));
       return Status::ok;
     } else {
-      return Outcome(std::in_place, std::invoke(std::forward<Function>(function)));
+      return Answer(std::in_place, std::invoke(std::forward<Function>(function)));
     }
   }
 
@@ -84,7 +85,7 @@ class CriticalSection {
     return try_lock() ? Status::ok : lock_contended(wait);
   }
 
-  /// Fails if any thread is inside, this one included, or if the next turn is promised to a waiter.
+  /// Fails if any thread is inside, this one included, or if the next turn is a waiter's.
   /// Wait-free.
   [[nodiscard]] bool try_lock() noexcept {
     if (!lock_.try_lock()) return false;

@@ -65,20 +65,24 @@ void run_together(std::size_t count, Body body) {
   }
 }
 
+template <class Error>
+bool throws(CriticalSection& section, const std::function<void()>& function) {
+  try {
+    section.execute(function);
+  } catch (const Error&) {
+    return true;
+  }
+  return false;
+}
+
 // Makes one call with `body` as its function, and returns whether it reported having entered.
 bool perform(const Step& step, CriticalSection& section, std::stop_source& stop,
              const std::function<void()>& body) {
   switch (step.call) {
-    case Call::throwing: try { section.execute([&] { body(), throw std::range_error("planned"); });
-      } catch (const std::range_error&) {
-        return true;
-      }
-      return false;
-    case Call::reentering: try { section.execute([&] { body(), section.execute(body); });
-      } catch (const std::logic_error&) {
-        return true;
-      }
-      return false;
+    case Call::throwing:
+      return throws<std::range_error>(section, [&] { body(), throw std::range_error("planned"); });
+    case Call::reentering:
+      return throws<std::logic_error>(section, [&] { body(), section.execute(body); });
     case Call::try_lock: {
       const std::unique_lock inside(section, std::try_to_lock);
       if (inside) body();

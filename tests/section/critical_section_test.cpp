@@ -9,8 +9,11 @@
 #include <memory>
 #include <mutex>
 #include <stdexcept>
+#include <stop_token>
 #include <string>
 #include <thread>
+#include <type_traits>
+#include <utility>
 #include <vector>
 
 #include <gtest/gtest.h>
@@ -67,6 +70,7 @@ TEST(CriticalSection, ExecuteWithAWaitReturnsAStatusOrAResult) {
   EXPECT_EQ(value, 1);
   EXPECT_EQ(*section.execute([] { return std::make_unique<int>(7); }, 0s).value(), 7);
   EXPECT_EQ(&section.execute([&]() -> int& { return value; }, 0s).value().get(), &value);
+  EXPECT_EQ(section.execute([] { return Status::full; }, 0s).value(), Status::full);
 
   const std::scoped_lock inside(section);
   on_another_thread([&] {
