@@ -7,7 +7,7 @@ concurrent_sources = files(
   'queue_runner.cpp',
   'runner_collection.cpp',
   'status.cpp',
-  'detail/deck.cpp',
+  'detail/shuffle_ring.cpp',
   'detail/event_count.cpp',
   'detail/slot_shards.cpp',
   'detail/fair_lock.cpp',

@@ -40,8 +40,8 @@ class ShuffleQueue : public detail::Queue<detail::ShuffleCore<T>> {
 
   /// Throws std::invalid_argument, naming the option at fault.
   explicit ShuffleQueue(const Options& options)
-      : ShuffleQueue(detail::DeckShape::checked(options.capacity, options.min_after_dequeue,
-                                                options.shards, sizeof(T)),
+      : ShuffleQueue(detail::ShuffleShape::checked(options.capacity, options.min_after_dequeue,
+                                                   options.shards, sizeof(T)),
                      options.seed ? *options.seed : platform::fresh_seed()) {}
 
   [[nodiscard]] std::size_t min_after_dequeue() const noexcept { return this->core().floor(); }
@@ -51,7 +51,7 @@ class ShuffleQueue : public detail::Queue<detail::ShuffleCore<T>> {
   [[nodiscard]] std::size_t shards() const noexcept { return this->core().shards(); }
 
  private:
-  ShuffleQueue(const detail::DeckShape& shape, std::uint64_t seed)
+  ShuffleQueue(const detail::ShuffleShape& shape, std::uint64_t seed)
       : detail::Queue<detail::ShuffleCore<T>>(std::in_place, shape, seed), seed_(seed) {}
 
   std::uint64_t seed_;

@@ -59,7 +59,7 @@ class Cost : public testing::TestWithParam<std::size_t> {
     for (; rounds != 0; --rounds) pop(), push();
   }
 
-  ShuffleCore<int> core_{DeckShape::checked(kMillion, 0, GetParam(), sizeof(int)), 1};
+  ShuffleCore<int> core_{ShuffleShape::checked(kMillion, 0, GetParam(), sizeof(int)), 1};
   Bill pushes_;
   Bill pops_;
 };

@@ -4,7 +4,7 @@ property_tests += {'shuffle_properties': files('properties.cpp')}
 # The core on a back end that counts its atomic steps, so this does not link the library.
 test('shuffle_cost_test',
   executable('shuffle_cost_test', 'cost_test.cpp',
-    '../../src/detail/deck.cpp',
+    '../../src/detail/shuffle_ring.cpp',
     '../../src/detail/event_count.cpp',
     '../../src/detail/slot_shards.cpp',
     '../../src/platform/native.cpp',

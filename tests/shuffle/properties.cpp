@@ -30,8 +30,8 @@ Numbers first(std::uint32_t count) {
   return numbers;
 }
 
-RC_GTEST_PROP(Deal, IsFisherYatesWorkedOutOnPaper, (std::uint64_t seed)) {
-  const std::uint32_t count = any_from(1, kLargestHand);
+RC_GTEST_PROP(DrawPlan, IsFisherYatesWorkedOutOnPaper, (std::uint64_t seed)) {
+  const std::uint32_t count = any_from(1, kLargestDraw);
   const std::uint32_t among = count + any_from(0, *rc::gen::element(3U, 50U, 3000U));
   Numbers expected = first(among);
   Random random(seed);
@@ -39,14 +39,14 @@ RC_GTEST_PROP(Deal, IsFisherYatesWorkedOutOnPaper, (std::uint64_t seed)) {
     std::swap(expected[i], expected[i + random.below(among - i)]);
   }
 
-  const Deal deal(Random(seed), count, among);
-  Numbers dealt = first(among);
-  for (const Deal::Move move : deal.moves()) {
-    RC_ASSERT(move.from < count && move.to >= count && dealt[move.to] == move.to);
-    dealt[move.to] = move.from;
+  const DrawPlan plan(Random(seed), count, among);
+  Numbers shuffled = first(among);
+  for (const DrawPlan::Move move : plan.moves()) {
+    RC_ASSERT(move.from < count && move.to >= count && shuffled[move.to] == move.to);
+    shuffled[move.to] = move.from;
   }
-  std::ranges::copy(deal.drawn(), dealt.begin());
-  RC_ASSERT(dealt == expected);
+  std::ranges::copy(plan.drawn(), shuffled.begin());
+  RC_ASSERT(shuffled == expected);
 }
 
 RC_GTEST_PROP(Laps, CountRoundAnyRingAndThroughTheWrap, ()) {

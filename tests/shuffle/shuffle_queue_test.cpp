@@ -122,7 +122,7 @@ TEST(ShuffleFloor, ABatchLargerThanTheRoomAboveItCompletesAsProducersRefill) {
   EXPECT_EQ(queue.size(), 8U);
 }
 
-TEST(ShuffleBatches, OfSeveralHandsAreAllOrNothing) {
+TEST(ShuffleBatches, OfSeveralDrawsAreAllOrNothing) {
   ShuffleQueue<int> queue({.capacity = 300, .min_after_dequeue = 100});
   fill(queue, 250);
   Ints taken;

@@ -236,7 +236,7 @@ TEST(ResidenceTimes, AreGeometricWithOneProducerOrSkewedOnes) {
   }
 }
 
-TEST(ResidenceTimes, AreGeometricInBatchesOfOneHandOrSeveral) {
+TEST(ResidenceTimes, AreGeometricInBatchesOfOneDrawOrSeveral) {
   for (const std::size_t batch : {20U, 100U}) {
     SCOPED_TRACE(batch);
     expect_geometric(holding_back(batch, 4), batch, kShares);

@@ -1,5 +1,5 @@
-// ShuffleQueue: what every queue promises, then the floor and the deck's own protocol. Here a hand
-// is 3 elements, a shard at least 3 slots, and there are 3 spare slots.
+// ShuffleQueue: what every queue promises, then the floor and the ring's own protocol. Here a draw
+// is at most 3 slots, a bitmap word has 3, and there are 3 spare slots.
 
 #include <sluice/shuffle_queue.hpp>
 
@@ -40,7 +40,7 @@ class WatchedCore : public detail::ShuffleCore<Tracked> {
 
 struct Pool : detail::Queue<WatchedCore> {
   Pool(std::size_t capacity, std::size_t floor, std::uint64_t seed)
-      : Queue(std::in_place, detail::DeckShape::checked(capacity, floor, 2, sizeof(Tracked)),
+      : Queue(std::in_place, detail::ShuffleShape::checked(capacity, floor, 2, sizeof(Tracked)),
               seed) {}
   using Queue::core;
 };
@@ -123,10 +123,10 @@ SLUICE_MODEL(a_frozen_pop_is_finished_by_others_and_costs_no_capacity, .random =
   Pool queue = any_pool(4, 1);
   fill(queue, {1, 2, 3, 4});
   Values got;
-  const bool takes_a_hand = one_in(2);
+  const bool takes_many = one_in(2);
   with_one_frozen(
       [&] {
-        if (!takes_a_hand) return void(keep(queue.try_pop(), got));
+        if (!takes_many) return void(keep(queue.try_pop(), got));
         static_cast<void>(queue.pop_exactly(Collect{&got}, 3, std::chrono::seconds(0)));
       },
       {[&] {
@@ -151,9 +151,9 @@ SLUICE_MODEL(two_pops_and_a_push_hand_over_every_element_once, .random = 10'000,
   expect_each_once(queue, got, {1, 2, 3, 4});
 }
 
-// Batches larger than a hand (D6).
+// Batches too large for one draw (S6).
 
-SLUICE_MODEL(a_promised_batch_is_paid_in_full_above_the_floor, .random = 5'000, .bound = 1,
+SLUICE_MODEL(a_reserved_batch_is_drawn_in_full_above_the_floor, .random = 5'000, .bound = 1,
              .reaches = {"all", "nothing"}) {
   Pool queue = any_pool(6, 1);
   fill(queue, {1, 2, 3, 4, 5});
@@ -171,7 +171,7 @@ SLUICE_MODEL(a_promised_batch_is_paid_in_full_above_the_floor, .random = 5'000, 
   expect_each_once(queue, got, {1, 2, 3, 4, 5, 6});
 }
 
-SLUICE_MODEL(two_promised_batches_keep_their_accounts_apart, .random = 5'000, .bound = 1) {
+SLUICE_MODEL(two_reserved_batches_each_get_their_number, .random = 5'000, .bound = 1) {
   Pool queue = any_pool(9, 0);
   fill(queue, {1, 2, 3, 4, 5, 6, 7, 8, 9});
   Values got;
@@ -187,18 +187,18 @@ SLUICE_MODEL(two_promised_batches_keep_their_accounts_apart, .random = 5'000, .b
 SLUICE_MODEL(a_late_helper_spares_a_place_that_the_tail_has_lapped, .random = 40'000,
              .reaches = {"lapped"}) {
   using detail::Slot;
-  detail::Deck deck(detail::DeckShape::checked(4, 0, 1, sizeof(Slot)), choose(16));
+  detail::ShuffleRing ring(detail::ShuffleShape::checked(4, 0, 1, sizeof(Slot)), choose(16));
   const auto append = [&](Slot slot) {
-    detail::Deck::Opening opening{};
-    SLUICE_EXPECT(deck.append(slot, detail::Pusher::fresh, opening) == Outcome::ok);
+    detail::ShuffleRing::Opening opening{};
+    SLUICE_EXPECT(ring.append(slot, detail::Pusher::fresh, opening) == Outcome::ok);
   };
   const auto draw = [&] {
     Slot slot = 0;
-    SLUICE_EXPECT(deck.draw_one(slot) == Outcome::ok);
+    SLUICE_EXPECT(ring.draw_one(slot) == Outcome::ok);
     return slot;
   };
   for (const Slot slot : {0U, 1U, 2U, 3U}) append(slot);
-  SLUICE_EXPECT(deck.promise(4) == Outcome::ok);
+  SLUICE_EXPECT(ring.reserve(4) == Outcome::ok);
   for (const Slot slot : {4U, 5U, 6U}) append(slot);
   const Slot earlier = draw();
   const Slot latest = draw();
@@ -206,23 +206,23 @@ SLUICE_MODEL(a_late_helper_spares_a_place_that_the_tail_has_lapped, .random = 40
   reached("lapped");
 
   unsigned drawn = 0;
-  const auto collect = [&](std::size_t count) {
-    detail::Deck::Hand hand{};
-    deck.collect(count, hand);
-    for (const Slot slot : hand.slots()) drawn |= 1U << slot;
+  const auto draw_reserved = [&](std::size_t count) {
+    detail::ShuffleRing::Draw some{};
+    ring.draw_reserved(count, some);
+    for (const Slot slot : some.slots()) drawn |= 1U << slot;
   };
-  concurrently({[&] { collect(1); },
+  concurrently({[&] { draw_reserved(1); },
                 [&] {
                   append(latest);
                   append(earlier);
                   append(draw());
                 }});
-  collect(3);
+  draw_reserved(3);
   for (int left = 3; left != 0; --left) drawn |= 1U << draw();
   SLUICE_EXPECT(drawn == 0b111'1111);
 }
 
-SLUICE_MODEL(a_promise_wakes_a_producer, .random = 2'000, .bound = 1, .reaches = {"sleep"}) {
+SLUICE_MODEL(a_reservation_wakes_a_producer, .random = 2'000, .bound = 1, .reaches = {"sleep"}) {
   Pool queue(4, 0, 0);
   fill(queue, {1, 2, 3, 4});
   Values got;

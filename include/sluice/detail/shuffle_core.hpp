@@ -8,21 +8,21 @@
 
 #include <sluice/detail/aligned_array.hpp>
 #include <sluice/detail/core.hpp>
-#include <sluice/detail/deck.hpp>
+#include <sluice/detail/shuffle_ring.hpp>
 #include <sluice/detail/slot_shards.hpp>
 #include <sluice/platform/platform.hpp>
 
 namespace sluice::detail {
 
 /// The shuffle queue's Core. An element goes into a slot from the shards, and the slot into the
-/// deck. Elements move only in slots that are in neither, so a slow move holds up nobody.
+/// ring. Elements move only in slots that are in neither, so a slow move holds up nobody.
 template <class T>
 class ShuffleCore {
  public:
   using value_type = T;
 
-  ShuffleCore(const DeckShape& shape, std::uint64_t seed)
-      : cells_(shape.slots), shards_(shape.slots, shape.shards), deck_(shape, seed) {}
+  ShuffleCore(const ShuffleShape& shape, std::uint64_t seed)
+      : cells_(shape.slots), shards_(shape.slots, shape.shards), ring_(shape, seed) {}
   ~ShuffleCore() {
     if constexpr (!std::is_trivially_destructible_v<T>) {
       for (Slot slot = 0; slot < cells_.size(); ++slot) {
@@ -35,22 +35,22 @@ class ShuffleCore {
 
   template <class Source>
   [[nodiscard]] Outcome put_one(Source source, Pusher pusher) noexcept {
-    Deck::Opening opening;
-    Outcome outcome = deck_.find_opening(pusher, 1, opening);
+    ShuffleRing::Opening opening;
+    Outcome outcome = ring_.find_opening(pusher, 1, opening);
     if (outcome != Outcome::ok) return outcome;
     const SlotGroup slots = claim(1, opening);
     if (slots.empty()) return Outcome::obstructed;
 
     source.store(0, cells_[slots.front()]);
-    outcome = deck_.append(slots.front(), pusher, opening);
-    outcome == Outcome::ok ? deck_.announce(1, opening) : undo(source, 0, slots);
+    outcome = ring_.append(slots.front(), pusher, opening);
+    outcome == Outcome::ok ? ring_.announce(1, opening) : undo(source, 0, slots);
     return outcome;
   }
 
   template <class Source>
   [[nodiscard]] Attempt put(Source source, std::size_t most, Pusher pusher) noexcept {
-    Deck::Opening opening;
-    Outcome outcome = deck_.find_opening(pusher, most, opening);
+    ShuffleRing::Opening opening;
+    Outcome outcome = ring_.find_opening(pusher, most, opening);
     std::size_t count = 0;
     while (outcome == Outcome::ok && count < most && opening.room != 0) {
       const SlotGroup slots = claim(std::min<std::size_t>(most - count, opening.room), opening);
@@ -61,51 +61,51 @@ class ShuffleCore {
 
   [[nodiscard]] Outcome take_one(Sink<T> auto&& sink, Popper /*popper*/) noexcept {
     Slot slot = 0;
-    if (!deck_.draw_quickly(slot)) [[unlikely]] {
-      if (const Outcome outcome = deck_.draw_one(slot); outcome != Outcome::ok) return outcome;
+    if (!ring_.draw_quickly(slot)) [[unlikely]] {
+      if (const Outcome outcome = ring_.draw_one(slot); outcome != Outcome::ok) return outcome;
     }
     drain(cells_[slot], sink);
     shards_.release(slot);
-    if (deck_.is_time_to_guess()) [[unlikely]]
+    if (ring_.is_time_to_predict()) [[unlikely]]
       look_ahead();
     return Outcome::ok;
   }
 
   [[nodiscard]] Attempt take(Sink<T> auto&& sink, std::size_t most) noexcept {
-    return take_hand(sink, 1, std::min<std::size_t>(most, kLargestHand));
+    return take_many(sink, 1, std::min<std::size_t>(most, kLargestDraw));
   }
 
   [[nodiscard]] Outcome take_exactly(Sink<T> auto&& sink, std::size_t count) noexcept {
-    if (count <= kLargestHand) return take_hand(sink, count, count).outcome;
-    const Outcome outcome = deck_.promise(count);
-    for (Deck::Hand hand; outcome == Outcome::ok && count != 0; count -= hand.count) {
-      deck_.collect(std::min<std::size_t>(count, kLargestHand), hand);
-      drain(hand, sink);
+    if (count <= kLargestDraw) return take_many(sink, count, count).outcome;
+    const Outcome outcome = ring_.reserve(count);
+    for (ShuffleRing::Draw draw; outcome == Outcome::ok && count != 0; count -= draw.count) {
+      ring_.draw_reserved(std::min<std::size_t>(count, kLargestDraw), draw);
+      drain(draw, sink);
     }
     return outcome;
   }
 
-  void shut(Stage stage) noexcept { deck_.shut(stage); }
-  [[nodiscard]] Stage stage() const noexcept { return deck_.stage(); }
+  void shut(Stage stage) noexcept { ring_.shut(stage); }
+  [[nodiscard]] Stage stage() const noexcept { return ring_.stage(); }
 
-  [[nodiscard]] EventCount& room() noexcept { return deck_.room(); }
-  [[nodiscard]] EventCount& elements() noexcept { return deck_.elements(); }
+  [[nodiscard]] EventCount& room() noexcept { return ring_.room(); }
+  [[nodiscard]] EventCount& elements() noexcept { return ring_.elements(); }
   [[nodiscard]] bool seems_to_have_elements(std::size_t count) const noexcept {
-    return deck_.seems_to_have_elements(count);
+    return ring_.seems_to_have_elements(count);
   }
 
-  [[nodiscard]] std::size_t size() const noexcept { return deck_.size(); }
-  [[nodiscard]] std::size_t capacity() const noexcept { return deck_.capacity(); }
+  [[nodiscard]] std::size_t size() const noexcept { return ring_.size(); }
+  [[nodiscard]] std::size_t capacity() const noexcept { return ring_.capacity(); }
   [[nodiscard]] std::size_t largest_batch() const noexcept { return capacity() - floor(); }
-  [[nodiscard]] std::size_t floor() const noexcept { return deck_.floor(); }
+  [[nodiscard]] std::size_t floor() const noexcept { return ring_.floor(); }
   [[nodiscard]] std::size_t shards() const noexcept { return shards_.shards(); }
 
  private:
-  [[nodiscard]] SlotGroup claim(std::size_t most, const Deck::Opening& opening) noexcept {
+  [[nodiscard]] SlotGroup claim(std::size_t most, const ShuffleRing::Opening& opening) noexcept {
     SlotGroup slots = shards_.claim(most, bits_of(opening.tail.place()));
     // A search can miss every free slot, but only while other pushes are succeeding.
     for (Place end = opening.tail.place(); slots.empty();) {
-      const Place before = std::exchange(end, deck_.end());
+      const Place before = std::exchange(end, ring_.end());
       if (end == before) return slots;
       slots = shards_.claim(most, bits_of(end));
     }
@@ -119,7 +119,7 @@ class ShuffleCore {
   /// in. All the moves come first, so that a slow one cannot delay the announcement of the others.
   template <class Source>
   [[nodiscard]] Outcome fill(SlotGroup slots, Source source, std::size_t& count, Pusher pusher,
-                             Deck::Opening& opening) noexcept {
+                             ShuffleRing::Opening& opening) noexcept {
     const std::size_t first = count;
     std::size_t next = first;
     for (SlotGroup rest = slots; !rest.empty(); rest.pop_front()) {
@@ -127,15 +127,15 @@ class ShuffleCore {
     }
     Outcome outcome = Outcome::ok;
     for (; !slots.empty(); slots.pop_front(), ++count) {
-      outcome = deck_.append(slots.front(), pusher, opening);
+      outcome = ring_.append(slots.front(), pusher, opening);
       if (outcome != Outcome::ok) break;
     }
-    if (count != first) deck_.announce(count - first, opening);
+    if (count != first) ring_.announce(count - first, opening);
     if (!slots.empty()) undo(source, count, slots);
     return outcome;
   }
 
-  /// Gives the source back its elements from the `first` on, which the deck has refused.
+  /// Gives the source back its elements from the `first` on, which the ring has refused.
   template <class Source>
   [[gnu::cold, gnu::noinline]] void undo(Source source, std::size_t first,
                                          SlotGroup slots) noexcept {
@@ -145,26 +145,26 @@ class ShuffleCore {
     }
   }
 
-  [[nodiscard]] Attempt take_hand(Sink<T> auto& sink, std::size_t least,
+  [[nodiscard]] Attempt take_many(Sink<T> auto& sink, std::size_t least,
                                   std::size_t most) noexcept {
-    Deck::Hand hand;
-    const Outcome outcome = deck_.draw_hand(least, most, hand);
+    ShuffleRing::Draw draw;
+    const Outcome outcome = ring_.draw_many(least, most, draw);
     if (outcome != Outcome::ok) return {0, outcome};
-    drain(hand, sink);
-    return {hand.count, Outcome::ok};
+    drain(draw, sink);
+    return {draw.count, Outcome::ok};
   }
 
   /// Cache misses do not overlap across a read-modify-write, so they are all started first.
-  void prefetch(const Deck::Hand& hand) const noexcept {
-    for (const Slot slot : hand.slots()) {
+  void prefetch(const ShuffleRing::Draw& draw) const noexcept {
+    for (const Slot slot : draw.slots()) {
       cells_.prefetch_to_write(slot, 1);
       shards_.prepare_to_release(slot);
     }
   }
 
   [[gnu::noinline]] void look_ahead() const noexcept {
-    Deck::Hand upcoming;
-    deck_.guess(upcoming);
+    ShuffleRing::Draw upcoming;
+    ring_.predict(upcoming);
     prefetch(upcoming);
   }
 
@@ -173,15 +173,15 @@ class ShuffleCore {
     cell.destroy();
   }
 
-  void drain(const Deck::Hand& hand, Sink<T> auto& sink) noexcept {
-    prefetch(hand);
-    for (const Slot slot : hand.slots()) drain(cells_[slot], sink);
-    for (const Slot slot : hand.slots()) shards_.release(slot);
+  void drain(const ShuffleRing::Draw& draw, Sink<T> auto& sink) noexcept {
+    prefetch(draw);
+    for (const Slot slot : draw.slots()) drain(cells_[slot], sink);
+    for (const Slot slot : draw.slots()) shards_.release(slot);
   }
 
   AlignedArray<platform::Cell<T>> cells_;
   SlotShards shards_;
-  Deck deck_;
+  ShuffleRing ring_;
 };
 
 }  // namespace sluice::detail

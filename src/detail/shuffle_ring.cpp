@@ -1,17 +1,17 @@
-// The deck's batches and slow paths. The rules D1 to D6 are in the header.
+// The shuffle ring's batches and slow paths. The rules S1 to S6 are in the header.
 
 #include <algorithm>
 #include <stdexcept>
 #include <string>
 
-#include <sluice/detail/deck.hpp>
+#include <sluice/detail/shuffle_ring.hpp>
 
 #include "capacity.hpp"
 
 namespace sluice::detail {
 namespace {
 
-using Kind = DeckHead::Kind;
+using Kind = ShuffleHead::Kind;
 
 /// After a lost race, lets the winner make a run of calls while it has the cache lines.
 class Backoff {
@@ -27,20 +27,21 @@ class Backoff {
   unsigned pauses_ = 32;
 };
 
-/// The number owed once the pop that wrote `head` is finished, whether or not `recorded` shows it.
-[[nodiscard]] std::uint32_t owed_after(DeckHead head, Stamped recorded) noexcept {
-  if (head.kind() == Kind::promise) return head.operand();
-  const bool unrecorded = head.kind() == Kind::payment && recorded.place != head.place();
+/// The number reserved after the pop that wrote `head`, whether or not `recorded` shows it yet.
+[[nodiscard]] std::uint32_t reserved_after(ShuffleHead head, Stamped recorded) noexcept {
+  if (head.kind() == Kind::reservation) return head.operand();
+  const bool unrecorded = head.kind() == Kind::from_reserved && recorded.place != head.place();
   return unrecorded ? recorded.value - head.count() : recorded.value;
 }
 
-[[nodiscard]] DeckHead promising(Place place, std::uint32_t owed) noexcept {
-  return DeckHead::of(place, Kind::promise, 1, owed);
+[[nodiscard]] ShuffleHead reserving(Place place, std::uint32_t reserved) noexcept {
+  return ShuffleHead::of(place, Kind::reservation, 1, reserved);
 }
 
-/// Otherwise a word that no head ever equals. An old head would do, until the places wrapped.
-[[nodiscard]] DeckHead if_nothing_owed(DeckHead head, std::uint32_t owed) noexcept {
-  return owed == 0 ? head : DeckHead::of(head.place(), Kind::promise, 2, 0);
+/// What to mark as finished. While any are reserved it is a word that no head ever equals: were the
+/// old mark left, the head would come round to it when the places wrapped.
+[[nodiscard]] ShuffleHead unless_reserved(ShuffleHead head, std::uint32_t reserved) noexcept {
+  return reserved == 0 ? head : ShuffleHead::of(head.place(), Kind::reservation, /*count=*/2, 0);
 }
 
 [[noreturn]] void refuse(const std::string& reason) {
@@ -49,10 +50,10 @@ class Backoff {
 
 }  // namespace
 
-DeckShape DeckShape::checked(std::size_t capacity, std::size_t floor, std::size_t shards,
-                             std::size_t element_size) {
+ShuffleShape ShuffleShape::checked(std::size_t capacity, std::size_t floor, std::size_t shards,
+                                   std::size_t element_size) {
   constexpr std::size_t kUsualSpare = SlotShards::kSlotsPerWord;  // What one batch may hold.
-  static_assert(kLargestHand <= kUsualSpare);
+  static_assert(kLargestDraw <= kUsualSpare);
   static_assert(kMostCapacity + kMostCapacity / 8 < std::size_t{1} << kSlotBits);
 
   check_capacity(capacity, kMostCapacity);
@@ -71,33 +72,33 @@ DeckShape DeckShape::checked(std::size_t capacity, std::size_t floor, std::size_
           .shards = shards};
 }
 
-Deck::Deck(const DeckShape& shape, std::uint64_t seed)
+ShuffleRing::ShuffleRing(const ShuffleShape& shape, std::uint64_t seed)
     : laps_(shape.length),
       capacity_(shape.capacity),
       floor_(shape.floor),
       stream_(Random(seed).next()),
-      ring_(shape.length),
-      tail_(DeckTail::of(first_place(laps_), Stage::open, 0, 0).bits),
-      head_(promising(first_place(laps_), 0).bits),
-      settled_(promising(first_place(laps_), 0).bits) {
-  owed_.initialise({first_place(laps_), 0});
+      words_(shape.length),
+      tail_(ShuffleTail::of(first_place(laps_), Stage::open, 0, 0).bits),
+      head_(reserving(first_place(laps_), 0).bits),
+      finished_(reserving(first_place(laps_), 0).bits) {
+  reserved_.initialise({first_place(laps_), 0});
   for (std::uint32_t i = 0; i < shape.length; ++i) {
-    ring_[i].initialise({laps_.lap_before(laps_.after(first_place(laps_), i)), 0});
+    words_[i].initialise({laps_.lap_before(laps_.after(first_place(laps_), i)), 0});
   }
 }
 
 // Pushing.
 
-Outcome Deck::measure_opening(Pusher pusher, Opening& opening) noexcept {
+Outcome ShuffleRing::measure_opening(Pusher pusher, Opening& opening) noexcept {
   const Snapshot seen = snapshot();
   if (!seen.tail.admits(pusher)) return Outcome::ended;
   if (seen.size() == capacity_) return Outcome::blocked;
-  finish_push(seen.tail);  // D2
+  finish_push(seen.tail);  // S2
   opening = {seen.tail, capacity_ - seen.size()};
   return Outcome::ok;
 }
 
-Outcome Deck::append_elsewhere(Slot slot, Pusher pusher, Opening& opening) noexcept {
+Outcome ShuffleRing::append_elsewhere(Slot slot, Pusher pusher, Opening& opening) noexcept {
   for (Backoff backoff;;) {
     if (opening.room != 0) backoff.wait();
     const Outcome outcome = find_opening(pusher, 1, opening);
@@ -105,9 +106,9 @@ Outcome Deck::append_elsewhere(Slot slot, Pusher pusher, Opening& opening) noexc
   }
 }
 
-void Deck::shut(Stage stage) noexcept {
-  for (DeckTail tail = load_tail(); tail.stage() < stage; tail = load_tail()) {
-    if (move_tail(tail, DeckTail::of(tail.place(), stage, tail.credit(), tail.slot()))) return;
+void ShuffleRing::shut(Stage stage) noexcept {
+  for (ShuffleTail tail = load_tail(); tail.stage() < stage; tail = load_tail()) {
+    if (move_tail(tail, ShuffleTail::of(tail.place(), stage, tail.room(), tail.slot()))) return;
   }
 }
 
@@ -116,7 +117,7 @@ void Deck::shut(Stage stage) noexcept {
 /// Repeats `step(snapshot, available)` until it moves the head, or fewer than `least` may be taken.
 /// The tail only grows, so what a snapshot allows stays allowed for as long as its head stands.
 template <class Step>
-Outcome Deck::pop_step(std::size_t least, Step step) noexcept {
+Outcome ShuffleRing::pop_step(std::size_t least, Step step) noexcept {
   for (Backoff backoff;; backoff.wait()) {
     const Snapshot seen = snapshot();
     const bool sealed = seen.tail.stage() == Stage::sealed;
@@ -129,125 +130,128 @@ Outcome Deck::pop_step(std::size_t least, Step step) noexcept {
 
 // The first draw is draw_quickly()'s. It picks each of n filled places with probability 1/capacity,
 // and the second shares out the rest evenly, which makes 1/n.
-Outcome Deck::draw_one(Slot& slot) noexcept {
+Outcome ShuffleRing::draw_one(Slot& slot) noexcept {
   return pop_step(1, [&](const Snapshot& seen, std::uint32_t /*available*/) {
     Random random = random_at(seen.head.place());
     auto offset = static_cast<std::uint32_t>(random.below(std::max(capacity_, seen.filled)));
     if (offset >= seen.filled) offset = static_cast<std::uint32_t>(random.below(seen.filled));
-    if (!try_draw(seen.head, offset, slot)) return false;
-    mark_settled(if_nothing_owed(after_drawing(seen.head, offset), seen.owed));
+    if (!try_draw_one(seen.head, offset, slot)) return false;
+    mark_finished(unless_reserved(after_drawing(seen.head, offset), seen.reserved));
     room_.notify(1);
     return true;
   });
 }
 
-Outcome Deck::draw_hand(std::size_t least, std::size_t most, Hand& hand) noexcept {
+Outcome ShuffleRing::draw_many(std::size_t least, std::size_t most, Draw& draw) noexcept {
   return pop_step(least, [&](const Snapshot& seen, std::uint32_t available) {
     // Following a running producer closely would take its cache lines for a few elements a time.
     if (available < most && load_tail().place() != seen.tail.place()) return false;
     const std::uint32_t count = std::min(static_cast<std::uint32_t>(most), available);
-    if (!try_deal(seen, Kind::hand, count, hand)) return false;
+    if (!try_draw_many(seen, Kind::many, count, draw)) return false;
     room_.notify(count);
     return true;
   });
 }
 
-Outcome Deck::promise(std::size_t count) noexcept {
+Outcome ShuffleRing::reserve(std::size_t count) noexcept {
   return pop_step(count, [&](const Snapshot& seen, std::uint32_t /*available*/) {
-    const std::uint32_t owed = seen.owed + static_cast<std::uint32_t>(count);
-    if (!move_head(seen.head, promising(seen.head.place(), owed))) return false;
+    const std::uint32_t reserved = seen.reserved + static_cast<std::uint32_t>(count);
+    if (!move_head(seen.head, reserving(seen.head.place(), reserved))) return false;
     room_.notify(count);
     return true;
   });
 }
 
-void Deck::collect(std::size_t count, Hand& hand) noexcept {
+void ShuffleRing::draw_reserved(std::size_t count, Draw& draw) noexcept {
   static_cast<void>(pop_step(0, [&](const Snapshot& seen, std::uint32_t /*available*/) {
-    return try_deal(seen, Kind::payment, static_cast<std::uint32_t>(count), hand);
+    return try_draw_many(seen, Kind::from_reserved, static_cast<std::uint32_t>(count), draw);
   }));
 }
 
-bool Deck::try_deal(const Snapshot& seen, Kind kind, std::uint32_t count, Hand& hand) noexcept {
+bool ShuffleRing::try_draw_many(const Snapshot& seen, Kind kind, std::uint32_t count,
+                                Draw& draw) noexcept {
   const Place first = seen.head.place();
-  const Deal deal(random_at(first), count, seen.filled);
-  hand.count = count;
-  std::ranges::transform(deal.drawn(), hand.drawn.begin(), [&](std::uint32_t offset) {
+  const DrawPlan plan(random_at(first), count, seen.filled);
+  draw.count = count;
+  std::ranges::transform(plan.drawn(), draw.numbers.begin(), [&](std::uint32_t offset) {
     const Place place = laps_.after(first, offset);
     prefetch(place);
     return at(place).load().value;
   });
 
-  const DeckHead next = DeckHead::of(laps_.after(first, count), kind, count, seen.filled);
+  const ShuffleHead next = ShuffleHead::of(laps_.after(first, count), kind, count, seen.filled);
   if (!move_head(seen.head, next)) return false;
-  make_moves(next, deal.moves());
-  if (kind == Kind::payment) record_owed(next);
-  mark_settled(if_nothing_owed(next, seen.owed - (kind == Kind::payment ? count : 0)));
+  make_moves(next, plan.moves());
+  if (kind == Kind::from_reserved) record_reserved(next);
+  mark_finished(unless_reserved(next, seen.reserved - (kind == Kind::from_reserved ? count : 0)));
   return true;
 }
 
-// Finishing a call, our own or another thread's (D1).
+// Finishing a call, our own or another thread's (S1).
 
-void Deck::finish_calls(const Snapshot& seen) noexcept {
+void ShuffleRing::finish_calls(const Snapshot& seen) noexcept {
   finish_push(seen.tail);
-  if (load_settled() != seen.head) finish_pop(seen.head);
+  if (load_finished() != seen.head) finish_pop(seen.head);
 }
 
-void Deck::finish_pop(DeckHead head) noexcept {
+void ShuffleRing::finish_pop(ShuffleHead head) noexcept {
   if (head.kind() == Kind::one) {
-    make_moves(head, std::array{Deal::Move{.from = 0, .to = head.operand()}});
-  } else if (head.kind() != Kind::promise) {
+    make_moves(head, std::array{DrawPlan::Move{.from = 0, .to = head.operand()}});
+  } else if (head.kind() != Kind::reservation) {
     const Place first = laps_.before(head.place(), head.count());
-    make_moves(head, Deal(random_at(first), head.count(), head.operand()).moves());
+    make_moves(head, DrawPlan(random_at(first), head.count(), head.operand()).moves());
   }
-  if (head.kind() == Kind::promise || head.kind() == Kind::payment) record_owed(head);
+  if (head.kind() == Kind::reservation || head.kind() == Kind::from_reserved) record_reserved(head);
 }
 
-void Deck::make_moves(DeckHead head, std::span<const Deal::Move> moves) noexcept {
+void ShuffleRing::make_moves(ShuffleHead head, std::span<const DrawPlan::Move> moves) noexcept {
   const Place first = laps_.before(head.place(), head.count());
-  for (const Deal::Move move : moves) {
+  for (const DrawPlan::Move move : moves) {
     const Place from = laps_.after(first, move.from);
     const Place to = laps_.after(first, move.to);
     const Stamped passed_over = at(from).load();
     const Stamped gap = at(to).load();
-    // Each is a sign that every move has been made: by D2, or by D5.
+    // Each is a sign that every move has been made: by S2, or by S5.
     if (load_head() != head || passed_over.place != from || gap.place != to) return;
     if (gap.value != passed_over.value) at(to).replace(gap, {to, passed_over.value});
   }
 }
 
-void Deck::record_owed(DeckHead head) noexcept {
-  const Stamped recorded = owed_.load();
-  if (load_head() == head) owed_.replace(recorded, {head.place(), owed_after(head, recorded)});
+void ShuffleRing::record_reserved(ShuffleHead head) noexcept {
+  const Stamped recorded = reserved_.load();
+  if (load_head() == head)
+    reserved_.replace(recorded, {head.place(), reserved_after(head, recorded)});
 }
 
 // Looking.
 
-Deck::Snapshot Deck::snapshot() const noexcept {
-  for (DeckHead head = load_head();;) {
-    const Stamped recorded = owed_.load();
-    const DeckTail tail = load_tail();
-    const DeckHead again = load_head();
+ShuffleRing::Snapshot ShuffleRing::snapshot() const noexcept {
+  for (ShuffleHead head = load_head();;) {
+    const Stamped recorded = reserved_.load();
+    const ShuffleTail tail = load_tail();
+    const ShuffleHead again = load_head();
     if (again == head) {
-      return {head, tail, laps_.distance(head.place(), tail.place()), owed_after(head, recorded)};
+      return {head, tail, laps_.distance(head.place(), tail.place()),
+              reserved_after(head, recorded)};
     }
     head = again;
   }
 }
 
-void Deck::guess(Hand& upcoming) const noexcept {
-  const Place head = load_settled().place();
+void ShuffleRing::predict(Draw& upcoming) const noexcept {
+  const Place head = load_finished().place();
   upcoming.count = 0;
-  for (std::uint32_t i = 0; i < kLargestHand; ++i) {
+  for (std::uint32_t i = 0; i < kLargestDraw; ++i) {
     const Place first = laps_.after(head, i);
     const Place place = laps_.after(first, first_offset(first));
     prefetch(place);
     const Stamped word = at(place).load();
-    upcoming.drawn[upcoming.count] = word.value;
+    upcoming.numbers[upcoming.count] = word.value;
     upcoming.count += word.place == place ? 1 : 0;
   }
 }
 
-bool Deck::seems_to_have_elements(std::size_t count) const noexcept {
+bool ShuffleRing::seems_to_have_elements(std::size_t count) const noexcept {
   const std::size_t depth = floor_ + count;
   if (count == 0 || depth > capacity_) return count == 0;
   return holds(laps_.after(load_head().place(), static_cast<std::uint32_t>(depth - 1)));

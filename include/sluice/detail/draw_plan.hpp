@@ -12,8 +12,8 @@
 
 namespace sluice::detail {
 
-/// The most that one step of a batch pop draws.
-inline constexpr std::uint32_t kLargestHand = platform::tuned(32U, 3U);
+/// The most slots that a batch pop draws in one step.
+inline constexpr std::uint32_t kLargestDraw = platform::tuned(32U, 3U);
 
 /// The first `count` steps of a Fisher-Yates shuffle of `among` places, worked out on paper: which
 /// places are drawn, and how those that were passed over at the front fill the gaps further in.
@@ -21,14 +21,14 @@ inline constexpr std::uint32_t kLargestHand = platform::tuned(32U, 3U);
 /// It reads no memory, so any thread can work it out again from the same three arguments. Every
 /// move is from the first `count` places to a distinct one beyond, so they can be made in any
 /// order.
-class Deal {
+class DrawPlan {
  public:
   struct Move {
     std::uint32_t from;
     std::uint32_t to;
   };
 
-  Deal(Random random, std::uint32_t count, std::uint32_t among) noexcept : count_(count) {
+  DrawPlan(Random random, std::uint32_t count, std::uint32_t among) noexcept : count_(count) {
     std::iota(front_.begin(), front_.end(), 0U);
     for (std::uint32_t step = 0; step < count; ++step) {
       const auto chosen = step + static_cast<std::uint32_t>(random.below(among - step));
@@ -58,8 +58,8 @@ class Deal {
 
   std::uint32_t count_;
   std::uint32_t moved_ = 0;
-  std::array<std::uint32_t, kLargestHand> front_;
-  std::array<Move, kLargestHand> moves_;
+  std::array<std::uint32_t, kLargestDraw> front_;
+  std::array<Move, kLargestDraw> moves_;
   std::bitset<1024> touched_;  // Saves nearly every search of `moves_`.
 };
 

@@ -8,21 +8,21 @@
 
 #include <sluice/detail/aligned_array.hpp>
 #include <sluice/detail/core.hpp>
-#include <sluice/detail/deal.hpp>
-#include <sluice/detail/deck_words.hpp>
+#include <sluice/detail/draw_plan.hpp>
 #include <sluice/detail/event_count.hpp>
 #include <sluice/detail/random.hpp>
+#include <sluice/detail/shuffle_words.hpp>
 #include <sluice/detail/slot_shards.hpp>
 #include <sluice/platform/platform.hpp>
 
 namespace sluice::detail {
 
-struct DeckShape {
+struct ShuffleShape {
   static constexpr std::size_t kMostCapacity = 25'000'000;
 
   /// Throws std::invalid_argument, naming the option at fault.
-  [[nodiscard]] static DeckShape checked(std::size_t capacity, std::size_t floor,
-                                         std::size_t shards, std::size_t element_size);
+  [[nodiscard]] static ShuffleShape checked(std::size_t capacity, std::size_t floor,
+                                            std::size_t shards, std::size_t element_size);
 
   std::uint32_t capacity;
   std::uint32_t floor;
@@ -32,50 +32,50 @@ struct DeckShape {
 };
 
 /// The slots of all stored elements, side by side in a ring: a lock-free Fisher-Yates shuffle. A
-/// push appends its slot. A pop draws any place, and the first slot moves into the gap.
+/// push appends its slot. A pop draws the slot at any place, and the first slot moves into the gap.
 ///
 ///          head                    tail                  head               tail
 ///         [ a  b  c  d  e  f  g  h ]      draws e   ->     [ b  c  d  a  f  g  h ]
 //
-// D1. A call takes effect at one CAS, a push on the tail and a pop on the head. The new word says
+// S1. A call takes effect at one CAS, a push on the tail and a pop on the head. The new word says
 //     which writes to the ring are still to come, and any thread can make them.
-// D2. A cursor moves on only when those writes have been made. So only the latest push and the
+// S2. A cursor moves on only when those writes have been made. So only the latest push and the
 //     latest pop can be unfinished, and nobody waits for either.
-// D3. What a pop reads from the ring counts only if the head has not moved since.
-// D4. Until the places wrap, no ring word has the same value twice: it is stamped with its place, a
+// S3. What a pop reads from the ring counts only if the head has not moved since.
+// S4. Until the places wrap, no ring word has the same value twice: it is stamped with its place, a
 //     slot only moves towards the tail, and one that is pushed again starts beyond its old places.
-// D5. The tail cannot lap a place that is still needed: each has a slot of its own, which a pop
+// S5. The tail cannot lap a place that is still needed: each has a slot of its own, which a pop
 //     releases only after its moves, and there are no more slots than places in a lap. A helper
 //     holds no slot, so it checks the stamp of every word that it reads.
-// D6. An all-or-nothing batch that is larger than a hand is first promised its number, and is then
-//     paid a hand at a time. What is owed is in the ring, but counts for neither size nor floor.
-class Deck {
+// S6. An all-or-nothing batch that is too large for one draw first reserves its number, and then
+//     draws against that. What is reserved is in the ring, but counts for neither size nor floor.
+class ShuffleRing {
  public:
   /// The tail as a push found it, and how many are known to fit behind it.
   struct Opening {
-    DeckTail tail;
+    ShuffleTail tail;
     std::uint32_t room;
   };
 
   /// Slots that a pop has drawn, and must release once it has emptied them.
-  struct Hand {
-    [[nodiscard]] std::span<const Slot> slots() const noexcept { return {drawn.data(), count}; }
+  struct Draw {
+    [[nodiscard]] std::span<const Slot> slots() const noexcept { return {numbers.data(), count}; }
 
-    std::array<Slot, kLargestHand> drawn;
+    std::array<Slot, kLargestDraw> numbers;
     std::uint32_t count;
   };
 
-  Deck(const DeckShape& shape, std::uint64_t seed);
+  ShuffleRing(const ShuffleShape& shape, std::uint64_t seed);
 
   // Pushing: find an opening, fill slots, append each, announce them.
 
   /// On `ok` there is room for at least one, and for `wanted` if that many fit.
   [[nodiscard]] Outcome find_opening(Pusher pusher, std::size_t wanted, Opening& opening) noexcept {
-    const DeckTail tail = load_tail();
-    if (tail.credit() < wanted || !tail.admits(pusher) || !holds(last_place(tail))) [[unlikely]] {
+    const ShuffleTail tail = load_tail();
+    if (tail.room() < wanted || !tail.admits(pusher) || !holds(last_place(tail))) [[unlikely]] {
       return measure_opening(pusher, opening);
     }
-    opening = {tail, tail.credit()};
+    opening = {tail, tail.room()};
     return Outcome::ok;
   }
 
@@ -88,7 +88,8 @@ class Deck {
 
   /// Wakes consumers for the `count` slots just appended, unless the floor is not yet covered.
   void announce(std::size_t count, const Opening& opening) noexcept {
-    // A cheap guess. The floor is not yet covered only if it is true, and size() then decides.
+    // After the first `floor_` pushes all are above it, which spares them a snapshot. size() is
+    // for when the places have wrapped, and it only seems that so few have been made.
     const bool filling = bits_of(opening.tail.place()) - bits_of(first_place(laps_)) <= floor_;
     if (!filling || size() > floor_) elements_.notify(count);
   }
@@ -98,29 +99,29 @@ class Deck {
   /// Draws one without a look at the tail: a ring word's stamp tells whether its place is filled.
   /// False if draw_one() has to decide.
   [[nodiscard]] bool draw_quickly(Slot& slot) noexcept {
-    const DeckHead head = load_settled();
+    const ShuffleHead head = load_finished();
     if (!holds(laps_.after(head.place(), floor_))) return false;
     const std::uint32_t offset = first_offset(head.place());
-    if (!try_draw(head, offset, slot)) return false;
-    mark_settled(after_drawing(head, offset));
+    if (!try_draw_one(head, offset, slot)) return false;
+    mark_finished(after_drawing(head, offset));
     room_.notify(1);
     return true;
   }
   [[nodiscard]] Outcome draw_one(Slot& slot) noexcept;
 
-  /// The draws of single pops are known in advance. So once in a hand's worth of them, a pop
-  /// guesses the slots of the next, and their cache misses overlap.
-  [[nodiscard]] bool is_time_to_guess() const noexcept {
-    return kLooksAhead && bits_of(load_settled().place()) % kLargestHand == 0;
+  /// The draws of single pops are known in advance. So one in every kLargestDraw predicts the slots
+  /// of the next so many, and their cache misses overlap.
+  [[nodiscard]] bool is_time_to_predict() const noexcept {
+    return kLooksAhead && bits_of(load_finished().place()) % kLargestDraw == 0;
   }
-  void guess(Hand& upcoming) const noexcept;
+  void predict(Draw& upcoming) const noexcept;
 
-  /// Draws at least `least` and at most `most`, which is no more than a hand, in one step.
-  [[nodiscard]] Outcome draw_hand(std::size_t least, std::size_t most, Hand& hand) noexcept;
+  /// Draws at least `least` and at most `most`, which is no more than kLargestDraw, in one step.
+  [[nodiscard]] Outcome draw_many(std::size_t least, std::size_t most, Draw& draw) noexcept;
 
-  /// After `ok`, the caller must collect() exactly `count`, no more than a hand at a time (D6).
-  [[nodiscard]] Outcome promise(std::size_t count) noexcept;
-  void collect(std::size_t count, Hand& hand) noexcept;
+  /// After `ok`, the caller must draw_reserved() exactly `count` in all (S6).
+  [[nodiscard]] Outcome reserve(std::size_t count) noexcept;
+  void draw_reserved(std::size_t count, Draw& draw) noexcept;
 
   void shut(Stage stage) noexcept;
   [[nodiscard]] Stage stage() const noexcept { return load_tail().stage(); }
@@ -140,46 +141,46 @@ class Deck {
 
   /// The whole state, as it was when the tail was read.
   struct Snapshot {
-    [[nodiscard]] std::uint32_t size() const noexcept { return filled - owed; }
+    [[nodiscard]] std::uint32_t size() const noexcept { return filled - reserved; }
 
-    DeckHead head;
-    DeckTail tail;
-    std::uint32_t filled;
-    std::uint32_t owed;
+    ShuffleHead head;
+    ShuffleTail tail;
+    std::uint32_t filled;  ///< Places from the head to the tail.
+    std::uint32_t reserved;
   };
 
-  [[nodiscard]] DeckHead load_head() const noexcept {
+  [[nodiscard]] ShuffleHead load_head() const noexcept {
     // [head] seq_cst: sees the ring as its writer did, and a waiting push sees room or is woken.
     return {head_.load(std::memory_order_seq_cst)};
   }
-  [[nodiscard]] bool move_head(DeckHead from, DeckHead to) noexcept {
+  [[nodiscard]] bool move_head(ShuffleHead from, ShuffleHead to) noexcept {
     // [head] seq_cst: pairs with load_head(), and comes before room_.notify().
     return head_.compare_exchange_strong(from.bits, to.bits, std::memory_order_seq_cst,
                                          std::memory_order_relaxed);
   }
-  [[nodiscard]] DeckTail load_tail() const noexcept {
+  [[nodiscard]] ShuffleTail load_tail() const noexcept {
     // [tail] seq_cst: sees the slot's element, and a waiting pop sees it or is woken.
     return {tail_.load(std::memory_order_seq_cst)};
   }
-  [[nodiscard]] bool move_tail(DeckTail from, DeckTail to) noexcept {
+  [[nodiscard]] bool move_tail(ShuffleTail from, ShuffleTail to) noexcept {
     // [tail] seq_cst: pairs with load_tail(), and comes before elements_.notify().
     return tail_.compare_exchange_strong(from.bits, to.bits, std::memory_order_seq_cst,
                                          std::memory_order_relaxed);
   }
-  [[nodiscard]] DeckHead load_settled() const noexcept {
-    // [settled] acquire: pairs with mark_settled().
-    return {settled_.load(std::memory_order_acquire)};
+  [[nodiscard]] ShuffleHead load_finished() const noexcept {
+    // [finished] acquire: pairs with mark_finished().
+    return {finished_.load(std::memory_order_acquire)};
   }
-  void mark_settled(DeckHead head) noexcept {
-    // [settled] release: whoever trusts this head sees its moves.
-    settled_.store(head.bits, std::memory_order_release);
+  void mark_finished(ShuffleHead head) noexcept {
+    // [finished] release: whoever trusts this head sees its moves.
+    finished_.store(head.bits, std::memory_order_release);
   }
 
-  [[nodiscard]] StampedWord& at(Place place) const noexcept { return ring_[laps_.index(place)]; }
-  void prefetch(Place place) const noexcept { ring_.prefetch_to_write(laps_.index(place), 1); }
+  [[nodiscard]] StampedWord& at(Place place) const noexcept { return words_[laps_.index(place)]; }
+  void prefetch(Place place) const noexcept { words_.prefetch_to_write(laps_.index(place), 1); }
   [[nodiscard]] bool holds(Place place) const noexcept { return at(place).load().place == place; }
-  [[nodiscard]] Place last_place(DeckTail tail) const noexcept {
-    return laps_.before(tail.place(), 1);
+  [[nodiscard]] Place last_place(ShuffleTail tail) const noexcept {
+    return laps_.before(tail.place());
   }
 
   /// Each place has its own two numbers of the seed's stream, so no generator is shared.
@@ -196,18 +197,18 @@ class Deck {
   [[nodiscard]] bool try_append(Slot slot, Opening& opening) noexcept {
     const Place place = opening.tail.place();
     const std::uint32_t room = opening.room - 1;
-    const DeckTail next = DeckTail::of(laps_.after(place, 1), opening.tail.stage(),
-                                       std::min(room, DeckTail::kMostCredit), slot);
+    const ShuffleTail next = ShuffleTail::of(laps_.after(place), opening.tail.stage(),
+                                             std::min(room, ShuffleTail::kMostRoom), slot);
     if (!move_tail(opening.tail, next)) return false;
     finish_push(next);
-    ring_.prefetch_to_write(laps_.index(place) + kPushLookahead, 1);
+    words_.prefetch_to_write(laps_.index(place) + kPushLookahead, 1);
     opening = {next, room};
     return true;
   }
 
   /// Makes the write that follows the push which wrote `tail`, unless it has been made. The stamp
   /// alone would tell, but for a thread that was suspended until the laps came round again.
-  void finish_push(DeckTail tail) noexcept {
+  void finish_push(ShuffleTail tail) noexcept {
     const Place place = last_place(tail);
     for (StampedWord& word = at(place);;) {
       const Stamped seen = word.load();
@@ -216,12 +217,12 @@ class Deck {
     }
   }
 
-  [[nodiscard]] DeckHead after_drawing(DeckHead head, std::uint32_t offset) const noexcept {
-    return DeckHead::of(laps_.after(head.place(), 1), DeckHead::Kind::one, 1, offset);
+  [[nodiscard]] ShuffleHead after_drawing(ShuffleHead head, std::uint32_t offset) const noexcept {
+    return ShuffleHead::of(laps_.after(head.place()), ShuffleHead::Kind::one, 1, offset);
   }
 
   /// Fails if the place is not filled, or the head has moved.
-  [[nodiscard]] bool try_draw(DeckHead head, std::uint32_t offset, Slot& slot) noexcept {
+  [[nodiscard]] bool try_draw_one(ShuffleHead head, std::uint32_t offset, Slot& slot) noexcept {
     const Place place = laps_.after(head.place(), offset);
     const Stamped chosen = at(place).load();
     if (chosen.place != place) return false;
@@ -236,25 +237,26 @@ class Deck {
   [[nodiscard]] Outcome append_elsewhere(Slot slot, Pusher pusher, Opening& opening) noexcept;
   template <class Step>
   [[nodiscard]] Outcome pop_step(std::size_t least, Step step) noexcept;
-  [[nodiscard]] bool try_deal(const Snapshot& seen, DeckHead::Kind kind, std::uint32_t count,
-                              Hand& hand) noexcept;
+  [[nodiscard]] bool try_draw_many(const Snapshot& seen, ShuffleHead::Kind kind,
+                                   std::uint32_t count, Draw& draw) noexcept;
   [[nodiscard]] Snapshot snapshot() const noexcept;
   void finish_calls(const Snapshot& seen) noexcept;
-  void finish_pop(DeckHead head) noexcept;
-  void make_moves(DeckHead head, std::span<const Deal::Move> moves) noexcept;
-  void record_owed(DeckHead head) noexcept;
+  void finish_pop(ShuffleHead head) noexcept;
+  void make_moves(ShuffleHead head, std::span<const DrawPlan::Move> moves) noexcept;
+  void record_reserved(ShuffleHead head) noexcept;
 
   const Laps<Place> laps_;
   const std::uint32_t capacity_;
   const std::uint32_t floor_;
   const std::uint64_t stream_;
-  AlignedArray<StampedWord> ring_;
+  AlignedArray<StampedWord> words_;
 
   alignas(platform::kCacheLine) platform::Atomic<std::uint64_t> tail_;
 
   alignas(platform::kCacheLine) platform::Atomic<std::uint64_t> head_;
-  platform::Atomic<std::uint64_t> settled_;  // Some head whose pop is finished, with nothing owed.
-  StampedWord owed_;
+  // Some head whose pop is finished and has nothing reserved; or a word that is no head at all.
+  platform::Atomic<std::uint64_t> finished_;
+  StampedWord reserved_;  // As of the latest pop that changed it and is finished.
 
   alignas(platform::kCacheLine) EventCount room_;
   alignas(platform::kCacheLine) EventCount elements_;

@@ -1,6 +1,6 @@
 #pragma once
 
-// The words that a Deck is made of. The protocol is in deck.hpp.
+// The words that a ShuffleRing is made of. The protocol is in shuffle_ring.hpp.
 
 #include <cstdint>
 
@@ -10,7 +10,7 @@
 
 namespace sluice::detail {
 
-/// A place in the deck: a lap, which wraps, above an index into the ring.
+/// One use of one of the ring's words: a lap, which wraps, above the word's index.
 enum class Place : std::uint32_t {};
 
 /// In the last lap before places wrap, so that wrapping is nothing rare.
@@ -24,17 +24,18 @@ inline constexpr unsigned kSlotBits = 25;
 //   63   32 31  30 29       25 24       0
 //  [ place | kind | count - 1 | operand  ]
 //
-/// The deck's first place, and enough about the pop that moved it there for anyone to finish it.
-struct DeckHead {
+/// The first place that is filled, and enough about the pop that moved it there for anyone to
+/// finish it.
+struct ShuffleHead {
   enum class Kind : std::uint8_t {
-    one,      ///< Drew the element `operand` places in.
-    hand,     ///< Drew `count` from among the first `operand`.
-    promise,  ///< Drew none, and raised the number owed to `operand`.
-    payment,  ///< As `hand`, out of the number owed.
+    one,            ///< Drew the slot `operand` places in.
+    many,           ///< Drew `count` from among the first `operand`.
+    reservation,    ///< Drew none, and raised the number reserved to `operand`.
+    from_reserved,  ///< As `many`, out of the number reserved.
   };
 
-  [[nodiscard]] static constexpr DeckHead of(Place place, Kind kind, std::uint32_t count,
-                                             std::uint32_t operand) noexcept {
+  [[nodiscard]] static constexpr ShuffleHead of(Place place, Kind kind, std::uint32_t count,
+                                                std::uint32_t operand) noexcept {
     return {std::uint64_t{bits_of(place)} << 32 | static_cast<std::uint32_t>(kind) << 30 |
             (count - 1) << kSlotBits | operand};
   }
@@ -46,30 +47,30 @@ struct DeckHead {
   [[nodiscard]] constexpr std::uint32_t operand() const noexcept {
     return bits & ((1U << kSlotBits) - 1);
   }
-  bool operator==(const DeckHead&) const = default;
+  bool operator==(const ShuffleHead&) const = default;
 
   std::uint64_t bits;
 };
 
-//   63   32 31   30 29    25 24     0
-//  [ place | stage | credit |  slot  ]
+//   63   32 31   30 29  25 24     0
+//  [ place | stage | room |  slot  ]
 //
-/// The place after the deck's last, and the slot that belongs in the last. `credit` more pushes are
-/// known to fit, which spares them a look at the head.
-struct DeckTail {
-  static constexpr std::uint32_t kMostCredit = 31;
+/// The place after the last one filled, and the slot that belongs in that last. `room` more pushes
+/// are known to fit, which spares them a look at the head.
+struct ShuffleTail {
+  static constexpr std::uint32_t kMostRoom = 31;
 
-  [[nodiscard]] static constexpr DeckTail of(Place place, Stage stage, std::uint32_t credit,
-                                             std::uint32_t slot) noexcept {
+  [[nodiscard]] static constexpr ShuffleTail of(Place place, Stage stage, std::uint32_t room,
+                                                std::uint32_t slot) noexcept {
     return {std::uint64_t{bits_of(place)} << 32 | static_cast<std::uint32_t>(stage) << 30 |
-            credit << kSlotBits | slot};
+            room << kSlotBits | slot};
   }
   [[nodiscard]] constexpr Place place() const noexcept { return static_cast<Place>(bits >> 32); }
   [[nodiscard]] constexpr Stage stage() const noexcept {
     return static_cast<Stage>(bits >> 30 & 3);
   }
-  [[nodiscard]] constexpr std::uint32_t credit() const noexcept {
-    return bits >> kSlotBits & kMostCredit;
+  [[nodiscard]] constexpr std::uint32_t room() const noexcept {
+    return bits >> kSlotBits & kMostRoom;
   }
   [[nodiscard]] constexpr std::uint32_t slot() const noexcept {
     return bits & ((1U << kSlotBits) - 1);
@@ -89,7 +90,7 @@ struct Stamped {
   bool operator==(const Stamped&) const = default;
 };
 
-/// A word that any thread may bring up to date. Since no Stamped ever comes back (D4), an update
+/// A word that any thread may bring up to date. Since no Stamped ever comes back (S4), an update
 /// that comes late does nothing.
 class StampedWord {
  public:
