@@ -36,10 +36,8 @@ struct ShuffleOptions {
 template <class T>
 class ShuffleQueue : public detail::Queue<detail::ShuffleCore<T>> {
  public:
-  using Options = ShuffleOptions;
-
   /// Throws std::invalid_argument, naming the option at fault.
-  explicit ShuffleQueue(const Options& options)
+  explicit ShuffleQueue(const ShuffleOptions& options)
       : ShuffleQueue(detail::ShuffleShape::checked(options.capacity, options.min_after_dequeue,
                                                    options.shards, sizeof(T)),
                      options.seed ? *options.seed : platform::fresh_seed()) {}
@@ -47,7 +45,7 @@ class ShuffleQueue : public detail::Queue<detail::ShuffleCore<T>> {
   [[nodiscard]] std::size_t min_after_dequeue() const noexcept { return this->core().floor(); }
   /// The seed that was given, or else the fresh one, with which a run can be repeated.
   [[nodiscard]] std::uint64_t seed() const noexcept { return seed_; }
-  /// As many as were asked for, or fewer in a small queue: a shard has at least 64 slots.
+  /// As many as were asked for, or fewer in a small queue: one for each 64 slots or part.
   [[nodiscard]] std::size_t shards() const noexcept { return this->core().shards(); }
 
  private:

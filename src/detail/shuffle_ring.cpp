@@ -1,4 +1,4 @@
-// The shuffle ring's batches and slow paths. The rules S1 to S6 are in the header.
+// The shuffle ring's batches and slow paths. The rules S1 to S7 are in the header.
 
 #include <algorithm>
 #include <stdexcept>
@@ -53,8 +53,10 @@ class Backoff {
 ShuffleShape ShuffleShape::checked(std::size_t capacity, std::size_t floor, std::size_t shards,
                                    std::size_t element_size) {
   constexpr std::size_t kUsualSpare = SlotShards::kSlotsPerWord;  // What one batch may hold.
+  constexpr std::size_t kQuickToSearch = 4096;
   static_assert(kLargestDraw <= kUsualSpare);
-  static_assert(kMostCapacity + kMostCapacity / 8 < std::size_t{1} << kSlotBits);
+  static_assert(kMostCapacity + kMostCapacity / 8 + kMostCapacity / 64 < std::size_t{1}
+                                                                             << kSlotBits);
 
   check_capacity(capacity, kMostCapacity);
   if (floor >= capacity) {
@@ -64,11 +66,14 @@ ShuffleShape ShuffleShape::checked(std::size_t capacity, std::size_t floor, std:
   if (shards == 0) refuse("shards must be at least 1");
 
   const std::size_t spare = std::max(capacity / 8, kUsualSpare);
-  const std::size_t affordable = affordable_spares(capacity, element_size);
+  const std::size_t most_filled =
+      capacity + std::min(spare, affordable_spares(capacity, element_size));
+  const std::size_t slack = capacity < kQuickToSearch ? 0 : capacity / 64;
   return {.capacity = static_cast<std::uint32_t>(capacity),
           .floor = static_cast<std::uint32_t>(floor),
-          .slots = static_cast<std::uint32_t>(capacity + std::min(spare, affordable)),
-          .length = static_cast<std::uint32_t>(capacity + spare),
+          .most_filled = static_cast<std::uint32_t>(most_filled),
+          .slots = static_cast<std::uint32_t>(most_filled + slack),
+          .length = static_cast<std::uint32_t>(capacity + spare + slack),
           .shards = shards};
 }
 
@@ -76,6 +81,7 @@ ShuffleRing::ShuffleRing(const ShuffleShape& shape, std::uint64_t seed)
     : laps_(shape.length),
       capacity_(shape.capacity),
       floor_(shape.floor),
+      most_filled_(shape.most_filled),
       stream_(Random(seed).next()),
       words_(shape.length),
       tail_(ShuffleTail::of(first_place(laps_), Stage::open, 0, 0).bits),
@@ -93,8 +99,9 @@ Outcome ShuffleRing::measure_opening(Pusher pusher, Opening& opening) noexcept {
   const Snapshot seen = snapshot();
   if (!seen.tail.admits(pusher)) return Outcome::ended;
   if (seen.size() == capacity_) return Outcome::blocked;
-  finish_push(seen.tail);  // S2
-  opening = {seen.tail, capacity_ - seen.size()};
+  if (seen.filled == most_filled_) return Outcome::obstructed;  // S7
+  finish_push(seen.tail);                                       // S2
+  opening = {seen.tail, std::min(capacity_ - seen.size(), most_filled_ - seen.filled)};
   return Outcome::ok;
 }
 

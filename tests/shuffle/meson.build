@@ -2,8 +2,8 @@ unit_tests += {'shuffle_test': files('shuffle_queue_test.cpp', 'uniformity_test.
 property_tests += {'shuffle_properties': files('properties.cpp')}
 
 # The core on a back end that counts its atomic steps, so this does not link the library.
-test('shuffle_cost_test',
-  executable('shuffle_cost_test', 'cost_test.cpp',
+test('shuffle_steps_test',
+  executable('shuffle_steps_test', 'steps_test.cpp',
     '../../src/detail/shuffle_ring.cpp',
     '../../src/detail/event_count.cpp',
     '../../src/detail/slot_shards.cpp',

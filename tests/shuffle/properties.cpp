@@ -50,8 +50,8 @@ RC_GTEST_PROP(DrawPlan, IsFisherYatesWorkedOutOnPaper, (std::uint64_t seed)) {
 }
 
 RC_GTEST_PROP(Laps, CountRoundAnyRingAndThroughTheWrap, ()) {
-  const std::uint32_t length = *rc::gen::element(any_from(2, 70), 64U, 28'125'000U);
-  const Laps<Place> laps(length);
+  const std::uint32_t length = *rc::gen::element(any_from(2, 70), 64U, 28'515'625U);
+  const PlaceLaps laps(length);
   Place place = first_place(laps);
   for (int round = 0; round < 10; ++round) {
     const std::uint32_t step = *rc::gen::element(any_from(0, length), length);

@@ -18,6 +18,8 @@
 
 #include <sluice/shuffle_queue.hpp>
 
+#include "support/sleeper.hpp"
+
 namespace sluice {
 namespace {
 
@@ -104,10 +106,9 @@ TEST(ShuffleFloor, LiftsAtEitherEnd) {
     ShuffleQueue<int> queue({.capacity = 10, .min_after_dequeue = 9});
     fill(queue, 3);
     Ints taken;
-    std::jthread consumer(
-        [&] { EXPECT_EQ(queue.pop_up_to(std::back_inserter(taken), 5), (Transferred{3, ok})); });
+    test::Sleeper consumer([&] { return queue.pop_up_to(std::back_inserter(taken), 5).status; });
     end == closed ? queue.close() : queue.cancel();
-    consumer.join();
+    EXPECT_EQ(consumer.result(), ok);
     EXPECT_TRUE(std::ranges::is_permutation(taken, first(3)));
     EXPECT_EQ(queue.try_pop().status(), end);
   }
@@ -182,17 +183,17 @@ struct Stalling {
 };
 
 TEST(ShuffleBatches, ThatStallCostCapacityOnlyBeyondTheSpareSlots) {
-  for (const auto& [batch, room] : {std::pair{125U, 125U}, std::pair{900U, 125U}}) {
+  constexpr unsigned kSpare = 125;
+  for (const unsigned batch : {kSpare, 900U}) {
     ShuffleQueue<int> queue({.capacity = 1000, .min_after_dequeue = 100});
     fill(queue, 1000);
     std::latch stalled(1);
     std::latch go_on(1);
-    std::jthread consumer([&, wanted = batch] {
-      EXPECT_EQ(queue.pop_exactly(Stalling{&stalled, &go_on}, wanted).count, wanted);
-    });
+    std::jthread consumer(
+        [&] { EXPECT_EQ(queue.pop_exactly(Stalling{&stalled, &go_on}, batch).count, batch); });
     stalled.wait();
     EXPECT_EQ(queue.size(), 1000 - batch);
-    EXPECT_EQ(queue.push_many(first(1000), 0s).count, room);
+    EXPECT_EQ(queue.push_many(first(1000), 0s).count, kSpare);
     for (int round = 0; round < 3000; ++round) {
       EXPECT_TRUE(queue.try_pop() && queue.try_push(round) == ok);
     }
@@ -244,7 +245,7 @@ TEST(Random, IsSplitMix64) {
   EXPECT_EQ(random.next(), 0x6e789e6aa1b965f4U);
   detail::Random skipper(0);
   skipper.skip(2);
-  EXPECT_EQ(skipper.state(), random.state());
+  EXPECT_EQ(skipper.next(), random.next());
 }
 
 // Scaling 2^64 numbers to three quarters as many, without rejection, makes this a half.

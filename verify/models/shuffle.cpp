@@ -1,5 +1,5 @@
 // ShuffleQueue: what every queue promises, then the floor and the ring's own protocol. Here a draw
-// is at most 3 slots, a bitmap word has 3, and there are 3 spare slots.
+// is at most 3 slots, a bitmap word has 3, there are 3 spare slots, and places wrap after 256.
 
 #include <sluice/shuffle_queue.hpp>
 
@@ -12,6 +12,7 @@ namespace {
 
 using enum Status;
 using detail::Outcome;
+using detail::Slot;
 
 /// Notes when the spare slots run out, since only then may `full` come early.
 class WatchedCore : public detail::ShuffleCore<Tracked> {
@@ -43,6 +44,22 @@ struct Pool : detail::Queue<WatchedCore> {
       : Queue(std::in_place, detail::ShuffleShape::checked(capacity, floor, 2, sizeof(Tracked)),
               seed) {}
   using Queue::core;
+};
+
+/// The ring alone, for a model that has to say which slot goes where.
+struct BareRing : detail::ShuffleRing {
+  BareRing(std::size_t capacity, std::uint64_t seed)
+      : ShuffleRing(detail::ShuffleShape::checked(capacity, 0, 1, sizeof(Slot)), seed) {}
+
+  void push(Slot slot) {
+    Opening opening{};
+    SLUICE_EXPECT(append(slot, detail::Pusher::fresh, opening) == Outcome::ok);
+  }
+  Slot pop() {
+    Slot slot = 0;
+    SLUICE_EXPECT(draw_one(slot) == Outcome::ok);
+    return slot;
+  }
 };
 
 Pool make_pool(std::size_t capacity) { return {capacity, 0, 1}; }
@@ -116,6 +133,23 @@ SLUICE_MODEL(the_floor_holds_until_the_last_waiting_push_is_in, .random = 2'000,
   expect_each_once(queue, got, {1, 2, 3});
 }
 
+// Finding a slot.
+
+SLUICE_MODEL(stale_loads_do_not_hide_a_slot_that_has_been_freed, .random = 500, .bound = 4,
+             .reaches = {"sweep_everything"}) {
+  detail::SlotShards shards(1, 1);
+  SLUICE_EXPECT(!shards.claim(1, 0).empty());
+  bool has_freed = false;  // Orders the two calls in time, and in no other way.
+  concurrently({[&] {
+                  shards.release(0);
+                  has_freed = true;
+                },
+                [&] {
+                  step();
+                  if (has_freed) SLUICE_EXPECT(!shards.claim(1, 0).empty());
+                }});
+}
+
 // Finishing another thread's call.
 
 SLUICE_MODEL(a_frozen_pop_is_finished_by_others_and_costs_no_capacity, .random = 2'000, .bound = 1,
@@ -184,26 +218,14 @@ SLUICE_MODEL(two_reserved_batches_each_get_their_number, .random = 5'000, .bound
 }
 
 // Only with every slot in use can the tail lap a place whose pop a helper is still finishing.
-SLUICE_MODEL(a_late_helper_spares_a_place_that_the_tail_has_lapped, .random = 40'000,
-             .reaches = {"lapped"}) {
-  using detail::Slot;
-  detail::ShuffleRing ring(detail::ShuffleShape::checked(4, 0, 1, sizeof(Slot)), choose(16));
-  const auto append = [&](Slot slot) {
-    detail::ShuffleRing::Opening opening{};
-    SLUICE_EXPECT(ring.append(slot, detail::Pusher::fresh, opening) == Outcome::ok);
-  };
-  const auto draw = [&] {
-    Slot slot = 0;
-    SLUICE_EXPECT(ring.draw_one(slot) == Outcome::ok);
-    return slot;
-  };
-  for (const Slot slot : {0U, 1U, 2U, 3U}) append(slot);
+SLUICE_MODEL(a_late_helper_spares_a_place_that_the_tail_has_lapped, .random = 10'000) {
+  BareRing ring(4, 13);
+  for (const Slot slot : {0U, 1U, 2U, 3U}) ring.push(slot);
   SLUICE_EXPECT(ring.reserve(4) == Outcome::ok);
-  for (const Slot slot : {4U, 5U, 6U}) append(slot);
-  const Slot earlier = draw();
-  const Slot latest = draw();
-  if (latest != 1 || earlier == 1) return;  // The latest pop must have drawn the first place.
-  reached("lapped");
+  for (const Slot slot : {4U, 5U, 6U}) ring.push(slot);
+  const Slot earlier = ring.pop();
+  const Slot latest = ring.pop();
+  SLUICE_EXPECT(latest == 1);  // The seed is one with which this pop draws the first place.
 
   unsigned drawn = 0;
   const auto draw_reserved = [&](std::size_t count) {
@@ -213,13 +235,26 @@ SLUICE_MODEL(a_late_helper_spares_a_place_that_the_tail_has_lapped, .random = 40
   };
   concurrently({[&] { draw_reserved(1); },
                 [&] {
-                  append(latest);
-                  append(earlier);
-                  append(draw());
+                  ring.push(latest);
+                  ring.push(earlier);
+                  ring.push(ring.pop());
                 }});
   draw_reserved(3);
-  for (int left = 3; left != 0; --left) drawn |= 1U << draw();
+  for (int left = 3; left != 0; --left) drawn |= 1U << ring.pop();
   SLUICE_EXPECT(drawn == 0b111'1111);
+}
+
+// The head comes round to the very word that it was when nothing was reserved.
+SLUICE_MODEL(a_reservation_holds_while_the_places_go_all_the_way_round, .random = 4) {
+  BareRing ring(5, choose(1000));
+  for (const Slot slot : {0U, 1U, 2U, 3U, 4U}) ring.push(slot);
+  Slot slot = ring.pop();
+  SLUICE_EXPECT(ring.reserve(4) == Outcome::ok);
+  for (int round = 0; round < 256; ++round) {
+    ring.push(slot);
+    slot = ring.pop();
+    SLUICE_EXPECT(!ring.draw_quickly(slot));
+  }
 }
 
 SLUICE_MODEL(a_reservation_wakes_a_producer, .random = 2'000, .bound = 1, .reaches = {"sleep"}) {

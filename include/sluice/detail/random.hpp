@@ -14,9 +14,6 @@ class Random {
  public:
   explicit constexpr Random(std::uint64_t seed) noexcept : state_(seed) {}
 
-  /// A new generator with this seed carries on where this one stands.
-  [[nodiscard]] constexpr std::uint64_t state() const noexcept { return state_; }
-
   constexpr std::uint64_t next() noexcept {
     std::uint64_t bits = state_ += kStep;
     bits = (bits ^ (bits >> 30)) * 0xbf58476d1ce4e5b9;

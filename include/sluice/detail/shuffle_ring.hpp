@@ -26,8 +26,9 @@ struct ShuffleShape {
 
   std::uint32_t capacity;
   std::uint32_t floor;
-  std::uint32_t slots;   ///< The capacity, and spares for calls in flight.
-  std::uint32_t length;  ///< Of the ring. The draws depend on it, so the element's size must not.
+  std::uint32_t most_filled;  ///< The capacity, and spares for calls in flight.
+  std::uint32_t slots;        ///< Those, and slack that keeps a free one easy to find (S7).
+  std::uint32_t length;  ///< Of the ring. It affects the draws, so the element's size must not.
   std::size_t shards;
 };
 
@@ -49,6 +50,8 @@ struct ShuffleShape {
 //     holds no slot, so it checks the stamp of every word that it reads.
 // S6. An all-or-nothing batch that is too large for one draw first reserves its number, and then
 //     draws against that. What is reserved is in the ring, but counts for neither size nor floor.
+// S7. Pushes refill the room that a reservation makes while its slots are still in use. They stop
+//     short of the last slots, since finding those, or that there are none, takes a long search.
 class ShuffleRing {
  public:
   /// The tail as a push found it, and how many are known to fit behind it.
@@ -90,7 +93,7 @@ class ShuffleRing {
   void announce(std::size_t count, const Opening& opening) noexcept {
     // After the first `floor_` pushes all are above it, which spares them a snapshot. size() is
     // for when the places have wrapped, and it only seems that so few have been made.
-    const bool filling = bits_of(opening.tail.place()) - bits_of(first_place(laps_)) <= floor_;
+    const bool filling = laps_.distance(first_place(laps_), opening.tail.place()) <= floor_;
     if (!filling || size() > floor_) elements_.notify(count);
   }
 
@@ -245,9 +248,10 @@ class ShuffleRing {
   void make_moves(ShuffleHead head, std::span<const DrawPlan::Move> moves) noexcept;
   void record_reserved(ShuffleHead head) noexcept;
 
-  const Laps<Place> laps_;
+  const PlaceLaps laps_;
   const std::uint32_t capacity_;
   const std::uint32_t floor_;
+  const std::uint32_t most_filled_;
   const std::uint64_t stream_;
   AlignedArray<StampedWord> words_;
 

@@ -13,8 +13,11 @@ namespace sluice::detail {
 /// One use of one of the ring's words: a lap, which wraps, above the word's index.
 enum class Place : std::uint32_t {};
 
+/// The checker's places have 8 bits, so that a model can take them all the way round.
+using PlaceLaps = Laps<Place, platform::tuned(0U, 24U)>;
+
 /// In the last lap before places wrap, so that wrapping is nothing rare.
-[[nodiscard]] constexpr Place first_place(const Laps<Place>& laps) noexcept {
+[[nodiscard]] constexpr Place first_place(const PlaceLaps& laps) noexcept {
   return laps.start_of(-1);
 }
 

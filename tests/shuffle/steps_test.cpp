@@ -1,5 +1,5 @@
-// What a call costs at the extremes of a million slots, in atomic steps. Every word that a call
-// searches is an atomic, so a scan would show.
+// The core, watched step by step: what a call costs at the extremes of a million slots, and a
+// search at its unluckiest. Every word that a call searches is an atomic, so a scan would show.
 
 #include <algorithm>
 #include <cstdint>
@@ -26,7 +26,7 @@ class Bill {
     ++calls_;
   }
 
-  /// One scan of the bitmap would be 17,579 steps, and of one shard 1,098.
+  /// One scan of the bitmap would be 17,823 steps, and of one of 16 shards 1,113.
   void expect_constant(std::uint64_t refusals = 0) const {
     EXPECT_EQ(refusals_, refusals);
     EXPECT_GE(total_, calls_) << "the steps are not being counted";
@@ -87,6 +87,41 @@ TEST_P(Cost, IsConstantForANewThreadWhoseFirstShardIsFull) {
   push(kMillion - 200);
   for (int i = 0; i < 200; ++i) std::thread([this] { push(); }).join();
   pushes_.expect_constant();
+}
+
+TEST_P(Cost, IsConstantWhileAHugeBatchHoldsAllTheSpareSlots) {
+  constexpr std::size_t kDrawsRaced = 1000;
+  push(kMillion);
+  std::size_t taken = 0;
+  const auto race = [&](int&& /*element*/) noexcept {
+    if (taken == 0) push(kMillion / 8);
+    if (taken % kLargestDraw == 0 && taken / kLargestDraw < kDrawsRaced) push(kLargestDraw + 1);
+    ++taken;
+  };
+  EXPECT_EQ(core_.take_exactly(race, kMillion / 4), Outcome::ok);
+  pushes_.expect_constant(kDrawsRaced);
+}
+
+// A third of the slots are free throughout, but never in the word that the push looks at.
+TEST(Search, ThatOtherPushesKeepOutrunningNeverSaysFull) {
+  ShuffleCore<int> core(ShuffleShape::checked(128, 0, 1, sizeof(int)), 1);
+  const int value = 0;
+  const auto push = [&] { return core.put_one(CopySource<int>{&value}, Pusher::fresh); };
+  const auto pop = [&] { return core.take_one([](int&& /*element*/) noexcept {}); };
+  for (int i = 0; i < 127; ++i) ASSERT_EQ(push(), Outcome::ok);
+
+  for (int unlucky_looks = 1; unlucky_looks <= 30; ++unlucky_looks) {
+    int looks = 0;
+    platform::before_look = [&](const auto& free_slots) {
+      if (++looks > unlucky_looks) return;
+      while (free_slots != 0) ASSERT_TRUE(pop() == Outcome::ok && push() == Outcome::ok);
+    };
+    const Outcome outcome = push();
+    platform::before_look = nullptr;
+    ASSERT_EQ(outcome, Outcome::ok) << "after " << looks << " looks";
+    EXPECT_GT(looks, unlucky_looks);
+    ASSERT_EQ(pop(), Outcome::ok);
+  }
 }
 
 }  // namespace
