@@ -119,6 +119,29 @@ void ShuffleRing::shut(Stage stage) noexcept {
   }
 }
 
+// Choosing. Every kind of pop follows the one rule, so how pops are batched does not show.
+
+// The first number picks each of n filled places with probability 1/capacity, and the second shares
+// out the rest evenly, which makes 1/n. So draw_quickly() can mostly do without knowing n.
+std::uint32_t ShuffleRing::offset_at(Place head, std::uint32_t filled) const noexcept {
+  Random random = random_at(head);
+  const std::uint64_t first = random.below(std::max(capacity_, filled));
+  const std::uint64_t second = random.below(filled);
+  return static_cast<std::uint32_t>(first < filled ? first : second);
+}
+
+/// Fetches the drawn words meanwhile, so that their cache misses overlap the arithmetic.
+[[gnu::flatten]] DrawPlan ShuffleRing::plan_at(Place head, std::uint32_t count,
+                                               std::uint32_t filled) const noexcept {
+  const auto choose = [&](std::uint32_t step) {
+    const Place place = laps_.after(head, step);
+    const std::uint32_t offset = offset_at(place, filled - step);
+    prefetch(laps_.after(place, offset));
+    return offset;
+  };
+  return {count, choose};
+}
+
 // Popping.
 
 /// Repeats `step(snapshot, available)` until it moves the head, or fewer than `least` may be taken.
@@ -135,13 +158,9 @@ Outcome ShuffleRing::pop_step(std::size_t least, Step step) noexcept {
   }
 }
 
-// The first draw is draw_quickly()'s. It picks each of n filled places with probability 1/capacity,
-// and the second shares out the rest evenly, which makes 1/n.
 Outcome ShuffleRing::draw_one(Slot& slot) noexcept {
   return pop_step(1, [&](const Snapshot& seen, std::uint32_t /*available*/) {
-    Random random = random_at(seen.head.place());
-    auto offset = static_cast<std::uint32_t>(random.below(std::max(capacity_, seen.filled)));
-    if (offset >= seen.filled) offset = static_cast<std::uint32_t>(random.below(seen.filled));
+    const std::uint32_t offset = offset_at(seen.head.place(), seen.filled);
     if (!try_draw_one(seen.head, offset, slot)) return false;
     mark_finished(unless_reserved(after_drawing(seen.head, offset), seen.reserved));
     room_.notify(1);
@@ -178,12 +197,10 @@ void ShuffleRing::draw_reserved(std::size_t count, Draw& draw) noexcept {
 bool ShuffleRing::try_draw_many(const Snapshot& seen, Kind kind, std::uint32_t count,
                                 Draw& draw) noexcept {
   const Place first = seen.head.place();
-  const DrawPlan plan(random_at(first), count, seen.filled);
+  const DrawPlan plan = plan_at(first, count, seen.filled);
   draw.count = count;
   std::ranges::transform(plan.drawn(), draw.numbers.begin(), [&](std::uint32_t offset) {
-    const Place place = laps_.after(first, offset);
-    prefetch(place);
-    return at(place).load().value;
+    return at(laps_.after(first, offset)).load().value;
   });
 
   const ShuffleHead next = ShuffleHead::of(laps_.after(first, count), kind, count, seen.filled);
@@ -206,7 +223,7 @@ void ShuffleRing::finish_pop(ShuffleHead head) noexcept {
     make_moves(head, std::array{DrawPlan::Move{.from = 0, .to = head.operand()}});
   } else if (head.kind() != Kind::reservation) {
     const Place first = laps_.before(head.place(), head.count());
-    make_moves(head, DrawPlan(random_at(first), head.count(), head.operand()).moves());
+    make_moves(head, plan_at(first, head.count(), head.operand()).moves());
   }
   if (head.kind() == Kind::reservation || head.kind() == Kind::from_reserved) record_reserved(head);
 }

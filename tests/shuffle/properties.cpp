@@ -20,6 +20,8 @@ namespace {
 
 using Numbers = std::vector<std::uint32_t>;
 
+constexpr std::chrono::seconds kAtOnce{0};
+
 std::uint32_t any_from(std::uint32_t least, std::uint32_t most) {
   return *rc::gen::resize(100, rc::gen::inRange(least, most + 1));
 }
@@ -39,7 +41,10 @@ RC_GTEST_PROP(DrawPlan, IsFisherYatesWorkedOutOnPaper, (std::uint64_t seed)) {
     std::swap(expected[i], expected[i + random.below(among - i)]);
   }
 
-  const DrawPlan plan(Random(seed), count, among);
+  Random again(seed);
+  const DrawPlan plan(count, [&](std::uint32_t step) {
+    return static_cast<std::uint32_t>(again.below(among - step));
+  });
   Numbers shuffled = first(among);
   for (const DrawPlan::Move move : plan.moves()) {
     RC_ASSERT(move.from < count && move.to >= count && shuffled[move.to] == move.to);
@@ -93,7 +98,6 @@ struct Large {
 /// Each size pushes or pops that many. Returns what came out.
 template <class T>
 Numbers play(const ShuffleOptions& options, const Numbers& sizes, const auto& run) {
-  constexpr std::chrono::seconds kAtOnce{0};
   ShuffleQueue<T> queue(options);
   std::vector<T> taken;
   std::uint32_t next = 0;
@@ -122,6 +126,24 @@ RC_GTEST_PROP(ShuffleOrder, DependsOnNoShardCountThreadOrElementType, (std::uint
   RC_PRE(!here.empty());
   RC_ASSERT(here ==
             play<Large>(options, sizes, [](const auto& call) { std::thread(call).join(); }));
+}
+
+// A batch is split into draws by its output's room, so the split must not show.
+RC_GTEST_PROP(ShuffleOrder, IsTheSameInBatchesAsInSinglePops, (std::uint64_t seed)) {
+  const std::uint32_t capacity = any_from(1, *rc::gen::element(10U, 300U));
+  ShuffleQueue<std::uint32_t> singles({.capacity = capacity, .seed = seed});
+  ShuffleQueue<std::uint32_t> batches({.capacity = capacity, .seed = seed});
+  for (int round = 0; round < 8; ++round) {
+    const Numbers pushed = first(any_from(1, capacity));
+    RC_ASSERT(singles.push_many(pushed, kAtOnce) == batches.push_many(pushed, kAtOnce));
+
+    Numbers expected(any_from(1, static_cast<std::uint32_t>(singles.size())));
+    for (std::uint32_t& number : expected) number = singles.try_pop().value();
+    Numbers taken(expected.size());
+    static_cast<void>(round % 2 == 0 ? batches.pop_exactly(taken.data(), taken.size())
+                                     : batches.try_pop_many(taken.data(), taken.size()));
+    RC_ASSERT(taken == expected);
+  }
 }
 
 }  // namespace

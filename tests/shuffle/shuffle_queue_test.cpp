@@ -236,7 +236,7 @@ TEST(ShuffleSeed, GivesTheGoldenOrder) {
   Ints batch;
   EXPECT_EQ(queue.pop_exactly(std::back_inserter(batch), 40).status, ok);
   EXPECT_EQ(Ints(batch.begin() + 28, batch.begin() + 36),
-            (Ints{488, 392, 435, 780, 7, 364, 460, 166}));
+            (Ints{880, 454, 113, 528, 982, 474, 197, 665}));
 }
 
 TEST(Random, IsSplitMix64) {

@@ -1,13 +1,13 @@
 #pragma once
 
-#include <algorithm>
 #include <array>
 #include <bitset>
+#include <concepts>
 #include <cstdint>
 #include <numeric>
 #include <span>
+#include <utility>
 
-#include <sluice/detail/random.hpp>
 #include <sluice/platform/platform.hpp>
 
 namespace sluice::detail {
@@ -15,12 +15,11 @@ namespace sluice::detail {
 /// The most slots that a batch pop draws in one step.
 inline constexpr std::uint32_t kLargestDraw = platform::tuned(32U, 3U);
 
-/// The first `count` steps of a Fisher-Yates shuffle of `among` places, worked out on paper: which
-/// places are drawn, and how those that were passed over at the front fill the gaps further in.
+/// The first `count` steps of a Fisher-Yates shuffle, worked out on paper: which places are drawn,
+/// and how those that were passed over at the front fill the gaps further in.
 ///
-/// It reads no memory, so any thread can work it out again from the same three arguments. Every
-/// move is from the first `count` places to a distinct one beyond, so they can be made in any
-/// order.
+/// It reads no shared memory, so any thread can work it out again. Every move is from the first
+/// `count` places to a distinct one beyond, so they can be made in any order.
 class DrawPlan {
  public:
   struct Move {
@@ -28,10 +27,12 @@ class DrawPlan {
     std::uint32_t to;
   };
 
-  DrawPlan(Random random, std::uint32_t count, std::uint32_t among) noexcept : count_(count) {
+  /// Each step draws the place that is `offset_at(step)` past its own.
+  DrawPlan(std::uint32_t count, std::invocable<std::uint32_t> auto offset_at) noexcept
+      : count_(count) {
     std::iota(front_.begin(), front_.end(), 0U);
     for (std::uint32_t step = 0; step < count; ++step) {
-      const auto chosen = step + static_cast<std::uint32_t>(random.below(among - step));
+      const std::uint32_t chosen = step + offset_at(step);
       std::swap(front_[step], chosen < count ? front_[chosen] : occupant_of(chosen));
     }
   }

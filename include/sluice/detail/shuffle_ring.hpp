@@ -193,6 +193,7 @@ class ShuffleRing {
     return random;
   }
 
+  /// What offset_at() gives if that place is filled, and none are reserved.
   [[nodiscard]] std::uint32_t first_offset(Place head) const noexcept {
     return static_cast<std::uint32_t>(random_at(head).below(capacity_));
   }
@@ -242,6 +243,9 @@ class ShuffleRing {
   [[nodiscard]] Outcome pop_step(std::size_t least, Step step) noexcept;
   [[nodiscard]] bool try_draw_many(const Snapshot& seen, ShuffleHead::Kind kind,
                                    std::uint32_t count, Draw& draw) noexcept;
+  [[nodiscard]] std::uint32_t offset_at(Place head, std::uint32_t filled) const noexcept;
+  [[nodiscard]] DrawPlan plan_at(Place head, std::uint32_t count,
+                                 std::uint32_t filled) const noexcept;
   [[nodiscard]] Snapshot snapshot() const noexcept;
   void finish_calls(const Snapshot& seen) noexcept;
   void finish_pop(ShuffleHead head) noexcept;
