@@ -107,7 +107,9 @@ TEST(Search, ThatOtherPushesKeepOutrunningNeverSaysFull) {
   ShuffleCore<int> core(ShuffleShape::checked(128, 0, 1, sizeof(int)), 1);
   const int value = 0;
   const auto push = [&] { return core.put_one(CopySource<int>{&value}, Pusher::fresh); };
-  const auto pop = [&] { return core.take_one([](int&& /*element*/) noexcept {}); };
+  const auto pop = [&] {
+    return core.take_one([](int&& /*element*/) noexcept {}, Popper::polling);
+  };
   for (int i = 0; i < 127; ++i) ASSERT_EQ(push(), Outcome::ok);
 
   for (int unlucky_looks = 1; unlucky_looks <= 30; ++unlucky_looks) {
