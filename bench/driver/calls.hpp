@@ -64,7 +64,8 @@ Checksum take_the_rest(Queue& queue) {
   return received;
 }
 
-// `send` and `receive` make one call and return how many items it moved.
+// `send` and `receive` make one call and return how many items it moved. They add no call of their
+// own.
 
 struct TryCalls {
   static constexpr std::string_view kName = "try";
@@ -75,8 +76,12 @@ struct TryCalls {
   static constexpr bool kOfferedBy =
       requires(ProducerOf<Queue> to, typename Queue::Item item) { to.try_push(item); };
 
-  static std::size_t send(auto& to, auto items) { return to.try_push(items[0]) ? 1 : 0; }
-  static std::size_t receive(auto& from, auto items) { return from.try_pop(items[0]) ? 1 : 0; }
+  [[gnu::always_inline]] static std::size_t send(auto& to, auto items) {
+    return to.try_push(items[0]) ? 1 : 0;
+  }
+  [[gnu::always_inline]] static std::size_t receive(auto& from, auto items) {
+    return from.try_pop(items[0]) ? 1 : 0;
+  }
 };
 
 struct BlockingCalls {
@@ -88,8 +93,12 @@ struct BlockingCalls {
   static constexpr bool kOfferedBy =
       requires(ProducerOf<Queue> to, typename Queue::Item item) { to.push(item); };
 
-  static std::size_t send(auto& to, auto items) { return to.push(items[0]), 1; }
-  static std::size_t receive(auto& from, auto items) { return from.pop(items[0]) ? 1 : 0; }
+  [[gnu::always_inline]] static std::size_t send(auto& to, auto items) {
+    return to.push(items[0]), 1;
+  }
+  [[gnu::always_inline]] static std::size_t receive(auto& from, auto items) {
+    return from.pop(items[0]) ? 1 : 0;
+  }
 };
 
 struct TryBatchCalls {
@@ -101,8 +110,12 @@ struct TryBatchCalls {
   static constexpr bool kOfferedBy = requires(
       ProducerOf<Queue> to, std::span<typename Queue::Item> items) { to.try_push_many(items); };
 
-  static std::size_t send(auto& to, auto items) { return to.try_push_many(items); }
-  static std::size_t receive(auto& from, auto items) { return from.try_pop_many(items); }
+  [[gnu::always_inline]] static std::size_t send(auto& to, auto items) {
+    return to.try_push_many(items);
+  }
+  [[gnu::always_inline]] static std::size_t receive(auto& from, auto items) {
+    return from.try_pop_many(items);
+  }
 };
 
 struct BlockingBatchCalls {
@@ -114,8 +127,12 @@ struct BlockingBatchCalls {
   static constexpr bool kOfferedBy = requires(
       ProducerOf<Queue> to, std::span<typename Queue::Item> items) { to.push_many(items); };
 
-  static std::size_t send(auto& to, auto items) { return to.push_many(items), items.size(); }
-  static std::size_t receive(auto& from, auto items) { return from.pop_many(items); }
+  [[gnu::always_inline]] static std::size_t send(auto& to, auto items) {
+    return to.push_many(items), items.size();
+  }
+  [[gnu::always_inline]] static std::size_t receive(auto& from, auto items) {
+    return from.pop_many(items);
+  }
 };
 
 }  // namespace sluice::bench

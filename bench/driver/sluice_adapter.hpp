@@ -17,12 +17,15 @@ class SluiceAdapter {
 
   explicit SluiceAdapter(const auto& options) : queue_(options) {}
 
-  bool try_push(T& item) { return queue_.try_push(std::move(item)) == Status::ok; }
-  bool try_pop(T& item) { return take(queue_.try_pop(), item); }
+  // The compiler inlines the peers' adapters unasked, but would leave these as an extra call.
+  [[gnu::always_inline]] bool try_push(T& item) {
+    return queue_.try_push(std::move(item)) == Status::ok;
+  }
+  [[gnu::always_inline]] bool try_pop(T& item) { return take(queue_.try_pop(), item); }
 
   // A refused push shows in the checksum.
-  void push(T& item) { (void)queue_.push(std::move(item)); }
-  bool pop(T& item) { return take(queue_.pop(), item); }
+  [[gnu::always_inline]] void push(T& item) { (void)queue_.push(std::move(item)); }
+  [[gnu::always_inline]] bool pop(T& item) { return take(queue_.pop(), item); }
 
   std::size_t try_push_many(std::span<T> items) {
     return queue_.push_many(items, std::chrono::seconds(0)).count;
