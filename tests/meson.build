@@ -12,6 +12,15 @@ subdir('shuffle')
 subdir('runners')
 subdir('input')
 
+test('an_old_standard_is_refused', expect_compile_error,
+  args: [
+    'sluice needs C++20', cpp.cmd_array(), '-std=c++17', '-xc++',
+    '-I' + meson.project_source_root() / 'include', files('../include/sluice/wait.hpp'),
+  ],
+  suite: 'unit',
+  timeout: 180,
+)
+
 foreach name, sources : unit_tests
   program = executable(name, sources,
     include_directories: test_support,

@@ -26,7 +26,7 @@ StageReport feed(const std::string& pattern, Compression compression, std::size_
                  auto& train) {
   Collections collections;
   auto names = string_input_producer(collections, match_files(pattern), {.num_epochs = epochs});
-  auto records = per_thread_source([&] { return QueuedRecordReader(names.queue(), {compression}); },
+  auto records = per_thread_source([=] { return QueuedRecordReader(names.queue(), {compression}); },
                                    [](QueuedRecordReader& reader) { return reader.read(); });
   auto batches = shuffle_batch(collections, records,
                                {.batch_size = 128,

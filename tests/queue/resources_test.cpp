@@ -19,6 +19,8 @@
 #include <sys/syscall.h>
 #include <unistd.h>
 
+#include <sluice/critical_section.hpp>
+
 #include "queue/kinds.hpp"
 #include "support/sleeper.hpp"
 
@@ -97,6 +99,24 @@ TYPED_TEST(Resources, OnlyTheConstructorAllocates) {
   queue.close();
   EXPECT_TRUE(queue.cause() == cause);
   EXPECT_EQ(bytes_allocated, before);
+}
+
+TEST(SectionResources, NeitherEnteringNorSleepingAllocates) {
+  const std::stop_source stop;
+  CriticalSection section;
+  const auto allocated_by = [](const auto& call) {
+    const std::size_t before = bytes_allocated;
+    call();
+    return bytes_allocated - before;
+  };
+  EXPECT_EQ(allocated_by([&] { section.lock(); }), 0U);
+  Sleeper waiter([&] {
+    Status status{};
+    EXPECT_EQ(allocated_by([&] { status = section.execute([] {}, stop.get_token()); }), 0U);
+    return status;
+  });
+  EXPECT_EQ(allocated_by([&] { section.unlock(); }), 0U);
+  EXPECT_EQ(waiter.result(), Status::ok);
 }
 
 TYPED_TEST(Resources, AVectorThatCannotGrowCostsABatchPopNoElement) {

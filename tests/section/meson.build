@@ -4,7 +4,6 @@ property_tests += {'critical_section_property': files('critical_section_property
 foreach name, misuse : {
   'escaping_reference': ['a reference must not leave', '-DESCAPING_REFERENCE'],
   'write_to_const': ['or of const T& if it is const', '-DWRITE_TO_CONST'],
-  'old_standard': ['sluice needs C++20', '-std=c++17'],
 }
   test('guarded_rejects_' + name, expect_compile_error,
     args: [
