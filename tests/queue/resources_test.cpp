@@ -121,9 +121,10 @@ TEST(SectionResources, NeitherEnteringNorSleepingAllocates) {
 
 TYPED_TEST(Resources, AVectorThatCannotGrowCostsABatchPopNoElement) {
   auto queue = make_queue<TypeParam>(8);
-  fill(queue, sequence(1, 8));
   Ints taken;
   const auto starved = [&] { return next_allocation_fails = true, std::back_inserter(taken); };
+  EXPECT_THROW((void)queue.pop_up_to(starved(), 2, 1ms), std::bad_alloc);  // Before it waits.
+  fill(queue, sequence(1, 8));
   EXPECT_THROW((void)queue.try_pop_many(starved(), 2), std::bad_alloc);
   EXPECT_THROW((void)queue.pop_up_to(starved(), 2), std::bad_alloc);
   EXPECT_THROW((void)queue.pop_exactly(starved(), 2), std::bad_alloc);

@@ -334,7 +334,7 @@ class Queue {
   template <class Output>
   std::size_t safe_step(OutputSink<T, Output>& sink, std::size_t wanted) {
     if constexpr (OutputSink<T, Output>::kCanReserve) {
-      if (sink.sure_room() < wanted) sink.reserve(std::min(wanted, size()));
+      if (sink.sure_room() < wanted) sink.reserve(std::clamp<std::size_t>(size(), 1, wanted));
     }
     return std::clamp<std::size_t>(sink.sure_room(), 1, wanted);
   }
