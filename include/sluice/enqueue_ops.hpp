@@ -48,11 +48,6 @@ Status status_from(Call call) {
   }
 }
 
-/// Whether an operation that returned `status` is not to be called again.
-[[nodiscard]] constexpr bool ends_operation(Status status) noexcept {
-  return status == Status::closed || status == Status::cancelled || status == Status::stopped;
-}
-
 using ErasedOp = UniqueFunction<Status, const std::stop_token&>;
 
 }  // namespace detail

@@ -14,6 +14,10 @@ RunnerOptions with_name(RunnerOptions options) {
   return options;
 }
 
+bool ends_operation(Status status) {
+  return status == Status::closed || status == Status::cancelled || status == Status::stopped;
+}
+
 }  // namespace
 
 Runner::Runner(std::unique_ptr<QueueRef> queue, EnqueueOps ops, RunnerOptions options)

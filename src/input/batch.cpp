@@ -22,7 +22,6 @@ BatchPlan plan_batches(const BatchOptions& options, const char* function,
                        std::optional<std::size_t> joined, std::size_t floor) {
   constexpr std::size_t kDefaultBatches = 4;
   constexpr std::size_t kDefaultItems = 32;
-  constexpr std::size_t kLongestTurn = 128;
   constexpr std::size_t kMostThreads = 1 << 16;
   constexpr std::size_t kMostItems = std::numeric_limits<std::size_t>::max() / 8;  // No overflow.
 
@@ -40,19 +39,14 @@ BatchPlan plan_batches(const BatchOptions& options, const char* function,
   require(options.capacity != 0, "capacity must be positive");
   require(!options.capacity || *options.capacity > floor, "capacity must exceed min_after_dequeue");
 
-  const std::size_t threads = joined.value_or(options.num_threads);
-  const std::size_t room = options.capacity
-                               ? std::max(*options.capacity - floor, options.batch_size)
-                               : std::max(kDefaultBatches * options.batch_size, kDefaultItems);
-  // Together the threads hold no more than the queue has room for. A lone one wakes nobody.
-  const std::size_t share = threads == 1 ? 1 : room / threads;
+  const std::size_t capacity = options.capacity.value_or(
+      floor + std::max(kDefaultBatches * options.batch_size, kDefaultItems));
   return {.name = name,
-          .threads = threads,
+          .threads = joined.value_or(options.num_threads),
           .batch_size = options.batch_size,
           .allow_smaller_final_batch = options.allow_smaller_final_batch,
-          .capacity = floor + room,
-          .floor = floor,
-          .items_a_turn = std::clamp<std::size_t>(share, 1, kLongestTurn)};
+          .capacity = std::max(capacity, floor + options.batch_size),
+          .floor = floor};
 }
 
 BatchPlan plan_batches(const ShuffleBatchOptions& options, const char* function,

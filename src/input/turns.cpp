@@ -1,5 +1,3 @@
-#include <algorithm>
-
 #include <sluice/input/detail/turns.hpp>
 
 namespace sluice::detail {
@@ -26,11 +24,6 @@ void Turns::leave(std::size_t seat) {
   seats_[leaving.previous].next = leaving.next;
   seats_[leaving.next].previous = leaving.previous;
   pass(seat);
-}
-
-void TurnLength::adapt(std::size_t items) noexcept {
-  const std::size_t enough = steps_ * items_a_turn_ / std::max<std::size_t>(items, 1);
-  steps_ = std::clamp<std::size_t>(enough, 1, std::min(2 * steps_, items_a_turn_));
 }
 
 }  // namespace sluice::detail

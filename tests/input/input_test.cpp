@@ -282,36 +282,33 @@ TEST_F(Input, BadBatchOptionsAreRefusedWithTheCause) {
 
 // Repeatable stages.
 
-TEST_F(Input, TurnsGoRoundAndDoubleUpToAShareOfTheCapacity) {
+TEST_F(Input, RepeatableThreadsTakeStrictTurns) {
+  EXPECT_EQ(run(batch_join(collections, Sources(count(0, 3), count(10, 11), count(20, 24)),
+                           {.batch_size = 4, .repeatable = true})),
+            (IntBatches{{0, 10, 20, 1}, {21, 2, 22, 23}}));
+}
+
+TEST_F(Input, AViewIsTransformedBeforeTheNextStepReusesItsBuffer) {
+  const auto through_a_buffer = [](int first) {
+    const auto view = [buffer = first - 1, end = first + 20]() mutable {
+      return ++buffer < end ? std::optional(&buffer) : std::nullopt;
+    };
+    return transform_source(view, [](const int* viewed) { return *viewed; });
+  };
   EXPECT_EQ(
-      joined(run(batch_join(collections, Sources(count(0, 10), count(10, 11), count(20, 30)),
-                            {.batch_size = 7, .capacity = 9, .repeatable = true}))),
-      (std::vector{0, 10, 20, 1, 2, 21, 22, 3, 4, 5, 23, 24, 25, 6, 7, 8, 26, 27, 28, 9, 29}));
+      sorted(joined(run(batch_join(collections, Sources(through_a_buffer(0), through_a_buffer(20)),
+                                   {.batch_size = 8, .repeatable = true})))),
+      numbers(40));
 }
 
-TEST_F(Input, LargeStepsTakeATurnEach) {
-  const auto fours = [](int first) {
-    return transform_source(count(first, first + 3),
-                            [](int n, std::vector<int>& items) { items.assign(4, n); });
+TEST_F(Input, ATransformThatAssignsToItsVectorLosesNothing) {
+  const auto pairs = [n = 0](std::vector<int>& items) mutable {
+    items = {n, n + 1};
+    return (n += 2) < 20;
   };
-  std::vector<int> order;
-  for (const auto& four : run(batch_join(collections, Sources(fours(0), fours(10)),
-                                         {.batch_size = 4, .capacity = 8, .repeatable = true}))) {
-    order.push_back(four[0]);
-  }
-  EXPECT_EQ(order, (std::vector{0, 10, 1, 11, 2, 12}));
-}
-
-TEST_F(Input, AFunctionThatAssignsToItsVectorLosesNothing) {
-  const auto source = [n = 0](std::vector<int>& items) mutable {
-    items = {n++};
-    return n < 20;
-  };
-  const auto transform =
-      transform_source(count(20, 40), [](int n, std::vector<int>& items) { items = {n}; });
-  EXPECT_EQ(sorted(joined(run(batch_join(collections, Sources(source, transform),
-                                         {.batch_size = 4, .repeatable = true})))),
-            numbers(40));
+  const auto assigning =
+      transform_source(pairs, [](int n, std::vector<int>& items) { items = {n}; });
+  EXPECT_EQ(joined(run(batch(collections, assigning, {.batch_size = 4}))), numbers(20));
 }
 
 TEST_F(Input, ReadersThatShareTheirNamesRepeatWhoeverIsSlow) {

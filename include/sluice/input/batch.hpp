@@ -64,9 +64,8 @@ Batches<T> make_batches(Collections& collections, Sources<T> sources, const Batc
   const auto deliver = [&out = *conduit](std::vector<T>& items, bool /*is_final*/) {
     return out.put(items);
   };
-  Feed feed = options.repeatable && plan.threads > 1
-                  ? feed_in_turn(std::move(sources), plan.items_a_turn, deliver)
-                  : feed_freely(std::move(sources), *conduit);
+  Feed feed = options.repeatable && plan.threads > 1 ? feed_in_turn(std::move(sources), deliver)
+                                                     : feed_freely(std::move(sources), *conduit);
   return {collections, std::move(conduit), std::move(feed), options};
 }
 

@@ -52,7 +52,7 @@ Batches<T> make_shuffled_batches(Collections& collections, Sources<T> sources,
       std::clamp(plan.capacity / 4, plan.batch_size, plan.capacity - plan.floor);
   const std::size_t held = std::max(plan.capacity - queued, plan.batch_size - 1);
   auto conduit = std::make_shared<BatchConduit<FifoQueue<T>>>(plan, queued);
-  Feed feed = feed_in_turn(std::move(sources), plan.items_a_turn,
+  Feed feed = feed_in_turn(std::move(sources),
                            [&out = *conduit, shuffle = SteadyShuffle<T>(held, *options.seed)](
                                std::vector<T>& items, bool is_final) mutable {
                              return out.put(shuffle.exchange(items, is_final));

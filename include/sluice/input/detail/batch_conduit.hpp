@@ -19,7 +19,6 @@ struct BatchPlan {
   /// At least `floor + batch_size`, so a batch is taken in one step and a timeout loses nothing.
   std::size_t capacity;
   std::size_t floor;
-  std::size_t items_a_turn;  ///< If the threads take turns.
 };
 
 /// Tells the allocator that blocks of this size will keep coming and going.

@@ -16,25 +16,19 @@
 
 namespace sluice::detail {
 
-/// Takes a source through its steps. An error is held back, so that the items before it are
-/// delivered first.
+/// One step of a source. An error is held back, so that the items before it are delivered first.
 template <class T>
-class Stepper {
+class Step {
  public:
-  explicit Stepper(AnySource<T>& source) noexcept : source_(source) {}
+  explicit Step(AnySource<T>& source) noexcept : source_(source) {}
 
-  /// Takes fewer than `steps` only if the source ends or the token fires.
-  void read(const std::stop_token& token, std::size_t steps = 1) {
+  void read(const std::stop_token& token) {
     items_.clear();
     if (std::exchange(exhausted_, false)) {
       status_ = Status::closed;
       return;
     }
-    error_ = exception_from([&] {
-      do {
-        status_ = source_.read(items_, token);
-      } while (--steps != 0 && !ends_operation(status_) && !token.stop_requested());
-    });
+    error_ = exception_from([&] { status_ = source_.read(items_, token); });
     if (ExceptionTypes::end_of_input().match(error_)) {
       error_ = nullptr;
       status_ = Status::closed;
@@ -76,10 +70,10 @@ Feed feed_freely(Sources<T> sources, Conduit& conduit) {
   const auto list = SourcesAccess::release(std::move(sources));
   EnqueueOps ops;
   for (const auto& source : *list) {
-    ops.add([&conduit, stepper = Stepper<T>(*source)](const std::stop_token& token) mutable {
-      stepper.read(token);
-      stepper.finish();
-      return stepper.verdict(conduit.put(stepper.items()));
+    ops.add([&conduit, step = Step<T>(*source)](const std::stop_token& token) mutable {
+      step.read(token);
+      step.finish();
+      return step.verdict(conduit.put(step.items()));
     });
   }
   return {list, std::move(ops)};
@@ -87,9 +81,8 @@ Feed feed_freely(Sources<T> sources, Conduit& conduit) {
 
 /// The sources read in a fixed rotation and deliver in the same one, so timing decides nothing,
 /// even if they share what they read. `deliver(items, is_final)` is called by one thread at a time.
-/// A turn lasts for about `items_a_turn`.
 template <class T, class Deliver>
-Feed feed_in_turn(Sources<T> sources, std::size_t items_a_turn, Deliver deliver) {
+Feed feed_in_turn(Sources<T> sources, Deliver deliver) {
   struct Shared {
     Shared(std::size_t seats, Deliver&& function)
         : reading(seats), delivering(seats), deliver(std::move(function)) {}
@@ -103,26 +96,24 @@ Feed feed_in_turn(Sources<T> sources, std::size_t items_a_turn, Deliver deliver)
 
   EnqueueOps ops;
   for (const auto& source : *list) {
-    ops.add([shared, seat = ops.size(), stepper = Stepper<T>(*source),
-             length = TurnLength(items_a_turn)](const std::stop_token& token) mutable {
+    ops.add([shared, seat = ops.size(),
+             step = Step<T>(*source)](const std::stop_token& token) mutable {
       // A step that broke keeps the baton, so that nothing after it is delivered. The others are
       // released by the runner's stop.
       const auto end_turn = [&](Turns& turns) {
-        if (!stepper.broke()) stepper.ran_out() ? turns.leave(seat) : turns.pass(seat);
+        if (!step.broke()) step.ran_out() ? turns.leave(seat) : turns.pass(seat);
       };
       if (!shared->reading.await(seat, token)) return Status::stopped;
-      stepper.read(token, length.steps());
+      step.read(token);
       end_turn(shared->reading);
 
-      stepper.finish();
-      length.adapt(stepper.items().size());
+      step.finish();
 
       if (!shared->delivering.await(seat, token)) return Status::stopped;
-      const bool is_final =
-          stepper.broke() || (stepper.ran_out() && shared->delivering.is_last(seat));
-      const Status delivery = shared->deliver(stepper.items(), is_final);
+      const bool is_final = step.broke() || (step.ran_out() && shared->delivering.is_last(seat));
+      const Status delivery = shared->deliver(step.items(), is_final);
       end_turn(shared->delivering);
-      return stepper.verdict(delivery);
+      return step.verdict(delivery);
     });
   }
   return {list, std::move(ops)};

@@ -1,8 +1,8 @@
 #pragma once
 
 // Brings the forms that a source may take (see sources.hpp) to one: a step in two parts. In a
-// repeatable stage the threads take turns to read(), and finish() side by side. One finish() serves
-// all the reads before it.
+// repeatable stage the threads take turns to read(), and finish() side by side. Each read() is
+// finished before the next, as its items may be views that the next one invalidates.
 
 #include <concepts>
 #include <exception>
@@ -86,16 +86,11 @@ struct AppendingSource {
   using Item = decltype(appended_first(std::function(std::declval<Step>())));
 
   Status read(std::vector<Item>& items, const std::stop_token& token) {
-    Status status{};
-    append_from(items, scratch, [&](std::vector<Item>& more) {
-      status = status_from([&] { return call_with_token(step, token, more); });
-    });
-    return status;
+    return status_from([&] { return call_with_token(step, token, items); });
   }
   void finish(std::vector<Item>& /*items*/) {}
 
   Step step;
-  Scratch<Item> scratch{};
 };
 
 template <class Source>

@@ -34,20 +34,4 @@ class Turns {
   std::deque<Seat> seats_;
 };
 
-/// How many steps a thread takes in a turn. Passing the baton costs a wake-up, so a turn should
-/// yield many items; but a step's yield is known only afterwards, and may be huge. So the length
-/// starts at one and at most doubles. It depends on the data alone, and so repeats.
-class TurnLength {
- public:
-  explicit TurnLength(std::size_t items_a_turn) noexcept : items_a_turn_(items_a_turn) {}
-
-  [[nodiscard]] std::size_t steps() const noexcept { return steps_; }
-  /// After a turn that yielded `items`.
-  void adapt(std::size_t items) noexcept;
-
- private:
-  std::size_t items_a_turn_;
-  std::size_t steps_ = 1;
-};
-
 }  // namespace sluice::detail
