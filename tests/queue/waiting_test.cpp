@@ -1,5 +1,6 @@
 // Calls that sleep: what wakes them, and what must not.
 
+#include <array>
 #include <chrono>
 #include <ctime>
 #include <deque>
@@ -78,13 +79,13 @@ TYPED_TEST(Waiting, TheLongestWaitsDoNotOverflow) {
 TYPED_TEST(Waiting, TheEndWakesEveryKindOfPop) {
   for (const Status end : {closed, cancelled}) {
     auto queue = make_queue<TypeParam>(4);
-    Ints out;
+    std::array<Ints, 3> out;
     std::deque<Sleeper> consumers;
     consumers.emplace_back([&] { return queue.pop().status(); });
     consumers.emplace_back([&] { return queue.pop(1h).status(); });
-    consumers.emplace_back([&] { return queue.pop_up_to(back_inserter(out), 3).status; });
-    consumers.emplace_back([&] { return queue.pop_exactly(back_inserter(out), 3).status; });
-    consumers.emplace_back([&] { return queue.pop_exactly(back_inserter(out), 9).status; });
+    consumers.emplace_back([&] { return queue.pop_up_to(back_inserter(out[0]), 3).status; });
+    consumers.emplace_back([&] { return queue.pop_exactly(back_inserter(out[1]), 3).status; });
+    consumers.emplace_back([&] { return queue.pop_exactly(back_inserter(out[2]), 9).status; });
     end == closed ? queue.close() : queue.cancel();
     for (Sleeper& consumer : consumers) EXPECT_EQ(consumer.result(), end);
   }
