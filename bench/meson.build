@@ -79,6 +79,7 @@ executable('sluice-bench',
   cpp_args: bench_args,
   link_with: bench_main,
   dependencies: bench_deps,
+  override_options: ['unity=off'],  # No subject may affect how another is inlined.
 )
 
 if cpp.has_header('valgrind/callgrind.h')

@@ -7,12 +7,12 @@
 namespace sluice {
 namespace {
 
-using Entry = std::weak_ptr<detail::Runner>;
+using RunnerEntry = std::weak_ptr<detail::Runner>;
 
 std::vector<std::shared_ptr<detail::Runner>> live_runners(const Collections& collections,
                                                           std::string_view name) {
   std::vector<std::shared_ptr<detail::Runner>> runners;
-  for (const Entry& entry : collections.get<Entry>(name)) {
+  for (const RunnerEntry& entry : collections.get<RunnerEntry>(name)) {
     if (auto runner = entry.lock()) runners.push_back(std::move(runner));
   }
   return runners;
@@ -21,10 +21,10 @@ std::vector<std::shared_ptr<detail::Runner>> live_runners(const Collections& col
 }  // namespace
 
 void add_queue_runner(Collections& collections, QueueRunnerBase& runner, std::string_view name) {
-  const Entry added = runner.runner_;
-  collections.update<Entry>(name, [&](std::vector<Entry>& entries) {
-    std::erase_if(entries, [](const Entry& entry) { return entry.expired(); });
-    const auto is_same = [&](const Entry& entry) {
+  const RunnerEntry added = runner.runner_;
+  collections.update<RunnerEntry>(name, [&](std::vector<RunnerEntry>& entries) {
+    std::erase_if(entries, [](const RunnerEntry& entry) { return entry.expired(); });
+    const auto is_same = [&](const RunnerEntry& entry) {
       return !entry.owner_before(added) && !added.owner_before(entry);
     };
     if (std::ranges::none_of(entries, is_same)) entries.push_back(added);

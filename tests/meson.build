@@ -2,9 +2,10 @@ gtest = dependency('gtest', main: true)
 rapidcheck = cpp.find_library('rapidcheck', required: not meson.is_cross_build())
 test_support = include_directories('.')
 
-# Each folder adds `name: files(...)` entries; each entry becomes one program.
+# Each folder adds `name: files(...)` entries to the unit tests, each of which becomes one program,
+# and files to the one program of properties.
 unit_tests = {'first_error_test': files('first_error_test.cpp')}
-property_tests = {}
+properties = []
 subdir('support')
 subdir('queue')
 subdir('section')
@@ -30,13 +31,12 @@ foreach name, sources : unit_tests
 endforeach
 
 if rapidcheck.found()
-  foreach name, sources : property_tests
-    program = executable(name, sources,
-      include_directories: test_support,
-      dependencies: [sluice_dep, gtest, rapidcheck],
-    )
-    test(name, program, suite: 'property', timeout: 180)
-  endforeach
+  program = executable('properties', properties,
+    include_directories: test_support,
+    link_with: any_queue,
+    dependencies: [sluice_dep, gtest, rapidcheck],
+  )
+  test('properties', program, suite: 'property', timeout: 300, priority: 1)
 endif
 
 if records_dep.found()

@@ -35,11 +35,23 @@ engine = static_library('engine', 'engine/memory.cpp', 'engine/simulation.cpp',
   override_options: ['b_sanitize=none', 'optimization=2'],
   pic: false,  # Or Relacy's small functions are not inlined.
 )
-checker = executable('sluice-verify', models, harness, concurrent_sources,
-  cpp_args: checker_args + ['-DSLUICE_SOURCE_ROOT="@0@"'.format(meson.project_source_root())],
-  include_directories: checker_headers,
-  link_whole: engine,
-  override_options: ['b_sanitize=none', 'optimization=1'],
+checked_build = {
+  'cpp_args': checker_args + ['-DSLUICE_SOURCE_ROOT="@0@"'.format(meson.project_source_root())],
+  'include_directories': checker_headers,
+}
+checked_options = ['b_sanitize=none', 'optimization=1', 'unity_size=32']
+parts = [engine]
+foreach name, sources : {'harness': harness, 'shipped': concurrent_sources}
+  parts += static_library(name, sources,
+    kwargs: checked_build,
+    pic: false,
+    override_options: checked_options + ['unity=on'],
+  )
+endforeach
+checker = executable('sluice-verify', models,
+  kwargs: checked_build,
+  link_whole: parts,
+  override_options: checked_options + ['unity=off'],  # Models of different queues share names.
 )
 test('verify-driver', find_program('driver/self_test'), args: checker, suite: 'verify')
 test('verify', checker, suite: 'verify', timeout: 600, is_parallel: false)

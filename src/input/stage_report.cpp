@@ -9,7 +9,7 @@
 namespace sluice {
 namespace {
 
-using Entry = std::weak_ptr<detail::Conduit>;
+using StageEntry = std::weak_ptr<detail::Conduit>;
 
 std::string stages_of(std::string_view collection) { return std::string(collection) + "/stages"; }
 
@@ -30,16 +30,16 @@ StageStats detail::Conduit::stats() const {
   return stats;
 }
 
-void detail::add_to_report(Collections& collections, std::string_view name, Entry conduit) {
-  collections.update<Entry>(stages_of(name), [&](std::vector<Entry>& entries) {
-    std::erase_if(entries, [](const Entry& entry) { return entry.expired(); });
+void detail::add_to_report(Collections& collections, std::string_view name, StageEntry conduit) {
+  collections.update<StageEntry>(stages_of(name), [&](std::vector<StageEntry>& entries) {
+    std::erase_if(entries, [](const StageEntry& entry) { return entry.expired(); });
     entries.push_back(std::move(conduit));
   });
 }
 
 StageReport stage_report(const Collections& collections, std::string_view name) {
   StageReport report;
-  for (const Entry& entry : collections.get<Entry>(stages_of(name))) {
+  for (const StageEntry& entry : collections.get<StageEntry>(stages_of(name))) {
     if (const auto conduit = entry.lock()) report.stages.push_back(conduit->stats());
   }
   return report;

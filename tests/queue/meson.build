@@ -23,14 +23,7 @@ foreach name, sources : programs
   test(name, program, suite: 'unit', timeout: 180, workdir: meson.current_source_dir() / '..')
 endforeach
 
-if rapidcheck.found()
-  program = executable('queue_properties', 'concurrent_properties.cpp', 'sequential_properties.cpp',
-    include_directories: test_support,
-    link_with: any_queue,
-    dependencies: [sluice_dep, gtest, rapidcheck],
-  )
-  test('queue_properties', program, suite: 'property', timeout: 180)
-endif
+properties += files('concurrent_properties.cpp', 'sequential_properties.cpp')
 
 program = executable('queue_stress', 'stress.cpp',
   include_directories: test_support,

@@ -1,5 +1,5 @@
 unit_tests += {'critical_section_test': files('critical_section_test.cpp')}
-property_tests += {'critical_section_property': files('critical_section_property.cpp')}
+properties += files('critical_section_property.cpp')
 
 foreach name, misuse : {
   'escaping_reference': ['a reference must not leave', '-DESCAPING_REFERENCE'],

@@ -1,5 +1,5 @@
 unit_tests += {'shuffle_test': files('shuffle_queue_test.cpp', 'uniformity_test.cpp')}
-property_tests += {'shuffle_properties': files('properties.cpp')}
+properties += files('properties.cpp')
 
 # The core on a back end that counts its atomic steps, so this does not link the library.
 test('shuffle_steps_test',
