@@ -12,7 +12,8 @@ test('shuffle_steps_test',
     include_directories: [public_headers, test_support],
     dependencies: [threads, gtest],
     # One thread at a time makes tens of millions of steps: nothing for a sanitizer but delay.
-    override_options: ['b_sanitize=none'],
+    # And native.cpp must not see the counting Atomic.
+    override_options: ['b_sanitize=none', 'unity=off'],
   ),
   suite: 'unit',
   timeout: 180,
