@@ -16,7 +16,7 @@ namespace sluice {
 ///
 /// `T` is any type whose move constructor and destructor are noexcept.
 ///
-/// Pushes step over the cells of threads that are suspended mid-call, using up to 64 spare cells.
+/// Pushes step over the cells of threads that are suspended mid-call, using up to 96 spare cells.
 /// If they have had to step over all of those since the oldest stored element, `full` comes early.
 template <class T>
 class FifoQueue : public detail::Queue<detail::Ring<T>> {

@@ -188,6 +188,18 @@ TEST_P(FrozenInMove, NorDoSeveralThreadsAtOnce) {
   expect_everything_once_and_the_whole_capacity();
 }
 
+TEST_P(FrozenInMove, TheLongestBatchLeavesSpareCellsForOtherStragglers) {
+  AnyQueue& queue = make(200);
+  store(200);
+  const Frozen batch(queue, {Op::try_pop_many, 64});
+  std::deque<Frozen> singles;
+  for (int i = 0; i < 32; ++i) singles.emplace_back(queue, Request{Op::try_pop});
+  for (int lap = 0; lap < 3; ++lap) {
+    take_all();
+    store(200);
+  }
+}
+
 TEST_P(FrozenInMove, AProducerHidesNoLaterElement) {
   AnyQueue& queue = make(4);
   Frozen producer(queue, {Op::push, 1, 1});

@@ -43,7 +43,9 @@ namespace sluice::detail {
 
 struct RingShape {
   static constexpr std::size_t kLongestRun = 64;
-  static constexpr std::size_t kMostSpare = kLongestRun;  // Enough for any one straggler.
+  /// Enough for a suspended batch and for the passing delays of other threads beside it.
+  static constexpr std::size_t kMostSpare = kLongestRun + 32;
+  static_assert(kMostSpare <= Cursor::kHoles / Cursor::kOneHole);
 
   std::size_t capacity;
   std::size_t spare;           ///< From 1 to kMostSpare.
