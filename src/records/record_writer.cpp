@@ -1,4 +1,3 @@
-#include <array>
 #include <cstdio>
 #include <exception>
 #include <stdexcept>
@@ -6,47 +5,22 @@
 
 #include <sluice/records/record_writer.hpp>
 
+#include "deflater.hpp"
 #include "file.hpp"
 #include "framing.hpp"
-#include "zlib_calls.hpp"
 
 namespace sluice {
 namespace {
 
 constexpr std::size_t kWriteBytes = std::size_t{128} << 10;
 
-class Deflater {
- public:
-  explicit Deflater(const RecordWriterOptions& options) {
-    constexpr int kDefaultMemoryLevel = 8;
-    detail::require_zlib_started(deflateInit2(&stream_, options.level, Z_DEFLATED,
-                                              detail::window_bits(options.compression),
-                                              kDefaultMemoryLevel, Z_DEFAULT_STRATEGY));
-  }
-  ~Deflater() { deflateEnd(&stream_); }
-  Deflater(const Deflater&) = delete;
-  Deflater& operator=(const Deflater&) = delete;
-
-  void write(std::string_view bytes, int flush, detail::File& file) {
-    std::span<char> room;
-    do {
-      room = compressed_;
-      detail::zlib_step(deflate, stream_, flush, bytes, room);
-      file.write({compressed_.data(), compressed_.size() - room.size()});
-    } while (room.empty() || !bytes.empty());
-  }
-
- private:
-  z_stream stream_{};
-  std::array<char, kWriteBytes> compressed_;
-};
-
-std::unique_ptr<Deflater> make_deflater(const RecordWriterOptions& options) {
+std::unique_ptr<detail::Deflater> make_deflater(const RecordWriterOptions& options) {
   if (options.level < Z_NO_COMPRESSION || options.level > Z_BEST_COMPRESSION) {
     throw std::invalid_argument("the compression level must be from 0 to 9, not " +
                                 std::to_string(options.level));
   }
-  return options.compression == Compression::none ? nullptr : std::make_unique<Deflater>(options);
+  return options.compression == Compression::none ? nullptr
+                                                  : std::make_unique<detail::Deflater>(options);
 }
 
 template <class Number>
@@ -127,7 +101,7 @@ class RecordWriter::Impl {
     }
   }
 
-  std::unique_ptr<Deflater> deflater_;  // Null for a plain file.
+  std::unique_ptr<detail::Deflater> deflater_;  // Null for a plain file.
   detail::File file_;
   std::string pending_;
   std::exception_ptr error_;

@@ -1,0 +1,42 @@
+#pragma once
+
+#include <array>
+#include <cstddef>
+#include <span>
+#include <string_view>
+
+#include <sluice/records/record_writer.hpp>
+
+#include "file.hpp"
+#include "zlib_calls.hpp"
+
+namespace sluice::detail {
+
+/// Compresses what is written to a file.
+class Deflater {
+ public:
+  explicit Deflater(const RecordWriterOptions& options) {
+    constexpr int kDefaultMemoryLevel = 8;
+    require_zlib_started(deflateInit2(&stream_, options.level, Z_DEFLATED,
+                                      window_bits(options.compression), kDefaultMemoryLevel,
+                                      Z_DEFAULT_STRATEGY));
+  }
+  ~Deflater() { deflateEnd(&stream_); }
+  Deflater(const Deflater&) = delete;
+  Deflater& operator=(const Deflater&) = delete;
+
+  void write(std::string_view bytes, int flush, File& file) {
+    std::span<char> room;
+    do {
+      room = compressed_;
+      zlib_step(deflate, stream_, flush, bytes, room);
+      file.write({compressed_.data(), compressed_.size() - room.size()});
+    } while (room.empty() || !bytes.empty());
+  }
+
+ private:
+  z_stream stream_{};
+  std::array<char, std::size_t{128} << 10> compressed_;
+};
+
+}  // namespace sluice::detail
