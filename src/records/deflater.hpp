@@ -1,7 +1,6 @@
 #pragma once
 
 #include <array>
-#include <cstddef>
 #include <span>
 #include <string_view>
 
@@ -36,7 +35,7 @@ class Deflater {
 
  private:
   z_stream stream_{};
-  std::array<char, std::size_t{128} << 10> compressed_;
+  std::array<char, kWriteBytes> compressed_;
 };
 
 }  // namespace sluice::detail

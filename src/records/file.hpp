@@ -10,6 +10,9 @@
 
 namespace sluice::detail {
 
+/// How much is gathered for one write.
+inline constexpr std::size_t kWriteBytes = std::size_t{128} << 10;
+
 /// An open file or pipe, unbuffered. Every failure is a filesystem_error that names it.
 class File {
  public:

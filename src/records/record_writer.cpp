@@ -12,8 +12,6 @@
 namespace sluice {
 namespace {
 
-constexpr std::size_t kWriteBytes = std::size_t{128} << 10;
-
 std::unique_ptr<detail::Deflater> make_deflater(const RecordWriterOptions& options) {
   if (options.level < Z_NO_COMPRESSION || options.level > Z_BEST_COMPRESSION) {
     throw std::invalid_argument("the compression level must be from 0 to 9, not " +
@@ -79,8 +77,8 @@ class RecordWriter::Impl {
   }
 
   void append_with_checksum(std::string_view bytes) {
-    if (pending_.size() + bytes.size() > kWriteBytes) drain(Z_NO_FLUSH);
-    if (bytes.size() > kWriteBytes) {
+    if (pending_.size() + bytes.size() > detail::kWriteBytes) drain(Z_NO_FLUSH);
+    if (bytes.size() > detail::kWriteBytes) {
       emit(bytes, Z_NO_FLUSH);
     } else {
       pending_ += bytes;

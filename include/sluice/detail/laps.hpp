@@ -46,17 +46,20 @@ class Laps {
     return within_lap(position, stride());
   }
   [[nodiscard]] constexpr P lap_before(P position) const noexcept {
-    return back(position, stride());
+    return back_within_lap(position, stride());
   }
 
   [[nodiscard]] static constexpr P within_lap(P position, Count steps) noexcept {
     return P{bits_of(position) + (steps << kShift)};
   }
+  [[nodiscard]] static constexpr P back_within_lap(P position, Count steps) noexcept {
+    return P{bits_of(position) - (steps << kShift)};
+  }
   [[nodiscard]] constexpr P after(P position, Count steps = 1) const noexcept {
     return within_lap(position, steps + (index(position) + steps >= length_ ? unused() : 0));
   }
   [[nodiscard]] constexpr P before(P position, Count steps = 1) const noexcept {
-    return back(position, steps + (index(position) < steps ? unused() : 0));
+    return back_within_lap(position, steps + (index(position) < steps ? unused() : 0));
   }
 
   /// Exact if `to` is at most one lap after `from`; more than a lap if it is further.
@@ -66,9 +69,6 @@ class Laps {
   }
 
  private:
-  [[nodiscard]] static constexpr P back(P position, Count steps) noexcept {
-    return P{bits_of(position) - (steps << kShift)};
-  }
   [[nodiscard]] constexpr Count stride() const noexcept { return index_mask_ + 1; }
   [[nodiscard]] constexpr Count unused() const noexcept { return stride() - length_; }
 

@@ -29,10 +29,6 @@ using TicketLaps = Laps<Ticket, kTicketShift>;
 [[nodiscard]] constexpr Ticket ticket_in(std::uint64_t word) noexcept {
   return Ticket{word & ~(kOneTicket - 1)};
 }
-/// Not from a lap's first cell.
-[[nodiscard]] constexpr Ticket previous_in_lap(Ticket ticket) noexcept {
-  return Ticket{bits_of(ticket) - kOneTicket};
-}
 [[nodiscard]] constexpr bool before(Ticket a, Ticket b) noexcept {
   return static_cast<std::int64_t>(bits_of(a) - bits_of(b)) < 0;
 }

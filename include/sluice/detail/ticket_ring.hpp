@@ -90,7 +90,8 @@ class TicketRing {
     claim = {run, word, {read(*word)}};
     if (claim.found.phase() != Phase::vacant) [[unlikely]]
       return false;
-    if (!CellWord{read(word[-1])}.ends_push(previous_in_lap(run.first))) [[unlikely]]  // R6
+    const Ticket previous = TicketLaps::back_within_lap(run.first, 1);
+    if (!CellWord{read(word[-1])}.ends_push(previous)) [[unlikely]]  // R6
       return false;
     return move(tail_, tail, tail.next_in_lap());
   }
@@ -131,7 +132,7 @@ class TicketRing {
 #pragma GCC unroll 4
     for (std::size_t i = 0; i < run.count; ++i) {
       const CellWord vacant = CellWord::of(TicketLaps::within_lap(run.first, i), Phase::vacant);
-      // [cell-vacant] release: hands the storage to the next push; pairs with load_cell().
+      // [cell-vacant] release: hands the storage to the next push; pairs with read().
       cells[i].store(vacant.bits, std::memory_order_release);
     }
   }

@@ -46,17 +46,6 @@ struct Scratch {
   std::vector<T> items;
 };
 
-/// Adds to `items` what `fill` puts in a vector, even if it then throws. The vector that it gets is
-/// empty, so that a user's function which assigns to it loses nothing.
-template <class T>
-void append_from(std::vector<T>& items, Scratch<T>& scratch, auto fill) {
-  if (items.empty()) return fill(items);
-  const std::exception_ptr error = exception_from([&] { fill(scratch.items); });
-  for (auto&& item : scratch.items) items.push_back(static_cast<T&&>(item));
-  scratch.items.clear();
-  if (error) std::rethrow_exception(error);
-}
-
 /// Returns a Result or an optional.
 template <class Step>
 struct ReturningSource {
@@ -164,9 +153,16 @@ class TransformedSource {
   void apply(Input&& input, std::vector<Item>& items) {
     if constexpr (std::invocable<Function&, Input>) {
       items.push_back(std::invoke(function_, std::move(input)));
+    } else if (items.empty()) {
+      std::invoke(function_, std::move(input), items);
     } else {
-      append_from(items, scratch_,
-                  [&](std::vector<Item>& more) { std::invoke(function_, std::move(input), more); });
+      // It always gets an empty vector, as it may assign to it. What it put in before a throw
+      // counts.
+      const std::exception_ptr error =
+          exception_from([&] { std::invoke(function_, std::move(input), scratch_.items); });
+      for (auto&& item : scratch_.items) items.push_back(static_cast<Item&&>(item));
+      scratch_.items.clear();
+      if (error) std::rethrow_exception(error);
     }
   }
 
