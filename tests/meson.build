@@ -36,7 +36,7 @@ if rapidcheck.found()
     link_with: any_queue,
     dependencies: [sluice_dep, gtest, rapidcheck],
   )
-  test('properties', program, suite: 'property', timeout: 300, priority: 1)
+  test('properties', program, suite: 'property', timeout: 180, priority: 1)
 endif
 
 if records_dep.found()

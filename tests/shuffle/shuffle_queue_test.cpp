@@ -106,9 +106,12 @@ TEST(ShuffleFloor, LiftsAtEitherEnd) {
     ShuffleQueue<int> queue({.capacity = 10, .min_after_dequeue = 9});
     fill(queue, 3);
     Ints taken;
-    test::Sleeper consumer([&] { return queue.pop_up_to(std::back_inserter(taken), 5).status; });
+    Transferred moved;
+    test::Sleeper consumer(
+        [&] { return (moved = queue.pop_up_to(std::back_inserter(taken), 5)).status; });
     end == closed ? queue.close() : queue.cancel();
     EXPECT_EQ(consumer.result(), ok);
+    EXPECT_EQ(moved, (Transferred{3, ok}));
     EXPECT_TRUE(std::ranges::is_permutation(taken, first(3)));
     EXPECT_EQ(queue.try_pop().status(), end);
   }
