@@ -4,11 +4,11 @@ test_support = include_directories('.')
 
 # Each folder adds `name: files(...)` entries to the unit tests, each of which becomes one program,
 # and files to the one program of properties.
-unit_tests = {'first_error_test': files('first_error_test.cpp')}
+unit_tests = {'first_error_test': files('error/first_error_test.cpp')}
 properties = []
 subdir('support')
 subdir('queue')
-subdir('section')
+subdir('lock')
 subdir('shuffle')
 subdir('runners')
 subdir('input')

@@ -115,6 +115,8 @@ class Atomic {
   verify::Word word_;
 };
 
+struct Caller {};
+
 template <class T>
 class Cell {
  public:

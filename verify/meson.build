@@ -3,14 +3,14 @@ if not cpp.has_header('relacy/relacy.hpp')
 endif
 
 models = files(
-  'models/checker.cpp',
-  'models/event_count.cpp',
-  'models/fifo.cpp',
-  'models/critical_section.cpp',
-  'models/first_error.cpp',
-  'models/runners.cpp',
-  'models/ring.cpp',
-  'models/shuffle.cpp',
+  'models/checker/checker.cpp',
+  'models/wait/event_count.cpp',
+  'models/fifo/fifo.cpp',
+  'models/lock/critical_section.cpp',
+  'models/error/first_error.cpp',
+  'models/runners/runners.cpp',
+  'models/fifo/ring.cpp',
+  'models/shuffle/shuffle.cpp',
 )
 
 harness = files(

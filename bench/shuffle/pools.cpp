@@ -9,7 +9,7 @@
 #include <utility>
 #include <vector>
 
-#include <sluice/detail/random.hpp>
+#include <sluice/detail/util/random.hpp>
 #include <sluice/shuffle_queue.hpp>
 
 #include "driver/one_thread.hpp"

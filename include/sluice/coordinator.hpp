@@ -10,9 +10,9 @@
 #include <utility>
 #include <vector>
 
-#include <sluice/detail/event_count.hpp>
-#include <sluice/detail/first_error.hpp>
-#include <sluice/detail/unique_function.hpp>
+#include <sluice/detail/error/first_error.hpp>
+#include <sluice/detail/util/unique_function.hpp>
+#include <sluice/detail/wait/event_count.hpp>
 #include <sluice/exception_types.hpp>
 #include <sluice/platform/platform.hpp>
 #include <sluice/wait.hpp>

@@ -8,7 +8,7 @@
 #include <type_traits>
 #include <utility>
 
-#include <sluice/detail/fair_lock.hpp>
+#include <sluice/detail/lock/fair_lock.hpp>
 #include <sluice/platform/platform.hpp>
 #include <sluice/status.hpp>
 #include <sluice/wait.hpp>

@@ -8,7 +8,7 @@
 #include <utility>
 #include <vector>
 
-#include <sluice/detail/unique_function.hpp>
+#include <sluice/detail/util/unique_function.hpp>
 #include <sluice/status.hpp>
 
 namespace sluice {

@@ -4,27 +4,27 @@
 #include <ranges>
 #include <utility>
 
-#include <sluice/detail/queue.hpp>
-#include <sluice/detail/ring.hpp>
+#include <sluice/basic_queue.hpp>
+#include <sluice/detail/fifo/ring.hpp>
 #include <sluice/status.hpp>  // IWYU pragma: export
 #include <sluice/wait.hpp>    // IWYU pragma: export
 
 namespace sluice {
 
 /// A bounded queue for any number of producers and consumers. Elements leave in the order their
-/// pushes took effect. Only the constructor allocates. The calls are in detail/queue.hpp.
+/// pushes took effect. Only the constructor allocates. The calls are in basic_queue.hpp.
 ///
 /// `T` is any type whose move constructor and destructor are noexcept.
 ///
 /// Pushes step over the cells of threads that are suspended mid-call, using up to 96 spare cells.
 /// If they have had to step over all of those since the oldest stored element, `full` comes early.
 template <class T>
-class FifoQueue : public detail::Queue<detail::Ring<T>> {
+class FifoQueue : public BasicQueue<detail::Ring<T>> {
  public:
   /// Holds exactly `capacity` elements. Throws std::invalid_argument for 0 or an impossible number.
   explicit FifoQueue(std::size_t capacity)
-      : detail::Queue<detail::Ring<T>>(std::in_place,
-                                       detail::RingShape::for_capacity(capacity, sizeof(T))) {}
+      : BasicQueue<detail::Ring<T>>(std::in_place,
+                                    detail::RingShape::for_capacity(capacity, sizeof(T))) {}
 };
 
 }  // namespace sluice

@@ -12,7 +12,7 @@
 #include <vector>
 
 #include <sluice/coordinator.hpp>
-#include <sluice/detail/queue_ref.hpp>
+#include <sluice/detail/runners/queue_ref.hpp>
 #include <sluice/enqueue_ops.hpp>
 #include <sluice/exception_types.hpp>
 

@@ -6,8 +6,8 @@
 #include <ranges>
 #include <utility>
 
-#include <sluice/detail/queue.hpp>
-#include <sluice/detail/shuffle_core.hpp>
+#include <sluice/basic_queue.hpp>
+#include <sluice/detail/shuffle/shuffle_core.hpp>
 #include <sluice/platform/platform.hpp>
 #include <sluice/status.hpp>  // IWYU pragma: export
 #include <sluice/wait.hpp>    // IWYU pragma: export
@@ -26,7 +26,7 @@ struct ShuffleOptions {
 };
 
 /// A bounded shuffle buffer for any number of producers and consumers. Each pop is uniform over all
-/// stored elements. Only the constructor allocates. The calls are in detail/queue.hpp; to them, a
+/// stored elements. Only the constructor allocates. The calls are in basic_queue.hpp; to them, a
 /// queue that is down to its floor is `empty`.
 ///
 /// `T` is any type whose move constructor and destructor are noexcept.
@@ -34,7 +34,7 @@ struct ShuffleOptions {
 /// Elements that pops are still moving out take up spare slots: an eighth of the capacity, and at
 /// least 64 where memory allows. While they need more than those, `full` comes early.
 template <class T>
-class ShuffleQueue : public detail::Queue<detail::ShuffleCore<T>> {
+class ShuffleQueue : public BasicQueue<detail::ShuffleCore<T>> {
  public:
   /// Throws std::invalid_argument, naming the option at fault.
   explicit ShuffleQueue(const ShuffleOptions& options)
@@ -50,7 +50,7 @@ class ShuffleQueue : public detail::Queue<detail::ShuffleCore<T>> {
 
  private:
   ShuffleQueue(const detail::ShuffleShape& shape, std::uint64_t seed)
-      : detail::Queue<detail::ShuffleCore<T>>(std::in_place, shape, seed), seed_(seed) {}
+      : BasicQueue<detail::ShuffleCore<T>>(std::in_place, shape, seed), seed_(seed) {}
 
   std::uint64_t seed_;
 };

@@ -338,8 +338,8 @@ TEST(FifoOrder, SurvivesTheWrapAroundOfItsCounters) {
       const auto lap = std::bit_ceil(size + spare) * detail::kOneTicket;
       const auto halfway = static_cast<std::int64_t>((std::uint64_t{1} << 63) / lap);
       for (const std::int64_t first_lap : {std::int64_t{-1}, halfway - 1}) {
-        detail::Queue<detail::Ring<int>> queue(std::in_place,
-                                               detail::RingShape{size, spare, first_lap});
+        BasicQueue<detail::Ring<int>> queue(std::in_place,
+                                            detail::RingShape{size, spare, first_lap});
         for (int first = 0; first < 3 * (capacity + 64); first += capacity) {
           const Ints values = sequence(first, first + capacity - 1);
           ASSERT_EQ(queue.push_many(values, 0s), (Transferred{size, ok}));

@@ -17,7 +17,7 @@
 #include <thread>
 #include <vector>
 
-#include <sluice/detail/random.hpp>
+#include <sluice/detail/util/random.hpp>
 #include <sluice/platform/platform.hpp>
 
 #include "support/any_queue.hpp"

@@ -7,7 +7,7 @@
 
 #include <gtest/gtest.h>
 
-#include <sluice/detail/shuffle_core.hpp>
+#include <sluice/detail/shuffle/shuffle_core.hpp>
 
 namespace sluice::detail {
 namespace {
@@ -45,7 +45,7 @@ class Cost : public testing::TestWithParam<std::size_t> {
  protected:
   void push(std::size_t times = 1) {
     for (const int value = 0; times != 0; --times) {
-      pushes_.charge([&] { return core_.put_one(CopySource<int>{&value}, Pusher::fresh); });
+      pushes_.charge([&] { return core_.put_one(CopyOffer<int>{&value}, Pusher::fresh); });
     }
   }
   void pop(std::size_t times = 1) {
@@ -78,7 +78,7 @@ TEST_P(Cost, IsConstantWhenFullAndWhileDrainingToTheLastElement) {
   churn(300'000);  // The spare slots are swept twice over.
   pushes_.expect_constant(1);
 
-  core_.shut(Stage::sealed);
+  core_.shut(Closure::sealed);
   pop(kMillion + 1);
   pops_.expect_constant(1);
 }
@@ -106,7 +106,7 @@ TEST_P(Cost, IsConstantWhileAHugeBatchHoldsAllTheSpareSlots) {
 TEST(Search, ThatOtherPushesKeepOutrunningNeverSaysFull) {
   ShuffleCore<int> core(ShuffleShape::checked(128, 0, 1, sizeof(int)), 1);
   const int value = 0;
-  const auto push = [&] { return core.put_one(CopySource<int>{&value}, Pusher::fresh); };
+  const auto push = [&] { return core.put_one(CopyOffer<int>{&value}, Pusher::fresh); };
   const auto pop = [&] {
     return core.take_one([](int&& /*element*/) noexcept {}, Popper::polling);
   };

@@ -13,7 +13,7 @@
 
 #include <gtest/gtest.h>
 
-#include <sluice/detail/random.hpp>
+#include <sluice/detail/util/random.hpp>
 #include <sluice/shuffle_queue.hpp>
 
 namespace sluice {

@@ -107,7 +107,7 @@ std::unique_ptr<AnyQueue> AnyQueue::make(const QueueConfig& config) {
   // FifoQueue's base, which takes a shape.
   detail::RingShape shape = detail::RingShape::for_capacity(config.capacity, sizeof(Item));
   if (config.spare != 0) shape = {config.capacity, config.spare, -1};
-  return std::make_unique<Adapter<detail::Queue<detail::Ring<Item>>>>(std::in_place, shape);
+  return std::make_unique<Adapter<BasicQueue<detail::Ring<Item>>>>(std::in_place, shape);
 }
 
 std::string describe(const QueueConfig& config) {

@@ -7,7 +7,7 @@
 #include <bit>
 #include <cstdint>
 
-#include <sluice/detail/random.hpp>
+#include <sluice/detail/util/random.hpp>
 
 #include "engine/explore.hpp"
 

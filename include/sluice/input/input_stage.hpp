@@ -6,9 +6,9 @@
 #include <optional>
 #include <utility>
 
-#include <sluice/detail/pop_iterator.hpp>
 #include <sluice/input/detail/conduit.hpp>
 #include <sluice/input/stage_report.hpp>
+#include <sluice/pop_iterator.hpp>
 #include <sluice/queue_runner.hpp>
 #include <sluice/runner_collection.hpp>
 

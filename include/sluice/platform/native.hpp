@@ -21,6 +21,10 @@ namespace sluice::platform {
 template <class T>
 using Atomic = std::atomic<T>;
 
+/// The last parameter, defaulted, of a function that only wraps one atomic access. The checker then
+/// weakens that access for each caller by itself.
+struct Caller {};
+
 /// Room for one `T`, whose owner knows whether it is occupied. The checker sees every access.
 template <class T>
 class Cell {

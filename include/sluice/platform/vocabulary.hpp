@@ -17,6 +17,10 @@
 #define SLUICE_FAST_PATH
 #endif
 
+// A slow path is kept out of its callers; a cold one is also out of the way.
+#define SLUICE_SLOW_PATH [[gnu::noinline]]
+#define SLUICE_COLD_PATH [[gnu::cold, gnu::noinline]]
+
 namespace sluice::platform {
 
 /// Words this far apart never share a cache line, nor a pair that is prefetched together.

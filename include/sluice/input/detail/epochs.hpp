@@ -6,7 +6,7 @@
 #include <span>
 #include <vector>
 
-#include <sluice/detail/random.hpp>
+#include <sluice/detail/util/random.hpp>
 
 namespace sluice {
 struct ProducerOptions;

@@ -1,0 +1,98 @@
+#pragma once
+
+// What a queue's non-blocking core supplies. Waiting, closing and batching are built on it once, in
+// queue.hpp.
+
+#include <concepts>
+#include <cstddef>
+#include <memory>
+#include <type_traits>
+#include <utility>
+
+#include <sluice/detail/wait/event_count.hpp>
+#include <sluice/detail/wait/outcome.hpp>
+#include <sluice/platform/platform.hpp>
+
+namespace sluice::detail {
+
+/// How far a core has been shut. It only ever moves forward.
+enum class Closure {
+  open,
+  closing,  ///< Only pushes that were already waiting get in.
+  sealed,   ///< Nothing gets in.
+};
+
+/// Whether a push was already waiting when the queue began to close.
+enum class Pusher { fresh, admitted };
+
+/// A pop that would wait paces itself, and so tends to run well behind the producers. One that
+/// polls may be at their heels, where fetching ahead would take the cache lines they are filling.
+enum class Popper { polling, paced };
+
+/// One attempt on a core. `count` is positive exactly when the outcome is `ok`.
+struct Attempt {
+  std::size_t count;
+  Outcome outcome;
+};
+
+/// Elements that a push moves from, and can put back if it has to start again.
+template <class T>
+struct MoveOffer {
+  T* elements;
+
+  void store(std::size_t i, platform::Cell<T>& cell) const noexcept {
+    cell.emplace(std::move(elements[i]));
+  }
+  void take_back(std::size_t i, platform::Cell<T>& cell) const noexcept {
+    if constexpr (std::is_nothrow_move_assignable_v<T>) {
+      elements[i] = std::move(cell.get());
+    } else {
+      std::destroy_at(elements + i);
+      std::construct_at(elements + i, std::move(cell.get()));
+    }
+    cell.destroy();
+  }
+};
+
+/// Elements that a push copies, where that cannot throw.
+template <class T>
+struct CopyOffer {
+  const T* elements;
+
+  void store(std::size_t i, platform::Cell<T>& cell) const noexcept { cell.emplace(elements[i]); }
+  void take_back(std::size_t /*i*/, platform::Cell<T>& cell) const noexcept { cell.destroy(); }
+};
+
+/// Where a pop puts its elements. The core destroys each one afterwards.
+template <class S, class T>
+concept Sink = std::is_nothrow_invocable_v<S&, T&&>;
+
+/// Every call is lock-free. The write that makes room or elements available is seq_cst and is
+/// followed by a notification of `room()` or `elements()`; the loads behind `blocked` are seq_cst.
+template <class C, class T = typename C::value_type>
+concept Core = requires(C core, const C view, MoveOffer<T> offer, void (&sink)(T&&) noexcept,
+                        std::size_t n, Pusher pusher, Popper popper, Closure closure) {
+  // Stores one element, or the first 1 to n, unless the closure refuses this pusher.
+  { core.put_one(offer, pusher) } -> std::same_as<Outcome>;
+  { core.put(offer, n, pusher) } -> std::same_as<Attempt>;
+  // Takes one element; 1 to n; or all n or none.
+  { core.take_one(sink, popper) } -> std::same_as<Outcome>;
+  { core.take(sink, n) } -> std::same_as<Attempt>;
+  { core.take_exactly(sink, n) } -> std::same_as<Outcome>;
+
+  // Ordered with every push by one atomic. The caller notifies.
+  core.shut(closure);
+  { view.closure() } -> std::same_as<Closure>;
+
+  { core.room() } -> std::same_as<EventCount&>;
+  { core.elements() } -> std::same_as<EventCount&>;
+  // A cheap guess for spinning consumers, which disturbs the producers as little as it can.
+  { view.seems_to_have_elements(n) } -> std::same_as<bool>;
+
+  { view.size() } -> std::same_as<std::size_t>;
+  { view.capacity() } -> std::same_as<std::size_t>;
+  // The most that take_exactly() can ever get before the core is sealed.
+  { view.largest_batch() } -> std::same_as<std::size_t>;
+};
+
+}  // namespace sluice::detail

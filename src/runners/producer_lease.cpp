@@ -1,0 +1,69 @@
+#include <map>
+#include <mutex>
+#include <stdexcept>
+
+#include <sluice/detail/runners/producer_lease.hpp>
+
+namespace sluice::detail {
+namespace {
+
+struct Ledger {
+  struct Entry {
+    std::size_t producers = 0;
+    bool abandoned = false;
+  };
+
+  /// Returns whether they were the queue's last.
+  bool withdraw(const QueueRef& queue, std::size_t count) {
+    const auto entry = queues.find(queue.address());
+    entry->second.producers -= count;
+    if (entry->second.producers != 0) return false;
+    queues.erase(entry);
+    return true;
+  }
+
+  platform::Mutex mutex;
+  std::map<const void*, Entry> queues;
+};
+
+}  // namespace
+
+ProducerLease::ProducerLease(QueueRef& queue, std::size_t producers)
+    : queue_(queue), unfinished_(producers) {
+  auto& ledger = platform::per_process<Ledger>();
+  const std::scoped_lock lock(ledger.mutex);
+  if (queue_.is_closed()) {
+    throw std::logic_error(
+        "sluice: a runner was made for a queue that is already closed; make all the runners of a "
+        "queue before starting any");
+  }
+  ledger.queues[queue_.address()].producers += producers;
+}
+
+ProducerLease::~ProducerLease() {
+  auto& ledger = platform::per_process<Ledger>();
+  const std::scoped_lock lock(ledger.mutex);
+  if (unfinished_.read() != 0) ledger.withdraw(queue_, unfinished_.read());
+}
+
+void ProducerLease::finish_one() {
+  auto& ledger = platform::per_process<Ledger>();
+  const std::scoped_lock lock(ledger.mutex);
+  --unfinished_.write();
+  // Under the lock, so that a new runner is either counted or finds the queue closed.
+  if (ledger.withdraw(queue_, 1)) queue_.close();
+}
+
+void ProducerLease::abandon() {
+  auto& ledger = platform::per_process<Ledger>();
+  const std::scoped_lock lock(ledger.mutex);
+  if (unfinished_.read() != 0) ledger.queues.at(queue_.address()).abandoned = true;
+}
+
+bool ProducerLease::is_abandoned() const {
+  auto& ledger = platform::per_process<Ledger>();
+  const std::scoped_lock lock(ledger.mutex);
+  return ledger.queues.at(queue_.address()).abandoned;
+}
+
+}  // namespace sluice::detail

@@ -1,0 +1,283 @@
+// The shuffle ring's batches and slow paths. The rules S1 to S7 are in the header.
+
+#include <algorithm>
+#include <stdexcept>
+#include <string>
+
+#include <sluice/detail/queue/capacity.hpp>
+#include <sluice/detail/shuffle/shuffle_ring.hpp>
+
+namespace sluice::detail {
+namespace {
+
+using Kind = ShuffleHead::Kind;
+
+/// After a lost race, lets the winner make a run of calls while it has the cache lines.
+class Backoff {
+ public:
+  void wait() noexcept {
+    platform::pause(pauses_);
+    pauses_ = std::min(pauses_ * 2, kMostPauses);
+  }
+
+ private:
+  static constexpr unsigned kMostPauses = 256;
+
+  unsigned pauses_ = 32;
+};
+
+/// The number reserved after the pop that wrote `head`, whether or not `recorded` shows it yet.
+[[nodiscard]] std::uint32_t reserved_after(ShuffleHead head, Stamped recorded) noexcept {
+  if (head.kind() == Kind::reservation) return head.operand();
+  const bool unrecorded = head.kind() == Kind::from_reserved && recorded.place != head.place();
+  return unrecorded ? recorded.value - head.count() : recorded.value;
+}
+
+[[nodiscard]] ShuffleHead reserving(Place place, std::uint32_t reserved) noexcept {
+  return ShuffleHead::of(place, Kind::reservation, 1, reserved);
+}
+
+/// What to mark as finished. While any are reserved it is a word that no head ever equals: were the
+/// old mark left, the head would come round to it when the places wrapped.
+[[nodiscard]] ShuffleHead unless_reserved(ShuffleHead head, std::uint32_t reserved) noexcept {
+  return reserved == 0 ? head : ShuffleHead::of(head.place(), Kind::reservation, /*count=*/2, 0);
+}
+
+[[noreturn]] void refuse(const std::string& reason) {
+  throw std::invalid_argument("sluice: a shuffle queue's " + reason);
+}
+
+}  // namespace
+
+ShuffleShape ShuffleShape::checked(std::size_t capacity, std::size_t floor, std::size_t shards,
+                                   std::size_t element_size) {
+  constexpr std::size_t kUsualSpare = SlotShards::kSlotsPerWord;  // What one batch may hold.
+  constexpr std::size_t kQuickToSearch = 4096;
+  static_assert(kLargestDraw <= kUsualSpare);
+  static_assert(kMostCapacity + kMostCapacity / 8 + kMostCapacity / 64 < std::size_t{1}
+                                                                             << kSlotBits);
+
+  check_capacity(capacity, kMostCapacity);
+  if (floor >= capacity) {
+    refuse("min_after_dequeue (" + std::to_string(floor) + ") must be below its capacity (" +
+           std::to_string(capacity) + ")");
+  }
+  if (shards == 0) refuse("shards must be at least 1");
+
+  const std::size_t spare = std::max(capacity / 8, kUsualSpare);
+  const std::size_t most_filled =
+      capacity + std::min(spare, affordable_spares(capacity, element_size));
+  const std::size_t slack = capacity < kQuickToSearch ? 0 : capacity / 64;
+  return {.capacity = static_cast<std::uint32_t>(capacity),
+          .floor = static_cast<std::uint32_t>(floor),
+          .most_filled = static_cast<std::uint32_t>(most_filled),
+          .slots = static_cast<std::uint32_t>(most_filled + slack),
+          .length = static_cast<std::uint32_t>(capacity + spare + slack),
+          .shards = shards};
+}
+
+ShuffleRing::ShuffleRing(const ShuffleShape& shape, std::uint64_t seed)
+    : laps_(shape.length),
+      capacity_(shape.capacity),
+      floor_(shape.floor),
+      most_filled_(shape.most_filled),
+      stream_(Random(seed).next()),
+      words_(shape.length),
+      tail_(ShuffleTail::of(first_place(laps_), Closure::open, 0, 0).bits),
+      head_(reserving(first_place(laps_), 0).bits),
+      finished_(reserving(first_place(laps_), 0).bits) {
+  reserved_.initialise({first_place(laps_), 0});
+  for (std::uint32_t i = 0; i < shape.length; ++i) {
+    words_[i].initialise({laps_.lap_before(laps_.after(first_place(laps_), i)), 0});
+  }
+}
+
+// Pushing.
+
+Outcome ShuffleRing::measure_opening(Pusher pusher, Opening& opening) noexcept {
+  const Snapshot seen = snapshot();
+  if (!seen.tail.admits(pusher)) return Outcome::ended;
+  if (seen.size() == capacity_) return Outcome::blocked;
+  if (seen.filled == most_filled_) return Outcome::obstructed;  // S7
+  finish_push(seen.tail);                                       // S2
+  opening = {seen.tail, std::min(capacity_ - seen.size(), most_filled_ - seen.filled)};
+  return Outcome::ok;
+}
+
+Outcome ShuffleRing::append_elsewhere(Slot slot, Pusher pusher, Opening& opening) noexcept {
+  for (Backoff backoff;;) {
+    if (opening.room != 0) backoff.wait();
+    const Outcome outcome = find_opening(pusher, 1, opening);
+    if (outcome != Outcome::ok || try_append(slot, opening)) return outcome;
+  }
+}
+
+void ShuffleRing::shut(Closure closure) noexcept {
+  for (ShuffleTail tail = load_tail(); tail.closure() < closure; tail = load_tail()) {
+    if (move_tail(tail, ShuffleTail::of(tail.place(), closure, tail.room(), tail.slot()))) return;
+  }
+}
+
+// Choosing. Every kind of pop follows the one rule, so how pops are batched does not show.
+
+// The first number picks each of n filled places with probability 1/capacity, and the second shares
+// out the rest evenly, which makes 1/n. So draw_quickly() can mostly do without knowing n.
+std::uint32_t ShuffleRing::offset_at(Place head, std::uint32_t filled) const noexcept {
+  Random random = random_at(head);
+  const std::uint64_t first = random.below(std::max(capacity_, filled));
+  const std::uint64_t second = random.below(filled);
+  return static_cast<std::uint32_t>(first < filled ? first : second);
+}
+
+/// Fetches the drawn words meanwhile, so that their cache misses overlap the arithmetic.
+[[gnu::flatten]] DrawPlan ShuffleRing::plan_at(Place head, std::uint32_t count,
+                                               std::uint32_t filled) const noexcept {
+  const auto choose = [&](std::uint32_t step) {
+    const Place place = laps_.after(head, step);
+    const std::uint32_t offset = offset_at(place, filled - step);
+    prefetch(laps_.after(place, offset));
+    return offset;
+  };
+  return {count, choose};
+}
+
+// Popping.
+
+/// Repeats `step(snapshot, available)` until it moves the head, or fewer than `least` may be taken.
+/// The tail only grows, so what a snapshot allows stays allowed for as long as its head stands.
+template <class Step>
+Outcome ShuffleRing::pop_step(std::size_t least, Step step) noexcept {
+  for (Backoff backoff;; backoff.wait()) {
+    const Snapshot seen = snapshot();
+    const bool sealed = seen.tail.closure() == Closure::sealed;
+    const std::uint32_t available = seen.size() - (sealed ? 0 : std::min(seen.size(), floor_));
+    if (available < least) return sealed ? Outcome::ended : Outcome::blocked;
+    finish_calls(seen);
+    if (step(seen, available)) return Outcome::ok;
+  }
+}
+
+Outcome ShuffleRing::draw_one(Slot& slot) noexcept {
+  return pop_step(1, [&](const Snapshot& seen, std::uint32_t /*available*/) {
+    const std::uint32_t offset = offset_at(seen.head.place(), seen.filled);
+    if (!try_draw_one(seen.head, offset, slot)) return false;
+    mark_finished(unless_reserved(after_drawing(seen.head, offset), seen.reserved));
+    room_.notify(1);
+    return true;
+  });
+}
+
+Outcome ShuffleRing::draw_many(std::size_t least, std::size_t most, Draw& draw) noexcept {
+  return pop_step(least, [&](const Snapshot& seen, std::uint32_t available) {
+    // Following a running producer closely would take its cache lines for a few elements a time.
+    if (available < most && load_tail().place() != seen.tail.place()) return false;
+    const std::uint32_t count = std::min(static_cast<std::uint32_t>(most), available);
+    if (!try_draw_many(seen, Kind::many, count, draw)) return false;
+    room_.notify(count);
+    return true;
+  });
+}
+
+Outcome ShuffleRing::reserve(std::size_t count) noexcept {
+  return pop_step(count, [&](const Snapshot& seen, std::uint32_t /*available*/) {
+    const std::uint32_t reserved = seen.reserved + static_cast<std::uint32_t>(count);
+    if (!move_head(seen.head, reserving(seen.head.place(), reserved))) return false;
+    room_.notify(count);
+    return true;
+  });
+}
+
+void ShuffleRing::draw_reserved(std::size_t count, Draw& draw) noexcept {
+  static_cast<void>(pop_step(0, [&](const Snapshot& seen, std::uint32_t /*available*/) {
+    return try_draw_many(seen, Kind::from_reserved, static_cast<std::uint32_t>(count), draw);
+  }));
+}
+
+bool ShuffleRing::try_draw_many(const Snapshot& seen, Kind kind, std::uint32_t count,
+                                Draw& draw) noexcept {
+  const Place first = seen.head.place();
+  const DrawPlan plan = plan_at(first, count, seen.filled);
+  draw.count = count;
+  std::ranges::transform(plan.drawn(), draw.numbers.begin(), [&](std::uint32_t offset) {
+    return at(laps_.after(first, offset)).load().value;
+  });
+
+  const ShuffleHead next = ShuffleHead::of(laps_.after(first, count), kind, count, seen.filled);
+  if (!move_head(seen.head, next)) return false;
+  make_moves(next, plan.moves());
+  if (kind == Kind::from_reserved) record_reserved(next);
+  mark_finished(unless_reserved(next, seen.reserved - (kind == Kind::from_reserved ? count : 0)));
+  return true;
+}
+
+// Finishing a call, our own or another thread's (S1).
+
+void ShuffleRing::finish_calls(const Snapshot& seen) noexcept {
+  finish_push(seen.tail);
+  if (load_finished() != seen.head) finish_pop(seen.head);
+}
+
+void ShuffleRing::finish_pop(ShuffleHead head) noexcept {
+  if (head.kind() == Kind::one) {
+    make_moves(head, std::array{DrawPlan::Move{.from = 0, .to = head.operand()}});
+  } else if (head.kind() != Kind::reservation) {
+    const Place first = laps_.before(head.place(), head.count());
+    make_moves(head, plan_at(first, head.count(), head.operand()).moves());
+  }
+  if (head.kind() == Kind::reservation || head.kind() == Kind::from_reserved) record_reserved(head);
+}
+
+void ShuffleRing::make_moves(ShuffleHead head, std::span<const DrawPlan::Move> moves) noexcept {
+  const Place first = laps_.before(head.place(), head.count());
+  for (const DrawPlan::Move move : moves) {
+    const Place from = laps_.after(first, move.from);
+    const Place to = laps_.after(first, move.to);
+    const Stamped passed_over = at(from).load();
+    const Stamped gap = at(to).load();
+    // Each is a sign that every move has been made: by S2, or by S5.
+    if (load_head() != head || passed_over.place != from || gap.place != to) return;
+    if (gap.value != passed_over.value) at(to).replace(gap, {to, passed_over.value});
+  }
+}
+
+void ShuffleRing::record_reserved(ShuffleHead head) noexcept {
+  const Stamped recorded = reserved_.load();
+  if (load_head() == head)
+    reserved_.replace(recorded, {head.place(), reserved_after(head, recorded)});
+}
+
+// Looking.
+
+ShuffleRing::Snapshot ShuffleRing::snapshot() const noexcept {
+  for (ShuffleHead head = load_head();;) {
+    const Stamped recorded = reserved_.load();
+    const ShuffleTail tail = load_tail();
+    const ShuffleHead again = load_head();
+    if (again == head) {
+      return {head, tail, laps_.distance(head.place(), tail.place()),
+              reserved_after(head, recorded)};
+    }
+    head = again;
+  }
+}
+
+void ShuffleRing::predict(Draw& upcoming) const noexcept {
+  const Place head = load_finished().place();
+  upcoming.count = 0;
+  for (std::uint32_t i = 0; i < kLargestDraw; ++i) {
+    const Place first = laps_.after(head, i);
+    const Place place = laps_.after(first, first_offset(first));
+    prefetch(place);
+    const Stamped word = at(place).load();
+    upcoming.numbers[upcoming.count] = word.value;
+    upcoming.count += word.place == place ? 1 : 0;
+  }
+}
+
+bool ShuffleRing::seems_to_have_elements(std::size_t count) const noexcept {
+  const std::size_t depth = floor_ + count;
+  if (count == 0 || depth > capacity_) return count == 0;
+  return holds(laps_.after(load_head().place(), static_cast<std::uint32_t>(depth - 1)));
+}
+
+}  // namespace sluice::detail

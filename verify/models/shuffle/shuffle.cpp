@@ -1,0 +1,304 @@
+// ShuffleQueue: what every queue promises, then the floor and the ring's own protocol. Here a draw
+// is at most 3 slots, a bitmap word has 3, there are 3 spare slots, and places wrap after 256.
+
+#include <sluice/shuffle_queue.hpp>
+
+#include "model.hpp"
+#include "models/queue/generated_program.hpp"
+#include "models/queue/queue_models.hpp"
+
+namespace sluice::verify {
+namespace {
+
+using enum Status;
+using detail::Outcome;
+using detail::Slot;
+
+/// Notes when the spare slots run out, since only then may `full` come early.
+class WatchedCore : public detail::ShuffleCore<Tracked> {
+ public:
+  using ShuffleCore::ShuffleCore;
+
+  Outcome put_one(auto source, detail::Pusher pusher) noexcept {
+    return watch(ShuffleCore::put_one(source, pusher));
+  }
+  detail::Attempt put(auto source, std::size_t most, detail::Pusher pusher) noexcept {
+    const detail::Attempt made = ShuffleCore::put(source, most, pusher);
+    return {made.count, watch(made.outcome)};
+  }
+
+  bool ran_out_of_spares = false;
+
+ private:
+  Outcome watch(Outcome outcome) noexcept {
+    if (outcome == Outcome::obstructed) {
+      reached("out of spares");
+      ran_out_of_spares = true;
+    }
+    return outcome;
+  }
+};
+
+struct Pool : BasicQueue<WatchedCore> {
+  Pool(std::size_t capacity, std::size_t floor, std::uint64_t seed)
+      : Queue(std::in_place, detail::ShuffleShape::checked(capacity, floor, 2, sizeof(Tracked)),
+              seed) {}
+  using Queue::core;
+};
+
+/// The ring alone, for a model that has to say which slot goes where.
+struct BareRing : detail::ShuffleRing {
+  BareRing(std::size_t capacity, std::uint64_t seed)
+      : ShuffleRing(detail::ShuffleShape::checked(capacity, 0, 1, sizeof(Slot)), seed) {}
+
+  void push(Slot slot) {
+    Opening opening{};
+    SLUICE_EXPECT(append(slot, detail::Pusher::fresh, opening) == Outcome::ok);
+  }
+  Slot pop() {
+    Slot slot = 0;
+    SLUICE_EXPECT(draw_one(slot) == Outcome::ok);
+    return slot;
+  }
+};
+
+Pool make_pool(std::size_t capacity) { return {capacity, 0, 1}; }
+[[maybe_unused]] const bool kAdded = add_queue_models<make_pool>(1);
+
+/// The seed decides which places are drawn, so it is one more thing to search.
+Pool any_pool(std::size_t capacity, std::size_t floor) { return {capacity, floor, choose(4)}; }
+
+void run_generated(std::span<const test::Op> menu, unsigned calls_each) {
+  const unsigned capacity = 1 + choose(5);
+  const unsigned floor = one_in(2) ? 0 : choose(capacity);
+  Pool queue(capacity, floor, choose(1000));
+  GeneratedProgram program(queue, {.capacity = capacity, .order = test::Order::any, .floor = floor},
+                           menu);
+  program.run(3 + choose(2), calls_each);
+  program.expect_linearizable(queue.core().ran_out_of_spares ? test::Full::may_be_early
+                                                             : test::Full::exact);
+}
+
+/// For when no other thread is left.
+void expect_each_once(Pool& queue, Values got, const Values& pushed) {
+  SLUICE_EXPECT(got.size() + queue.size() == pushed.size());
+  queue.close();
+  take_the_rest(queue, got);
+  SLUICE_EXPECT(sorted(got) == pushed);
+}
+
+}  // namespace
+
+// The floor.
+
+SLUICE_MODEL(racing_pops_stop_exactly_at_the_floor, .random = 2'000, .bound = 1) {
+  Pool queue = any_pool(4, 2);
+  fill(queue, {1, 2, 3, 4});
+  Values got;
+  const auto pop = [&] { keep(queue.try_pop(), got); };
+  concurrently({pop, pop, [&] { static_cast<void>(queue.try_pop_many(Collect{&got}, 2)); }});
+  SLUICE_EXPECT(got.size() == 2);
+  expect_each_once(queue, got, {1, 2, 3, 4});
+}
+
+SLUICE_MODEL(racing_pushes_fill_exactly_the_capacity, .random = 2'000, .bound = 1) {
+  Pool queue = any_pool(3, 1);
+  std::size_t accepted = 0;
+  const auto push_one = [&] { accepted += try_push(queue, 1) == ok ? 1 : 0; };
+  concurrently({push_one, push_one, [&] {
+                  const Transferred pushed = push_many(queue, {1, 1}, std::chrono::seconds(0));
+                  accepted += pushed.count;
+                }});
+  SLUICE_EXPECT(accepted == 3 && queue.size() == 3);
+}
+
+SLUICE_MODEL(the_push_that_covers_the_floor_wakes_a_consumer, .random = 2'000, .bound = 2,
+             .reaches = {"sleep"}) {
+  Pool queue(2, 1, 0);
+  concurrently({[&] { push(queue, 1); }, [&] { push(queue, 2); },
+                [&] { SLUICE_EXPECT(queue.pop().has_value()); }});
+}
+
+SLUICE_MODEL(the_floor_holds_until_the_last_waiting_push_is_in, .random = 2'000, .bound = 2) {
+  Pool queue(2, 1, 0);
+  fill(queue, {1, 2});
+  Values got;
+  concurrently({[&] { SLUICE_EXPECT(push(queue, 3) == ok); },
+                [&] {
+                  SLUICE_EXPECT(await_quiet());
+                  queue.close();
+                  SLUICE_EXPECT(keep(queue.pop(), got) == ok && keep(queue.pop(), got) == ok);
+                  SLUICE_EXPECT(queue.size() == 1);
+                }});
+  expect_each_once(queue, got, {1, 2, 3});
+}
+
+// Finding a slot.
+
+SLUICE_MODEL(stale_loads_do_not_hide_a_slot_that_has_been_freed, .random = 500, .bound = 4,
+             .reaches = {"sweep_everything"}) {
+  detail::SlotShards shards(1, 1);
+  SLUICE_EXPECT(!shards.claim(1, 0).empty());
+  bool has_freed = false;  // Orders the two calls in time, and in no other way.
+  concurrently({[&] {
+                  shards.release(0);
+                  has_freed = true;
+                },
+                [&] {
+                  step();
+                  if (has_freed) SLUICE_EXPECT(!shards.claim(1, 0).empty());
+                }});
+}
+
+// Finishing another thread's call.
+
+SLUICE_MODEL(a_frozen_pop_is_finished_by_others_and_costs_no_capacity, .random = 2'000, .bound = 1,
+             .reaches = {"freeze"}) {
+  Pool queue = any_pool(4, 1);
+  fill(queue, {1, 2, 3, 4});
+  Values got;
+  const bool takes_many = one_in(2);
+  with_one_frozen(
+      [&] {
+        if (!takes_many) return void(keep(queue.try_pop(), got));
+        static_cast<void>(queue.pop_exactly(Collect{&got}, 3, std::chrono::seconds(0)));
+      },
+      {[&] {
+        // More than a lap, so that the victim's writes come late to places that have been reused.
+        for (int value = 5; value <= 12; ++value) {
+          if (queue.size() == 4) keep(queue.try_pop(), got);
+          SLUICE_EXPECT(try_push(queue, value) == ok);
+        }
+      }});
+  expect_each_once(queue, got, {1, 2, 3, 4, 5, 6, 7, 8, 9, 10, 11, 12});
+}
+
+SLUICE_MODEL(two_pops_and_a_push_hand_over_every_element_once, .random = 10'000, .bound = 1) {
+  Pool queue = any_pool(4, 0);
+  fill(queue, {1, 2});
+  Values got;
+  const auto pop_twice = [&] {
+    keep(queue.try_pop(), got);
+    keep(queue.try_pop(), got);
+  };
+  concurrently({pop_twice, pop_twice, [&] { fill(queue, {3, 4}); }});
+  expect_each_once(queue, got, {1, 2, 3, 4});
+}
+
+// Batches too large for one draw (S6).
+
+SLUICE_MODEL(a_reserved_batch_is_drawn_in_full_above_the_floor, .random = 5'000, .bound = 1,
+             .reaches = {"all", "nothing"}) {
+  Pool queue = any_pool(6, 1);
+  fill(queue, {1, 2, 3, 4, 5});
+  Values got;
+  concurrently({
+      [&] {
+        const Transferred taken = queue.pop_exactly(Collect{&got}, 4, std::chrono::seconds(0));
+        SLUICE_EXPECT(taken == Transferred{4, ok} || taken == Transferred{0, timeout});
+        reached(taken.count == 4 ? "all" : "nothing");
+      },
+      [&] { keep(queue.try_pop(), got); },
+      [&] { SLUICE_EXPECT(try_push(queue, 6) == ok && queue.size() >= 1); },
+  });
+  SLUICE_EXPECT(queue.size() >= 1);
+  expect_each_once(queue, got, {1, 2, 3, 4, 5, 6});
+}
+
+SLUICE_MODEL(two_reserved_batches_each_get_their_number, .random = 5'000, .bound = 1) {
+  Pool queue = any_pool(9, 0);
+  fill(queue, {1, 2, 3, 4, 5, 6, 7, 8, 9});
+  Values got;
+  const auto take_four = [&] { SLUICE_EXPECT(queue.pop_exactly(Collect{&got}, 4).count == 4); };
+  concurrently({take_four, take_four, [&] {
+                  const std::size_t size = queue.size();
+                  SLUICE_EXPECT(size % 4 == 1 && keep(queue.try_pop(), got) == ok);
+                }});
+  expect_each_once(queue, got, {1, 2, 3, 4, 5, 6, 7, 8, 9});
+}
+
+// Only with every slot in use can the tail lap a place whose pop a helper is still finishing.
+SLUICE_MODEL(a_late_helper_spares_a_place_that_the_tail_has_lapped, .random = 10'000) {
+  BareRing ring(4, 13);
+  for (const Slot slot : {0U, 1U, 2U, 3U}) ring.push(slot);
+  SLUICE_EXPECT(ring.reserve(4) == Outcome::ok);
+  for (const Slot slot : {4U, 5U, 6U}) ring.push(slot);
+  const Slot earlier = ring.pop();
+  const Slot latest = ring.pop();
+  SLUICE_EXPECT(latest == 1);  // The seed is one with which this pop draws the first place.
+
+  unsigned drawn = 0;
+  const auto draw_reserved = [&](std::size_t count) {
+    detail::ShuffleRing::Draw some{};
+    ring.draw_reserved(count, some);
+    for (const Slot slot : some.slots()) drawn |= 1U << slot;
+  };
+  concurrently({[&] { draw_reserved(1); },
+                [&] {
+                  ring.push(latest);
+                  ring.push(earlier);
+                  ring.push(ring.pop());
+                }});
+  draw_reserved(3);
+  for (int left = 3; left != 0; --left) drawn |= 1U << ring.pop();
+  SLUICE_EXPECT(drawn == 0b111'1111);
+}
+
+// The head comes round to the very word that it was when nothing was reserved.
+SLUICE_MODEL(a_reservation_holds_while_the_places_go_all_the_way_round, .random = 4) {
+  BareRing ring(5, choose(1000));
+  for (const Slot slot : {0U, 1U, 2U, 3U, 4U}) ring.push(slot);
+  Slot slot = ring.pop();
+  SLUICE_EXPECT(ring.reserve(4) == Outcome::ok);
+  for (int round = 0; round < 256; ++round) {
+    ring.push(slot);
+    slot = ring.pop();
+    SLUICE_EXPECT(!ring.draw_quickly(slot));
+  }
+}
+
+SLUICE_MODEL(a_reservation_wakes_a_producer, .random = 2'000, .bound = 1, .reaches = {"sleep"}) {
+  Pool queue(4, 0, 0);
+  fill(queue, {1, 2, 3, 4});
+  Values got;
+  concurrently({[&] { push(queue, 5); }, [&] { push(queue, 6); },
+                [&] { SLUICE_EXPECT(queue.pop_exactly(Collect{&got}, 4).count == 4); }});
+  expect_each_once(queue, got, {1, 2, 3, 4, 5, 6});
+}
+
+SLUICE_MODEL(a_frozen_batch_of_all_there_is_stops_nobody_nor_the_end, .random = 2'000, .bound = 1,
+             .reaches = {"freeze"}) {
+  Pool queue = any_pool(5, 1);
+  fill(queue, {1, 2, 3, 4, 5});
+  Values got;
+  with_one_frozen(
+      [&] { static_cast<void>(queue.pop_exactly(Collect{&got}, 4, std::chrono::seconds(0))); },
+      {[&] {
+        for (int value = 6; value <= 14; ++value) {
+          while (try_push(queue, value) != ok) {
+            keep(queue.try_pop(), got);
+            platform::yield();
+          }
+        }
+        queue.close();
+        SLUICE_EXPECT(drain(queue, got) == closed);
+      }});
+  expect_each_once(queue, got, {1, 2, 3, 4, 5, 6, 7, 8, 9, 10, 11, 12, 13, 14});
+}
+
+// As a bag with a floor.
+
+SLUICE_MODEL(single_calls_are_linearizable, .random = 20'000, .reaches = {"a call rests"}) {
+  run_generated(menu::kSingles, 4);
+}
+
+SLUICE_MODEL(batches_are_linearizable, .random = 20'000,
+             .reaches = {"out of spares", "a call rests"}) {
+  run_generated(menu::kBatches, 3);
+}
+
+SLUICE_MODEL(close_and_cancel_are_linearizable, .random = 20'000, .reaches = {"a call rests"}) {
+  run_generated(menu::kEndings, 2);
+}
+
+}  // namespace sluice::verify
