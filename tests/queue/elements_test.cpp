@@ -107,6 +107,37 @@ TYPED_TEST(Elements, ARefusedValueIsStillTheCallers) {
   }
 }
 
+/// Does not say that it is a view, and even passes its constness on.
+template <class T>
+struct OldSpan {
+  T* begin() { return all.data(); }
+  T* end() { return begin() + all.size(); }
+  const T* begin() const { return all.data(); }
+  const T* end() const { return begin() + all.size(); }
+  std::span<T> all;
+};
+
+template <class T>
+struct SharedList {
+  auto begin() const { return all->begin(); }
+  auto end() const { return all->end(); }
+  std::shared_ptr<std::list<T>> all;
+};
+
+template <class T>
+struct OwnContainer {
+  auto begin() { return all.begin(); }
+  auto end() { return all.end(); }
+  std::vector<T> all;
+};
+
+static_assert(detail::kGivesElements<std::array<std::shared_ptr<int>, 2>>);
+static_assert(detail::kGivesElements<OwnContainer<Pointer>>);
+static_assert(!detail::kGivesElements<OwnContainer<Pointer>&>);
+static_assert(!detail::kGivesElements<OldSpan<Pointer>>);
+static_assert(!detail::kGivesElements<SharedList<Pointer>>);
+static_assert(!detail::kGivesElements<SharedList<std::shared_ptr<int>>>);
+
 TYPED_TEST(Elements, PushManyMovesOnlyWhatItIsGivenAndAccepts) {
   using Shared = std::shared_ptr<int>;
   const auto moved_from = [](auto values, const auto& as_range) {
@@ -119,12 +150,14 @@ TYPED_TEST(Elements, PushManyMovesOnlyWhatItIsGivenAndAccepts) {
   const auto lvalue = [](auto& values) -> auto& { return values; };
   const auto rvalue = [](auto& values) -> auto&& { return std::move(values); };
   const auto view = [](auto& values) { return std::span(values); };
+  const auto old_span = [](auto& values) { return OldSpan<Shared>{values}; };
   const auto moving = [](auto& values) {
     return std::ranges::subrange(std::move_iterator(values.begin()),
                                  std::move_iterator(values.end()));
   };
   EXPECT_EQ(moved_from(std::vector<Shared>(), lvalue), 0);
   EXPECT_EQ(moved_from(std::vector<Shared>(), view), 0);
+  EXPECT_EQ(moved_from(std::vector<Shared>(), old_span), 0);
   EXPECT_EQ(moved_from(std::vector<Shared>(), rvalue), 2);
   EXPECT_EQ(moved_from(std::vector<Shared>(), moving), 2);
   EXPECT_EQ(moved_from(std::list<Shared>(), lvalue), 0);

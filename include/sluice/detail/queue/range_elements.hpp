@@ -2,18 +2,41 @@
 
 // What push_many() may do with the caller's range: move or copy, one by one or as an array.
 
+#include <array>
 #include <concepts>
+#include <cstddef>
 #include <iterator>
 #include <ranges>
 #include <type_traits>
 
 namespace sluice::detail {
 
-/// Does this argument give its elements away? An rvalue container does. A view does not own them.
 template <class Range>
+inline constexpr bool kIsArray = std::is_array_v<Range>;
+template <class T, std::size_t N>
+inline constexpr bool kIsArray<std::array<T, N>> = true;
+
+/// Not being a std::ranges::view proves nothing: spans from before C++20 do not say what they are.
+template <class Range>
+concept KnownOwner = kIsArray<Range> || requires { typename Range::allocator_type; };
+
+/// Its elements can be changed through a const one, as through a pointer.
+template <class Range>
+concept ShallowlyConst = std::same_as<std::ranges::range_reference_t<const Range>,
+                                      std::ranges::range_reference_t<Range>>;
+
+/// A container of elements that cannot be copied shows itself: it cannot be copied either. As many
+/// declare a copy that would not compile, it is enough that it does not otherwise act as a pointer.
+template <class Range>
+concept OwnerOfMoveOnly = !std::is_copy_constructible_v<std::ranges::range_value_t<Range>> &&
+                          !(std::is_copy_constructible_v<Range> &&
+                            (std::is_trivially_destructible_v<Range> || ShallowlyConst<Range>));
+
+/// Does this argument give its elements away? Only an rvalue that owns them does.
+template <class Range, class Plain = std::remove_cvref_t<Range>>
 inline constexpr bool kGivesElements =
-    !std::is_lvalue_reference_v<Range> && !std::ranges::view<std::remove_cvref_t<Range>> &&
-    !std::ranges::borrowed_range<Range>;
+    !std::is_lvalue_reference_v<Range> && !std::ranges::view<Plain> &&
+    !std::ranges::borrowed_range<Range> && (KnownOwner<Plain> || OwnerOfMoveOnly<Plain>);
 
 template <class Range>
 using OfferedBy =
