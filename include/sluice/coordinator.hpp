@@ -2,6 +2,7 @@
 
 #include <chrono>
 #include <concepts>
+#include <cstddef>
 #include <exception>
 #include <memory>
 #include <stdexcept>
@@ -145,6 +146,8 @@ class Coordinator {
   /// Both.
   bool stop_with(const std::exception_ptr& error) noexcept;
   ThreadHandle start_thread(std::string name, detail::UniqueFunction<void> body);
+  /// Null past the last.
+  [[nodiscard]] ThreadHandle thread_at(std::size_t index) const;
   /// Joins the threads that have ended, and names the others.
   std::vector<std::string> reap();
   [[nodiscard]] bool all_ended() const;

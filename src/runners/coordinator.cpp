@@ -27,7 +27,13 @@ Coordinator::Coordinator(ExceptionTypes clean_stop) : clean_stop_(clean_stop) {}
 
 Coordinator::~Coordinator() {
   stop();
-  while (!reap().empty()) await({}, [this] { return all_ended(); });
+  // By index, as a thread may add another, and a copy of the list would allocate.
+  for (std::size_t next = 0; const ThreadHandle thread = thread_at(next); ++next) thread->join();
+}
+
+Coordinator::ThreadHandle Coordinator::thread_at(std::size_t index) const {
+  const std::scoped_lock lock(mutex_);
+  return index < threads_.read().size() ? threads_.read()[index] : nullptr;
 }
 
 template <class Condition>

@@ -14,8 +14,8 @@ struct Ledger {
   };
 
   /// Returns whether they were the queue's last.
-  bool withdraw(const QueueRef& queue, std::size_t count) {
-    const auto entry = queues.find(queue.address());
+  bool withdraw(QueueIdentity queue, std::size_t count) {
+    const auto entry = queues.find(queue);
     entry->second.producers -= count;
     if (entry->second.producers != 0) return false;
     queues.erase(entry);
@@ -23,13 +23,13 @@ struct Ledger {
   }
 
   platform::Mutex mutex;
-  std::map<const void*, Entry> queues;
+  std::map<QueueIdentity, Entry> queues;
 };
 
 }  // namespace
 
 ProducerLease::ProducerLease(QueueRef& queue, std::size_t producers)
-    : queue_(queue), unfinished_(producers) {
+    : queue_(queue), identity_(queue.identity()), unfinished_(producers) {
   auto& ledger = platform::per_process<Ledger>();
   const std::scoped_lock lock(ledger.mutex);
   if (queue_.is_closed()) {
@@ -37,13 +37,13 @@ ProducerLease::ProducerLease(QueueRef& queue, std::size_t producers)
         "sluice: a runner was made for a queue that is already closed; make all the runners of a "
         "queue before starting any");
   }
-  ledger.queues[queue_.address()].producers += producers;
+  ledger.queues[identity_].producers += producers;
 }
 
 ProducerLease::~ProducerLease() {
   auto& ledger = platform::per_process<Ledger>();
   const std::scoped_lock lock(ledger.mutex);
-  if (unfinished_.read() != 0) ledger.withdraw(queue_, unfinished_.read());
+  if (unfinished_.read() != 0) ledger.withdraw(identity_, unfinished_.read());
 }
 
 void ProducerLease::finish_one() {
@@ -51,19 +51,19 @@ void ProducerLease::finish_one() {
   const std::scoped_lock lock(ledger.mutex);
   --unfinished_.write();
   // Under the lock, so that a new runner is either counted or finds the queue closed.
-  if (ledger.withdraw(queue_, 1)) queue_.close();
+  if (ledger.withdraw(identity_, 1)) queue_.close();
 }
 
 void ProducerLease::abandon() {
   auto& ledger = platform::per_process<Ledger>();
   const std::scoped_lock lock(ledger.mutex);
-  if (unfinished_.read() != 0) ledger.queues.at(queue_.address()).abandoned = true;
+  if (unfinished_.read() != 0) ledger.queues.at(identity_).abandoned = true;
 }
 
 bool ProducerLease::is_abandoned() const {
   auto& ledger = platform::per_process<Ledger>();
   const std::scoped_lock lock(ledger.mutex);
-  return ledger.queues.at(queue_.address()).abandoned;
+  return ledger.queues.at(identity_).abandoned;
 }
 
 }  // namespace sluice::detail

@@ -14,6 +14,12 @@ RunnerOptions with_name(RunnerOptions options) {
   return options;
 }
 
+std::string not_started_message(const RunnerOptions& options) {
+  return "sluice: runner '" + options.name + "' of queue '" + options.queue_name +
+         "' has not been started; call start() or start_queue_runners(), or set start_within to "
+         "allow more time";
+}
+
 bool ends_operation(Status status) {
   return status == Status::closed || status == Status::cancelled || status == Status::stopped;
 }
@@ -31,9 +37,13 @@ Runner::Runner(std::unique_ptr<QueueRef> queue, EnqueueOps ops, RunnerOptions op
   if (options_.start_within && options_.start_within->count() <= 0) {
     throw std::invalid_argument("sluice: runner '" + name() + "' needs a positive start_within");
   }
+  progress_.write().threads.reserve(operations_);     // Q5
+  progress_.write().errors.reserve(operations_ + 1);  // One from each, and one from give_up().
   lease_.emplace(*queue_, operations_);
   if (options_.start_within) {
-    watch_.emplace().spawn(name(), [this] { watch_for_forgotten_start(); });
+    watch_.emplace().spawn(name(), [this, message = not_started_message(options_)] {
+      watch_for_forgotten_start(message);
+    });
   }
 }
 
@@ -61,7 +71,6 @@ void Runner::start(Coordinator* coordinator) {
       coordinator != nullptr ? coordinator : &own_coordinator_.emplace(ExceptionTypes::of<>());
   on_stop_.emplace(coordinator_->stop_token(), AbortOnStop{this});
   progress.phase = Phase::started;
-  progress.threads.reserve(operations_);
   for (ErasedOp& op : ops_.ops_) {
     progress.threads.push_back(
         coordinator_->start_thread(name() + '/' + std::to_string(progress.threads.size()),
@@ -85,10 +94,7 @@ void Runner::give_up(Progress& progress, const std::exception_ptr& reason) {
   end_watch();
 }
 
-void Runner::watch_for_forgotten_start() {
-  const std::string message = "sluice: runner '" + name() + "' of queue '" + options_.queue_name +
-                              "' has not been started; call start() or start_queue_runners(), or "
-                              "set start_within to allow more time";
+void Runner::watch_for_forgotten_start(const std::string& message) {
   // A consumer must be seen waiting twice running: it may have come just ahead of the start.
   for (bool waited = false; !watch_->wait_for_stop(*options_.start_within);) {
     const std::optional<bool> waiting = queue_->has_waiting_consumers();
@@ -100,7 +106,7 @@ void Runner::watch_for_forgotten_start() {
 
     const std::scoped_lock lock(mutex_);
     if (progress_.read().phase == Phase::waiting) {
-      give_up(progress_.write(), std::make_exception_ptr(std::logic_error(message)));
+      give_up(progress_.write(), exception_from([&] { throw std::logic_error(message); }));
     }
     return;
   }
@@ -125,7 +131,7 @@ void Runner::work(ErasedOp op) {
       break;
     case Ending::broken: {
       const std::exception_ptr cause = queue_->cause();
-      fail(cause ? cause : std::make_exception_ptr(StatusError(Status::cancelled)));
+      fail(cause ? cause : exception_from([] { throw StatusError(Status::cancelled); }));  // Q5
       break;
     }
     case Ending::threw: fail(thrown); break;
@@ -176,7 +182,7 @@ void Runner::abort(const std::exception_ptr& cause) noexcept {
 
 void Runner::join() {
   std::unique_lock lock(mutex_);
-  const std::vector<Coordinator::ThreadHandle> threads = progress_.read().threads;
+  const std::span threads = progress_.read().threads;  // They never move (Q5).
   lock.unlock();
   for (const Coordinator::ThreadHandle& thread : threads) thread->join();
 }
@@ -194,7 +200,7 @@ void Runner::retire() noexcept {
   join();
   on_stop_.reset();
   end_watch();
-  if (watch_) watch_->join(Wait{});
+  if (watch_) watch_->thread_at(0)->join();
   lease_.reset();
 }
 

@@ -165,6 +165,72 @@ TEST(QueueRunner, AnyClosableQueueIsClosedOnceByItsLastProducer) {
   EXPECT_EQ(queue.cancels, 0);
 }
 
+/// Runs a runner of `first` to its end, then one of `second`. Says whether the former closed.
+bool is_closed_without_waiting_for(auto& second, auto& first) {
+  QueueRunner early(first, [] { return false; });
+  QueueRunner late(second, [] { return false; });
+  early.start();
+  early.join();
+  const bool closed = first.is_closed();
+  late.start();
+  late.join();
+  EXPECT_TRUE(first.is_closed() && second.is_closed());
+  return closed;
+}
+
+struct Label {
+  virtual ~Label() = default;
+};
+
+template <class Base>
+struct Labelled : Label, Base {
+  using Base::Base;
+  void close() { Base::close(); }
+};
+
+struct Interface : ForeignQueue {
+  virtual ~Interface() = default;
+  virtual std::exception_ptr cause() const = 0;
+};
+
+struct Implementation : Label, Interface {
+  std::exception_ptr cause() const override { return nullptr; }
+};
+
+/// Stands for `*target`, and begins with another queue.
+struct Forwarder {
+  void close() const { target->close(); }
+  void cancel(const std::exception_ptr& cause) const { target->cancel(cause); }
+  bool is_closed() const { return target->is_closed(); }
+  bool is_cancelled() const { return target->is_cancelled(); }
+  std::exception_ptr cause() const { return target->cause(); }
+
+  ForeignQueue first_member{};
+  ForeignQueue* target = nullptr;
+};
+
+struct Handle : Forwarder {
+  QueueIdentity identity() const { return QueueIdentity::of(*target); }
+};
+
+TEST(QueueRunner, AQueueSeenThroughTwoTypesIsOneQueue) {
+  Labelled<Queue> ours(1);
+  EXPECT_FALSE(is_closed_without_waiting_for(ours, static_cast<Queue&>(ours)));
+  Labelled<ForeignQueue> foreign;
+  EXPECT_FALSE(is_closed_without_waiting_for(foreign, static_cast<ForeignQueue&>(foreign)));
+  Implementation overriding;
+  EXPECT_FALSE(is_closed_without_waiting_for(overriding, static_cast<Interface&>(overriding)));
+  ForeignQueue target;
+  Handle handle{{.target = &target}};
+  EXPECT_FALSE(is_closed_without_waiting_for(handle, target));
+}
+
+TEST(QueueRunner, TwoQueuesAtOneAddressAreTwoQueues) {
+  ForeignQueue target;
+  Forwarder outer{.target = &target};
+  EXPECT_TRUE(is_closed_without_waiting_for(outer, outer.first_member));
+}
+
 TEST(QueueRunner, MisuseIsRefusedWithTheCause) {
   Queue queue(1);
   const auto refusal = [&](EnqueueOps ops, const RunnerOptions& options = {}) {

@@ -8,7 +8,7 @@
 namespace sluice::detail {
 
 /// Counts a runner's operations among the producers of its queue, so that the last producer of all
-/// runners closes it. The counts are kept by the queue's address, which asks nothing of its type.
+/// runners closes it. The counts are kept by QueueIdentity, which asks nothing of its type.
 //
 // P1. Producers count from the runner's construction, not its start: a runner that finishes early
 //     cannot close the queue under one that has yet to begin.
@@ -32,6 +32,7 @@ class ProducerLease {
 
  private:
   QueueRef& queue_;
+  const QueueIdentity identity_;
   platform::Plain<std::size_t> unfinished_;  // Under the ledger's mutex.
 };
 

@@ -2,8 +2,9 @@
 
 #include <concepts>
 #include <exception>
-#include <memory>
 #include <optional>
+
+#include <sluice/detail/runners/queue_identity.hpp>
 
 namespace sluice {
 
@@ -25,7 +26,7 @@ class QueueRef {
  public:
   virtual ~QueueRef() = default;
 
-  [[nodiscard]] virtual const void* address() const noexcept = 0;
+  [[nodiscard]] virtual QueueIdentity identity() const noexcept = 0;
   virtual void close() noexcept = 0;
   virtual void cancel(const std::exception_ptr& cause) noexcept = 0;
   [[nodiscard]] virtual bool is_closed() const noexcept = 0;
@@ -40,7 +41,7 @@ class QueueRefTo final : public QueueRef {
  public:
   explicit QueueRefTo(Queue& queue) noexcept : queue_(queue) {}
 
-  const void* address() const noexcept override { return std::addressof(queue_); }
+  QueueIdentity identity() const noexcept override { return QueueIdentity::of(queue_); }
   void close() noexcept override { queue_.close(); }
   void cancel(const std::exception_ptr& cause) noexcept override { queue_.cancel(cause); }
   bool is_closed() const noexcept override { return queue_.is_closed(); }

@@ -23,6 +23,8 @@ namespace sluice::detail {
 // Q3. `coordinator_` is used only by the workers and the stop callback, which it outlives.
 // Q4. Errors are kept until the workers are joined, so an exception object is never freed by a
 //     worker. ThreadSanitizer cannot see exception_ptr's count, and would call that a race.
+// Q5. Ending never needs memory: the lists have their room from the start, and an error that cannot
+//     be made is replaced by the std::bad_alloc.
 class Runner {
  public:
   Runner(std::unique_ptr<QueueRef> queue, EnqueueOps ops, RunnerOptions options);
@@ -73,7 +75,7 @@ class Runner {
   void fail(const std::exception_ptr& error);
   void abort(const std::exception_ptr& cause) noexcept;
   [[nodiscard]] bool aborted() const noexcept { return aborted_.load(std::memory_order_relaxed); }
-  void watch_for_forgotten_start();
+  void watch_for_forgotten_start(const std::string& message);
   void end_watch();
 
   const std::unique_ptr<QueueRef> queue_;

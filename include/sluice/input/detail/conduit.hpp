@@ -15,6 +15,7 @@
 
 #include <sluice/input/detail/meter.hpp>
 #include <sluice/input/stage_report.hpp>
+#include <sluice/queue_runner.hpp>
 #include <sluice/status.hpp>
 #include <sluice/wait.hpp>
 
@@ -28,6 +29,7 @@ class Conduit {
   Conduit(std::string name, std::size_t threads) : name_(std::move(name)), threads_(threads) {}
   virtual ~Conduit() = default;
 
+  [[nodiscard]] virtual QueueIdentity identity() const noexcept = 0;
   virtual void close() noexcept = 0;
   virtual void cancel(const std::exception_ptr& cause) noexcept = 0;
   [[nodiscard]] virtual bool is_closed() const noexcept = 0;
@@ -101,6 +103,7 @@ class QueueConduit : public Outlet<Value> {
 
   [[nodiscard]] Queue& queue() noexcept { return queue_; }
 
+  QueueIdentity identity() const noexcept final { return QueueIdentity::of(queue_); }
   void close() noexcept final { queue_.close(); }
   void cancel(const std::exception_ptr& cause) noexcept final { queue_.cancel(cause); }
   bool is_closed() const noexcept final { return queue_.is_closed(); }
