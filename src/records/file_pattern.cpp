@@ -1,75 +1,121 @@
+// glob() is of no use here: it takes a folder that it may not search for one without matches.
+
 #include <algorithm>
 #include <cerrno>
 #include <filesystem>
 #include <memory>
-#include <new>
-#include <span>
 #include <string_view>
 #include <system_error>
 
-#include <glob.h>
+#include <dirent.h>
+#include <fnmatch.h>
 
 #include <sluice/records/file_pattern.hpp>
 
 namespace sluice {
 namespace {
 
-/// A folder that is not there has no matches. One that cannot be listed may be hiding some.
-int stops_the_search(const char* /*folder*/, int error) {
-  return error == ENOENT || error == ENOTDIR ? 0 : 1;
+namespace fs = std::filesystem;
+using Paths = std::vector<std::string>;
+
+/// Adds each pattern that the braces in `pattern` stand for. Unbalanced ones stand for themselves.
+void expand_braces(const std::string& pattern, Paths& expanded) {
+  std::vector<std::size_t> marks;  // Of the first pair of braces, and the commas between them.
+  for (std::size_t at = 0, depth = 0; at < pattern.size(); ++at) {
+    if (pattern[at] == '\\') {
+      ++at;
+    } else if (pattern[at] == '{' ? ++depth == 1 : pattern[at] == ',' && depth == 1) {
+      marks.push_back(at);
+    } else if (pattern[at] == '}' && depth > 0 && --depth == 0) {
+      marks.push_back(at);
+      for (std::size_t i = 1; i < marks.size(); ++i) {
+        const std::string choice = pattern.substr(marks[i - 1] + 1, marks[i] - marks[i - 1] - 1);
+        expand_braces(pattern.substr(0, marks[0]) + choice + pattern.substr(at + 1), expanded);
+      }
+      return;
+    }
+  }
+  expanded.push_back(pattern);
 }
 
-/// Escapes the longest start of `pattern` that names a folder, so that glob() takes it as it is.
-std::string with_literal_folder(std::string_view pattern) {
+/// A folder that is not there has no matches. One that fails in another way may be hiding some.
+void require_nothing_hidden(const std::string& folder, std::error_code error) {
+  if (!error || error == std::errc::no_such_file_or_directory ||
+      error == std::errc::not_a_directory) {
+    return;
+  }
+  throw fs::filesystem_error("cannot list a folder of the pattern", folder, error);
+}
+
+/// The names in `folder` that match `part`. Not by directory_iterator, which in libstdc++ ends the
+/// process if an allocation fails.
+Paths matching_names(const std::string& folder, const std::string& part) {
+  const std::string path = folder.empty() ? "." : folder;
+  if (part.find_first_of("*?[\\") == std::string::npos) {
+    std::error_code error;
+    const bool found = exists(fs::symlink_status(folder + part, error));
+    require_nothing_hidden(path, error);
+    return found ? Paths{part} : Paths{};
+  }
+
+  Paths names;
+  const std::unique_ptr<DIR, int (*)(DIR*)> listing(::opendir(path.c_str()), ::closedir);
+  while (listing) {
+    errno = 0;
+    const dirent* const entry = ::readdir(listing.get());  // NOLINT(concurrency-mt-unsafe): our own
+    if (entry == nullptr) break;
+    if (::fnmatch(part.c_str(), entry->d_name, FNM_PERIOD) == 0) names.emplace_back(entry->d_name);
+  }
+  require_nothing_hidden(path, {errno, std::generic_category()});
+  return names;
+}
+
+/// Adds the files that match `pattern` in `folder`, which is empty or ends with a slash.
+void add_matches(const std::string& folder, std::string_view pattern, Paths& files) {
+  const std::size_t slash = pattern.find('/');
+  for (const std::string& name : matching_names(folder, std::string(pattern.substr(0, slash)))) {
+    if (slash != std::string_view::npos) {
+      add_matches(folder + name + '/', pattern.substr(slash + 1), files);
+    } else if (std::error_code left_to_the_reader;
+               !fs::is_directory(folder + name, left_to_the_reader)) {
+      files.push_back(folder + name);
+    }
+  }
+}
+
+/// The longest start of `pattern` that names a folder, with its slash.
+std::string literal_folder(const std::string& pattern) {
   std::size_t length = 0;
   std::error_code not_a_folder;
   for (std::size_t slash = pattern.find('/');
-       slash != std::string_view::npos &&
-       std::filesystem::is_directory(pattern.substr(0, slash + 1), not_a_folder);
+       slash != std::string::npos && fs::is_directory(pattern.substr(0, slash + 1), not_a_folder);
        slash = pattern.find('/', slash + 1)) {
-    length = slash;
+    length = slash + 1;
   }
-  constexpr std::string_view kSpecial = "*?[]{}\\";
-  std::string escaped;
-  for (const char letter : pattern.substr(0, length)) {
-    if (kSpecial.find(letter) != std::string_view::npos) escaped += '\\';
-    escaped += letter;
-  }
-  return escaped.append(pattern.substr(length));
-}
-
-[[noreturn]] void fail(const char* problem, const std::string& pattern, std::errc error) {
-  throw std::filesystem::filesystem_error(problem, pattern, std::make_error_code(error));
+  return pattern.substr(0, length);
 }
 
 }  // namespace
 
 std::vector<std::string> match_files(const std::string& pattern) {
   std::error_code not_a_name;
-  const std::filesystem::file_status literal = std::filesystem::status(pattern, not_a_name);
+  const fs::file_status literal = fs::status(pattern, not_a_name);
   if (is_directory(literal)) {
-    fail("the pattern names a folder; add /* for its files", pattern, std::errc::is_a_directory);
+    throw fs::filesystem_error("the pattern names a folder; add /* for its files", pattern,
+                               std::make_error_code(std::errc::is_a_directory));
   }
   if (exists(literal)) return {pattern};
 
-  glob_t found{};
-  const std::unique_ptr<glob_t, void (*)(glob_t*)> owner(&found, globfree);
-  constexpr int kFlags = GLOB_BRACE | GLOB_MARK | GLOB_NOSORT;
-  const std::string escaped = with_literal_folder(pattern);
-  // NOLINTNEXTLINE(concurrency-mt-unsafe): only with GLOB_TILDE
-  const int outcome = ::glob(escaped.c_str(), kFlags, stops_the_search, &found);
-  if (outcome == GLOB_NOSPACE) throw std::bad_alloc();
-  if (outcome == GLOB_ABORTED) {
-    fail("cannot list a folder of the pattern", pattern, static_cast<std::errc>(errno));
+  const std::string folder = literal_folder(pattern);
+  Paths choices;
+  expand_braces(pattern.substr(folder.size()), choices);
+  Paths files;
+  for (const std::string& choice : choices) {
+    const bool from_root = folder.empty() && choice.starts_with('/');
+    add_matches(from_root ? "/" : folder, std::string_view(choice).substr(from_root ? 1 : 0),
+                files);
   }
-
-  std::vector<std::string> files;
-  for (const std::string_view name : std::span(found.gl_pathv, found.gl_pathc)) {
-    if (!name.ends_with('/')) files.emplace_back(name);
-  }
-  if (files.empty()) {  // glob() keeps quiet about why a plain name was not found.
-    throw std::filesystem::filesystem_error("no file matches the pattern", pattern, not_a_name);
-  }
+  if (files.empty()) throw fs::filesystem_error("no file matches the pattern", pattern, not_a_name);
   std::ranges::sort(files);
   files.erase(std::ranges::unique(files).begin(), files.end());  // Braces may overlap.
   return files;

@@ -9,7 +9,8 @@ namespace sluice {
 /// sorted by bytes, whatever the locale, so every rank of a job gets the same list. The name of an
 /// existing file, or of an existing folder at the start of the pattern, stands for itself.
 ///
-/// Throws std::filesystem::filesystem_error if nothing matches or a folder cannot be listed.
+/// Throws std::filesystem::filesystem_error if nothing matches or a folder that could hold a
+/// match cannot be listed or searched.
 [[nodiscard]] std::vector<std::string> match_files(const std::string& pattern);
 
 }  // namespace sluice
