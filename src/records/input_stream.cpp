@@ -21,15 +21,14 @@ constexpr std::size_t kReadBytes = std::size_t{128} << 10;
 /// Decompresses a file of any number of streams, one after another, as `cat` joins them.
 class InputStream::Inflater {
  public:
-  Inflater(File& file, Compression compression) : file_(file), compression_(compression) {
-    require_zlib_started(inflateInit2(&stream_, window_bits(compression)));
-  }
-  ~Inflater() { inflateEnd(&stream_); }
-  Inflater(const Inflater&) = delete;
-  Inflater& operator=(const Inflater&) = delete;
+  explicit Inflater(Compression compression) : compression_(compression), stream_(compression) {}
 
   /// As File::read_some. Damage is thrown only after all the bytes before it have been returned.
-  std::size_t read_some(std::span<char> room) {
+  std::size_t read_some(File& file, std::span<char> room, const Until& until) {
+    const auto read_input = [&] {
+      input_ = {compressed_.data(), file.read_some(compressed_, until)};
+      return !input_.empty();
+    };
     std::span<char> unused = room;
     while (unused.size() == room.size()) {
       if (state_ == State::damaged) throw_damage(std::string("is damaged (") + problem_ + ")");
@@ -41,11 +40,6 @@ class InputStream::Inflater {
 
  private:
   enum class State { between_streams, in_stream, damaged };
-
-  bool read_input() {
-    input_ = {compressed_.data(), file_.read_some(compressed_)};
-    return !input_.empty();
-  }
 
   /// False if nothing can be done without more input.
   bool inflate_into(std::span<char>& room) {
@@ -69,9 +63,8 @@ class InputStream::Inflater {
     throw Damage("the " + std::string(to_string(compression_)) + " stream " + how);
   }
 
-  File& file_;
   Compression compression_;
-  z_stream stream_{};
+  InflateStream stream_;
   State state_ = State::between_streams;
   const char* problem_ = "";
   std::array<char, kReadBytes / 2> compressed_;
@@ -79,19 +72,35 @@ class InputStream::Inflater {
 };
 
 InputStream::InputStream(const std::filesystem::path& path, Compression compression)
-    : file_(path, File::Mode::read) {
-  if (compression != Compression::none) inflater_ = std::make_unique<Inflater>(file_, compression);
-}
+    : inflater_(compression == Compression::none ? nullptr
+                                                 : std::make_unique<Inflater>(compression)),
+      file_(path, File::Mode::read) {}
 
 InputStream::~InputStream() { std::free(buffer_.data()); }
 
-bool InputStream::may_hold(std::size_t count) const {
+bool InputStream::pass_over(std::uint64_t count) {
+  if (count >= window_.size() + kReadBytes && !inflater_ && file_.size()) {
+    if (!may_hold(count)) return false;
+    file_.seek(offset_ + count);
+    window_ = {};
+    offset_ += count;
+    return true;
+  }
+  while (count > 0 && !peek(1).empty()) {
+    const auto step = static_cast<std::size_t>(std::min<std::uint64_t>(count, window_.size()));
+    skip(step);
+    count -= step;
+  }
+  return count == 0;
+}
+
+bool InputStream::may_hold(std::uint64_t count) const {
   if (count <= window_.size() || inflater_) return true;
   const std::optional<std::uint64_t> size = file_.size();
   return !size || count <= *size - std::min(*size, offset_);
 }
 
-void InputStream::fill(std::size_t count) {
+void InputStream::fill(std::size_t count, const Until& until) {
   if (!window_.empty()) std::memmove(buffer_.data(), window_.data(), window_.size());
   window_ = {buffer_.data(), window_.size()};
   while (window_.size() < count) {
@@ -99,7 +108,8 @@ void InputStream::fill(std::size_t count) {
     // Reading far ahead would only leave more for the next memmove.
     const std::size_t end = std::min(buffer_.size(), std::max(count, window_.size() + kReadBytes));
     const std::span<char> room = buffer_.first(end).subspan(window_.size());
-    const std::size_t arrived = inflater_ ? inflater_->read_some(room) : file_.read_some(room);
+    const std::size_t arrived =
+        inflater_ ? inflater_->read_some(file_, room, until) : file_.read_some(room, until);
     if (arrived == 0) return;
     window_ = {buffer_.data(), window_.size() + arrived};
   }

@@ -31,9 +31,10 @@ class InputStream {
   /// At least the next `count` bytes, or all that remain. Valid until the next call. The window
   /// grows only as bytes arrive, so `count` need not be trusted.
   ///
-  /// Throws Damage if the compressed stream breaks before `count` bytes.
-  [[nodiscard]] std::string_view peek(std::size_t count) {
-    if (window_.size() < count) fill(count);
+  /// Throws Damage if the compressed stream breaks before `count` bytes. Whatever it throws, no
+  /// byte is lost, and it can be called again.
+  [[nodiscard]] std::string_view peek(std::size_t count, const Until& until = {}) {
+    if (window_.size() < count) fill(count, until);
     return window_;
   }
 
@@ -42,8 +43,11 @@ class InputStream {
     offset_ += count;
   }
 
+  /// Skips bytes that need not have been read, and keeps none. False if the file ends first.
+  [[nodiscard]] bool pass_over(std::uint64_t count);
+
   /// Whether `count` more bytes may come. Only a plain file can tell that they will not.
-  [[nodiscard]] bool may_hold(std::size_t count) const;
+  [[nodiscard]] bool may_hold(std::uint64_t count) const;
 
   [[nodiscard]] std::uint64_t offset() const noexcept { return offset_; }
   [[nodiscard]] const File& file() const noexcept { return file_; }
@@ -51,14 +55,14 @@ class InputStream {
  private:
   class Inflater;
 
-  void fill(std::size_t count);
+  void fill(std::size_t count, const Until& until);
   void grow(std::size_t count);
 
-  File file_;
   std::unique_ptr<Inflater> inflater_;  // Null for a plain file.
-  std::span<char> buffer_;              // Owned; from realloc().
-  std::string_view window_;             // The part of `buffer_` that is read but not yet skipped.
-  std::uint64_t offset_ = 0;            // Of `window_`.
+  File file_;  // Opened once nothing else can fail, as a pipe's writer notices a close.
+  std::span<char> buffer_;    // Owned; from realloc().
+  std::string_view window_;   // The part of `buffer_` that is read but not yet skipped.
+  std::uint64_t offset_ = 0;  // Of `window_`.
 };
 
 }  // namespace sluice::detail

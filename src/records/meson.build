@@ -19,6 +19,7 @@ records_decoding_sources = files(
   'tensor.cpp',
 )
 records_lib = library('sluice-records', records_decoding_sources,
+  'appending.cpp',
   'example_builder.cpp',
   'file_pattern.cpp',
   'queued_readers.cpp',

@@ -1,6 +1,7 @@
 #include <algorithm>
 #include <exception>
 #include <limits>
+#include <stdexcept>
 #include <utility>
 
 #include <sluice/records/record_reader.hpp>
@@ -14,6 +15,7 @@ namespace {
 using detail::Damage;
 using detail::kFramingBytes;
 using detail::kHeaderBytes;
+using detail::Until;
 
 std::string make_key(const std::string& path, std::uint64_t offset) {
   const std::string number = std::to_string(offset);
@@ -21,6 +23,10 @@ std::string make_key(const std::string& path, std::uint64_t offset) {
   key.reserve(path.size() + 1 + number.size());
   key.append(path).append(1, ':').append(number);
   return key;
+}
+
+[[noreturn]] void throw_cut(std::uint64_t length) {
+  throw Damage("the file ends inside a record of " + std::to_string(length) + " bytes");
 }
 
 /// What a file's first bytes suggest. It only ever improves a message.
@@ -47,43 +53,44 @@ std::string RecordBatch::key(std::size_t index) const {
   return make_key(path_, offset_ + payload_before + index * kFramingBytes);
 }
 
+// A read moves past a record only once the caller has it. So whatever goes wrong, the next read
+// starts at the same place: it finds the same damage again, or the bytes that have arrived since.
 class RecordReader::Impl {
  public:
   Impl(const std::filesystem::path& path, RecordReaderOptions options)
       : options_(std::move(options)), input_(path, options_.compression) {
     options_.max_record_bytes = std::min(options_.max_record_bytes,
                                          std::numeric_limits<std::size_t>::max() - kFramingBytes);
+    while (offset() < options_.start_offset) pass_over_record();
   }
 
-  std::optional<std::string_view> next() {
-    if (const auto record = next_before_error()) return record;
-    raise_error();
-    return std::nullopt;
-  }
-
-  /// Nothing at the end or at an error, which is kept for raise_error().
-  std::optional<std::string_view> next_before_error() {
-    if (error_ || skipped_) return std::nullopt;
+  /// Calls `take(record)` for up to `count` records, and says `ok` if there were any. An error that
+  /// follows some is left for the next read.
+  Status read(std::size_t count, const Until& until, auto take) {
+    if (postponed_) std::rethrow_exception(std::exchange(postponed_, nullptr));
+    if (failure_) std::rethrow_exception(failure_);
+    if (skipped_) return Status::closed;
+    std::size_t taken = 0;
     try {
-      return read_record();
+      for (; taken < count; ++taken) {
+        const std::optional<std::string_view> record = peek_record(until);
+        if (!record) break;
+        take(*record);
+        last_offset_ = offset();
+        input_.skip(record->size() + kFramingBytes);
+      }
+    } catch (const detail::Interrupted& interrupted) {
+      if (taken == 0) return interrupted.status;
     } catch (const Damage& damage) {
-      error_ = std::make_exception_ptr(DataLoss(path(), offset(), explain(damage)));
+      if (taken == 0) report(loss_at(offset(), damage));
+    } catch (const std::filesystem::filesystem_error&) {
+      failure_ = std::current_exception();
+      if (taken == 0) throw;
     } catch (...) {
-      error_ = std::current_exception();
+      if (taken == 0) throw;
+      postponed_ = std::current_exception();  // Or the short batch would pass for the last one.
     }
-    return std::nullopt;
-  }
-
-  void raise_error() {
-    if (!error_) return;
-    try {
-      std::rethrow_exception(error_);
-    } catch (const DataLoss& loss) {
-      if (!options_.on_data_loss) throw;
-      options_.on_data_loss(loss);
-      skipped_ = true;
-    }
-    error_ = nullptr;
+    return taken == 0 ? Status::closed : Status::ok;
   }
 
   [[nodiscard]] const std::string& path() const noexcept { return input_.file().path(); }
@@ -91,40 +98,62 @@ class RecordReader::Impl {
   [[nodiscard]] std::uint64_t last_offset() const noexcept { return last_offset_; }
 
  private:
-  std::optional<std::string_view> read_record() {
-    const std::string_view header = input_.peek(kHeaderBytes);
-    if (header.empty()) return std::nullopt;
-    const std::size_t length = checked_length(header);
-
-    const std::size_t framed = length + kFramingBytes;
-    if (!input_.may_hold(framed) || input_.peek(framed).size() < framed) {
-      throw Damage("the file ends inside a record of " + std::to_string(length) + " bytes");
+  std::optional<std::string_view> peek_record(const Until& until) {
+    const std::optional<std::uint64_t> claimed = peek_length(until);
+    if (!claimed) return std::nullopt;
+    if (*claimed > options_.max_record_bytes) {
+      throw Damage("a record of " + std::to_string(*claimed) + " bytes is over the limit of " +
+                   std::to_string(options_.max_record_bytes) + " (max_record_bytes)");
     }
+    const auto length = static_cast<std::size_t>(*claimed);
+    const std::size_t framed = length + kFramingBytes;
+    if (!input_.may_hold(framed) || input_.peek(framed, until).size() < framed) throw_cut(length);
     const std::string_view body = input_.peek(framed).substr(kHeaderBytes);
     if (!detail::checksum_follows(body, length)) throw Damage("the record's checksum is wrong");
-
-    last_offset_ = offset();
-    input_.skip(framed);
     return body.substr(0, length);
   }
 
-  [[nodiscard]] std::size_t checked_length(std::string_view header) const {
+  /// Nothing at the end of the file.
+  std::optional<std::uint64_t> peek_length(const Until& until) {
+    const std::string_view header = input_.peek(kHeaderBytes, until);
+    if (header.empty()) return std::nullopt;
     if (header.size() < kHeaderBytes) throw Damage("the file ends inside a record's header");
-    const std::optional<std::uint64_t> length = detail::decode_header(header);
-    if (!length) {
-      throw Damage(offset() == 0 ? "not a TFRecord file, or its first header is damaged"
-                                 : "the checksum of the record's length is wrong");
+    if (const std::optional<std::uint64_t> length = detail::decode_header(header)) return length;
+    throw Damage(offset() == 0 ? "not a TFRecord file, or its first header is damaged"
+                               : "the checksum of the record's length is wrong");
+  }
+
+  /// Only the chain of headers shows where records start: a payload can hold a record file itself.
+  void pass_over_record() {
+    const std::uint64_t start = offset();
+    const auto refuse = [&](const char* why) {
+      throw std::invalid_argument("start_offset " + std::to_string(options_.start_offset) +
+                                  " is not the start of a record: it is " + why +
+                                  make_key(path(), start));
+    };
+    try {
+      const std::optional<std::uint64_t> length = peek_length({});
+      if (!length) refuse("past the end, at ");
+      const std::uint64_t room = options_.start_offset - start;
+      if (room < kFramingBytes || room - kFramingBytes < *length) refuse("inside the one at ");
+      if (!input_.pass_over(*length + kFramingBytes)) throw_cut(*length);
+    } catch (const Damage& damage) {
+      throw loss_at(start, damage);
     }
-    if (*length > options_.max_record_bytes) {
-      throw Damage("a record of " + std::to_string(*length) + " bytes is over the limit of " +
-                   std::to_string(options_.max_record_bytes) + " (max_record_bytes)");
-    }
-    return *length;
+  }
+
+  void report(const DataLoss& loss) {
+    if (!options_.on_data_loss) throw loss;
+    options_.on_data_loss(loss);
+    skipped_ = true;
+  }
+
+  [[nodiscard]] DataLoss loss_at(std::uint64_t start, const Damage& damage) const {
+    return {path(), start, start == 0 ? explain(damage) : damage.what()};
   }
 
   /// A file that fails at once has more often the wrong setting than damage.
   [[nodiscard]] std::string explain(const Damage& damage) const {
-    if (offset() != 0) return damage.what();
     const auto apparent = apparent_compression(input_.file().first_bytes());
     if (!apparent || apparent == options_.compression) return damage.what();
     return "wrong compression setting: it is " + std::string(to_string(options_.compression)) +
@@ -134,8 +163,9 @@ class RecordReader::Impl {
   RecordReaderOptions options_;
   detail::InputStream input_;
   std::uint64_t last_offset_ = 0;
-  std::exception_ptr error_;
-  bool skipped_ = false;  // The error went to `on_data_loss`, and the file counts as ended.
+  std::exception_ptr postponed_;  // For the next read.
+  std::exception_ptr failure_;    // For every later read.
+  bool skipped_ = false;          // Damage went to `on_data_loss`, and the file counts as ended.
 };
 
 RecordReader::RecordReader(const std::filesystem::path& path, RecordReaderOptions options)
@@ -144,33 +174,51 @@ RecordReader::RecordReader(RecordReader&&) noexcept = default;
 RecordReader& RecordReader::operator=(RecordReader&&) noexcept = default;
 RecordReader::~RecordReader() = default;
 
-std::optional<std::string_view> RecordReader::next() { return impl_->next(); }
+std::optional<std::string_view> RecordReader::next() {
+  std::optional<std::string_view> next;
+  static_cast<void>(impl_->read(1, {}, [&](std::string_view record) { next = record; }));
+  return next;
+}
+
+Result<Record> RecordReader::read(const Wait& wait) {
+  Record copy;
+  const Status status = impl_->read(1, Until(wait), [&](std::string_view record) {
+    copy = {.key = make_key(impl_->path(), offset()), .value = std::string(record)};
+  });
+  return status == Status::ok ? Result<Record>(std::in_place, std::move(copy))
+                              : Result<Record>(status);
+}
 
 RecordBatch RecordReader::read_up_to(std::size_t count) {
+  Result<RecordBatch> batch = read_up_to(count, {});
+  return batch ? *std::move(batch) : RecordBatch();
+}
+
+Result<RecordBatch> RecordReader::read_up_to(std::size_t count, const Wait& wait) {
+  if (count == 0) return Result<RecordBatch>(std::in_place);
   RecordBatch batch;
   batch.path_ = impl_->path();
   batch.offset_ = offset();
 
-  std::vector<std::size_t> lengths;
-  while (lengths.size() < count) {
-    const auto record = lengths.empty() ? next() : impl_->next_before_error();
-    if (!record) break;
-    if (lengths.empty()) {
+  const Status status = impl_->read(count, Until(wait), [&](std::string_view record) {
+    if (batch.empty()) {
       // Records tend to be alike, but `count` may stand for "all", so the guess is bounded.
       constexpr std::size_t kLargestGuess = std::size_t{1} << 20;
-      const std::size_t each = record->size() + kFramingBytes;
-      batch.bytes_.reserve(std::min(count, kLargestGuess / each) * each);
+      const std::size_t each = record.size() + kFramingBytes;
+      const std::size_t guess = std::min(count, kLargestGuess / each);
+      batch.bytes_.reserve(guess * each);
+      batch.values_.reserve(guess);
     }
-    batch.bytes_.insert(batch.bytes_.end(), record->begin(), record->end());
-    lengths.push_back(record->size());
-  }
+    batch.bytes_.insert(batch.bytes_.end(), record.begin(), record.end());
+    batch.values_.push_back(record);  // Last, as it makes the record count. Only its size is kept.
+  });
+  if (status != Status::ok) return Result<RecordBatch>(status);
 
-  batch.values_.reserve(lengths.size());
-  for (const char* start = batch.bytes_.data(); const std::size_t length : lengths) {
-    batch.values_.emplace_back(start, length);
-    start += length;
+  for (const char* start = batch.bytes_.data(); std::string_view & value : batch.values_) {
+    value = {start, value.size()};
+    start += value.size();
   }
-  return batch;
+  return Result<RecordBatch>(std::in_place, std::move(batch));
 }
 
 std::uint64_t RecordReader::offset() const noexcept { return impl_->offset(); }

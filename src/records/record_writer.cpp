@@ -1,10 +1,14 @@
 #include <cstdio>
 #include <exception>
+#include <limits>
+#include <optional>
 #include <stdexcept>
 #include <string>
 
+#include <sluice/records/record_reader.hpp>
 #include <sluice/records/record_writer.hpp>
 
+#include "appending.hpp"
 #include "deflater.hpp"
 #include "file.hpp"
 #include "framing.hpp"
@@ -12,13 +16,24 @@
 namespace sluice {
 namespace {
 
-std::unique_ptr<detail::Deflater> make_deflater(const RecordWriterOptions& options) {
-  if (options.level < Z_NO_COMPRESSION || options.level > Z_BEST_COMPRESSION) {
-    throw std::invalid_argument("the compression level must be from 0 to 9, not " +
-                                std::to_string(options.level));
+const RecordWriterOptions& checked(const RecordWriterOptions& options) {
+  if (options.level >= Z_NO_COMPRESSION && options.level <= Z_BEST_COMPRESSION) return options;
+  throw std::invalid_argument("the compression level must be from 0 to 9, not " +
+                              std::to_string(options.level));
+}
+
+bool has_content(const std::filesystem::path& path) {
+  return is_regular_file(path) && file_size(path) > 0;
+}
+
+/// No reader gets past damage, so records that were added after it would be lost.
+void require_intact(const std::filesystem::path& path, Compression compression) {
+  RecordReader reader(path, {compression, std::numeric_limits<std::size_t>::max()});
+  try {
+    while (reader.next()) continue;
+  } catch (const DataLoss& loss) {
+    throw DataLoss(loss.path(), loss.offset(), "cannot append: " + loss.cause());
   }
-  return options.compression == Compression::none ? nullptr
-                                                  : std::make_unique<detail::Deflater>(options);
 }
 
 template <class Number>
@@ -30,8 +45,20 @@ std::string_view bytes_of(const Number& number) noexcept {
 
 class RecordWriter::Impl {
  public:
-  Impl(const std::filesystem::path& path, const RecordWriterOptions& options)
-      : deflater_(make_deflater(options)), file_(path, detail::File::Mode::write) {}
+  /// All that can be refused or allocated comes before the file is touched.
+  Impl(const std::filesystem::path& path, const RecordWriterOptions& options) {
+    pending_.reserve(detail::kWriteBytes + detail::kChecksumBytes);
+    const bool extends = options.append && has_content(path);
+    if (extends) require_intact(path, options.compression);
+    std::optional<detail::StreamEnd> continued;
+    if (options.compression != Compression::none) {
+      if (extends) continued = detail::stream_to_continue(path, options.compression);
+      deflater_ = std::make_unique<detail::Deflater>(options, continued);
+    }
+    file_.emplace(path, options.append ? detail::File::Mode::append : detail::File::Mode::replace);
+    if (continued) detail::reopen_stream(path, *continued);
+    complete_as_it_is_ = extends && !continued;
+  }
 
   ~Impl() {
     if (error_) return;  // The caller has had it.
@@ -44,6 +71,7 @@ class RecordWriter::Impl {
 
   void write(std::string_view record) {
     attempt([&] {
+      complete_as_it_is_ = false;
       const std::uint64_t length = record.size();
       append_with_checksum(bytes_of(length));
       append_with_checksum(record);
@@ -58,7 +86,7 @@ class RecordWriter::Impl {
     if (closed_) return;
     attempt([&] {
       drain(Z_FINISH);
-      file_.close();
+      file_->close();
     });
     closed_ = true;
   }
@@ -67,7 +95,7 @@ class RecordWriter::Impl {
   /// After a failure the file has a gap, so nothing more may be written to it.
   void attempt(auto step) {
     if (error_) std::rethrow_exception(error_);
-    if (closed_) throw std::logic_error("the RecordWriter for " + file_.path() + " is closed");
+    if (closed_) throw std::logic_error("the RecordWriter for " + file_->path() + " is closed");
     try {
       step();
     } catch (...) {
@@ -87,27 +115,29 @@ class RecordWriter::Impl {
   }
 
   void drain(int flush) {
+    if (complete_as_it_is_) return;
     emit(pending_, flush);
     pending_.clear();
   }
 
   void emit(std::string_view bytes, int flush) {
     if (deflater_) {
-      deflater_->write(bytes, flush, file_);
+      deflater_->write(bytes, flush, *file_);
     } else {
-      file_.write(bytes);
+      file_->write(bytes);
     }
   }
 
   std::unique_ptr<detail::Deflater> deflater_;  // Null for a plain file.
-  detail::File file_;
+  std::optional<detail::File> file_;
   std::string pending_;
   std::exception_ptr error_;
+  bool complete_as_it_is_ = false;  // Nothing was appended, so no empty stream is added either.
   bool closed_ = false;
 };
 
 RecordWriter::RecordWriter(const std::filesystem::path& path, RecordWriterOptions options)
-    : impl_(std::make_unique<Impl>(path, options)) {}
+    : impl_(std::make_unique<Impl>(path, checked(options))) {}
 RecordWriter::RecordWriter(RecordWriter&&) noexcept = default;
 RecordWriter& RecordWriter::operator=(RecordWriter&&) noexcept = default;
 RecordWriter::~RecordWriter() = default;

@@ -21,10 +21,20 @@ namespace sluice::detail {
   return compression == Compression::gzip ? MAX_WBITS + 16 : MAX_WBITS;
 }
 
-inline void require_zlib_started(int code) {
+inline void require_zlib_ok(int code) {
   if (code == Z_MEM_ERROR) throw std::bad_alloc();
-  if (code != Z_OK) throw std::runtime_error(std::string("cannot start zlib: ") + zError(code));
+  if (code != Z_OK) throw std::runtime_error(std::string("zlib failed: ") + zError(code));
 }
+
+/// A z_stream that is set up for inflate().
+struct InflateStream : z_stream {
+  explicit InflateStream(Compression compression) : z_stream{} {
+    require_zlib_ok(inflateInit2(this, window_bits(compression)));
+  }
+  ~InflateStream() { inflateEnd(this); }
+  InflateStream(const InflateStream&) = delete;
+  InflateStream& operator=(const InflateStream&) = delete;
+};
 
 /// One call of inflate or deflate. Drops what it used from the front of `input` and of `output`.
 inline int zlib_step(int (*step)(z_streamp, int), z_stream& stream, int flush,

@@ -4,6 +4,7 @@
 #include <array>
 #include <chrono>
 #include <filesystem>
+#include <functional>
 #include <limits>
 #include <semaphore>
 #include <thread>
@@ -25,8 +26,6 @@ namespace {
 using namespace std::literals;
 using FileError = std::filesystem::filesystem_error;
 
-constexpr std::array kCompressions{Compression::none, Compression::gzip, Compression::zlib};
-
 class RecordFiles : public ::testing::Test, protected ScratchFolder {
  protected:
   /// "a" and "b" are good; the third record, at offset 34, is cut.
@@ -35,8 +34,6 @@ class RecordFiles : public ::testing::Test, protected ScratchFolder {
     return put("cut", whole.substr(0, whole.size() - 5));
   }
 };
-
-Strings strings_of(const RecordBatch& batch) { return {batch.begin(), batch.end()}; }
 
 std::string deflated(std::string_view bytes) {
   uLongf size = compressBound(bytes.size());
@@ -273,6 +270,27 @@ TEST_F(FilePatterns, AFolderThatCannotBeEnteredIsNotTakenForAnEmptyOne) {
       throws<FileError>([&] { return match_files(path("loop/a.rec")); }, {"symbolic links"}));
 }
 
+TEST_F(FilePatterns, AFolderThatCannotBeEnteredIsNamedWhereverThePatternPassesIt) {
+  std::filesystem::create_directories(path("monday/train"));
+  const Strings files{put("monday/train/0.rec", "")};
+  put("a file, not a folder", "");
+  std::filesystem::create_symlink("nowhere", path("dangling"));
+  const std::array patterns{"*/train/*.rec", "*/train/0.rec", "{monday,tuesday}/train/0.rec",
+                            "*/*/*.rec"};
+  for (const char* pattern : patterns) EXPECT_EQ(match_files(path(pattern)), files);
+  std::filesystem::create_symlink("tuesday", path("tuesday"));
+  for (const char* pattern : patterns) {
+    EXPECT_TRUE(throws<FileError>([&] { return match_files(path(pattern)); }, {path("tuesday/]")}));
+  }
+}
+
+TEST_F(FilePatterns, BracesNestAndMayHoldWholePaths) {
+  const Strings files{put("a1", ""), put("a2", ""), put("b", ""), put("c,{d", "")};
+  EXPECT_EQ(match_files(path("{a{1,2},b,c\\,\\{d}")), files);
+  EXPECT_EQ(match_files("{" + path("a?") + "," + path("[bc]*") + "}"), files);
+  EXPECT_EQ(match_files(path("?,{d")), Strings{files[3]});
+}
+
 class QueuedReaders : public RecordFiles {
  protected:
   void offer(const Strings& files) { ASSERT_EQ(names.push_many(files).status, Status::ok); }
@@ -365,6 +383,46 @@ TEST_F(QueuedReaders, EmptyFilesDoNotOutlastAWait) {
   EXPECT_EQ(reader.read(0s).status(), Status::timeout);
   EXPECT_EQ(reader.read(stop.get_token()).status(), Status::stopped);
   EXPECT_EQ(names.size(), 1U);
+}
+
+/// Not a FifoQueue, and without a cause(): it gives `count` names, going round a list.
+struct Rounds {
+  Result<std::string> pop(const Wait& /*wait*/) {
+    if (given == count) return Result<std::string>(end);
+    return Result<std::string>(std::in_place, files[given++ % files.size()]);
+  }
+
+  Strings files;
+  std::size_t count = std::numeric_limits<std::size_t>::max();
+  Status end = Status::closed;
+  std::size_t given = 0;
+};
+
+TEST_F(QueuedReaders, NamesMayComeFromAnyQueue) {
+  const std::string file = put_records("f", {"a"});
+  Rounds twice{.files = {file}, .count = 2, .end = Status::cancelled};
+  EXPECT_EQ(QueuedRecordReader(twice).read().value().value, "a");
+  EXPECT_EQ(WholeFileReader(twice).read().value().key, file);
+  EXPECT_TRUE(throws<StatusError>([&] { return QueuedRecordReader(twice).read(); }, {"cancelled"}));
+  offer({file, file});
+  EXPECT_TRUE(QueuedRecordReader(std::ref(names)).read());
+  EXPECT_TRUE(WholeFileReader(std::ref(names)).read());
+}
+
+TEST_F(QueuedReaders, EndlessNamesThatGiveNoRecordAreAnError) {
+  Rounds endless{.files = {put("empty", "")}, .count = 20'000};  // An end, should the test fail.
+  endless.files.resize(99, endless.files[0]);
+  endless.files.push_back(put("junk", "this is not a record file"));
+  QueuedRecordReader reader(endless, {.on_data_loss = [](const DataLoss&) {}});
+  EXPECT_TRUE(throws<std::runtime_error>([&] { return reader.read(); },
+                                         {"without giving a record", path("empty")}));
+}
+
+TEST_F(QueuedReaders, ManyEmptyFilesAreNoErrorWhileRecordsComeBetweenThem) {
+  Rounds rounds{.files = Strings(5'500, put("empty", ""))};
+  rounds.files.push_back(put_records("f", {"a"}));
+  QueuedRecordReader reader(rounds);
+  for (int round = 0; round < 2; ++round) EXPECT_EQ(reader.read().value().value, "a");
 }
 
 TEST_F(QueuedReaders, ThreadsThatShareAReaderGetEachRecordOnce) {

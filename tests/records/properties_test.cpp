@@ -4,6 +4,7 @@
 #include <bit>
 #include <cstdint>
 #include <map>
+#include <span>
 
 #include <gtest/gtest.h>
 #include <rapidcheck/gtest.h>
@@ -112,6 +113,25 @@ RC_GTEST_PROP(RecordFile, AFlippedBitNeverChangesOrSilentlyDropsARecord, ()) {
   assert_true_prefix(reading, records, folder.path("file"));
   // Some bits of a compressed file, such as its time stamp, mean nothing.
   RC_ASSERT(reading.loss || (compression != Compression::none && reading.records == records));
+}
+
+RC_GTEST_PROP(RecordFile, GrowsByAnyAppendsAndIsReadFromAnyRecord, ()) {
+  const Compression compression = any_compression();
+  const ScratchFolder folder;
+  const std::string path = folder.path("file");
+  Strings records;
+  for (int appends = 1 + any_below(5); appends > 0; --appends) {
+    RecordWriter writer(path, {.compression = compression, .level = any_below(10), .append = true});
+    RC_ASSERT(read_all(path, {compression}).records == records);
+    for (const std::string& record : few_records()) writer.write(records.emplace_back(record));
+    writer.close();
+  }
+
+  const std::size_t first = any_below(records.size() + 1);
+  const Reading rest =
+      read_all(path, {.compression = compression, .start_offset = offset_after(records, first)});
+  RC_ASSERT(!rest.loss);
+  RC_ASSERT(std::ranges::equal(rest.records, std::span(records).subspan(first)));
 }
 
 RC_GTEST_PROP(Example, RoundTripsAnyFeatures, ()) {

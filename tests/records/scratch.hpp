@@ -2,6 +2,7 @@
 
 // What the record tests share: a temporary folder, and whole files in and out of it.
 
+#include <array>
 #include <cerrno>
 #include <cstdint>
 #include <cstdlib>
@@ -20,6 +21,10 @@
 namespace sluice::testing {
 
 using Strings = std::vector<std::string>;
+
+inline constexpr std::array kCompressions{Compression::none, Compression::gzip, Compression::zlib};
+
+inline Strings strings_of(const RecordBatch& batch) { return {batch.begin(), batch.end()}; }
 
 /// A fresh folder, removed with all that is in it.
 class ScratchFolder {

@@ -6,18 +6,22 @@
 // read in parallel. Either way each record is delivered once. A read blocks, and
 //
 //   returns `ok`; `closed` once the names have ended; or `timeout` or `stopped` if its Wait ends
-//           while it waits for a name or for its turn, or passes over empty files;
+//           while it waits for a name, its turn or an idle pipe, or passes over empty files;
 //   throws  the cause of a cancelled queue (StatusError if it has none) once the names are drained;
-//           filesystem_error for a file that cannot be opened or read; the next read moves on.
+//           filesystem_error for a file that cannot be opened or read, and the next read moves on;
+//           std::bad_alloc, and the next read tries the same again.
 
 #include <cstddef>
 #include <cstdint>
+#include <memory>
 #include <optional>
 #include <string>
+#include <utility>
 
 #include <sluice/critical_section.hpp>
 #include <sluice/fifo_queue.hpp>
 #include <sluice/platform/platform.hpp>
+#include <sluice/records/name_queue.hpp>
 #include <sluice/records/record.hpp>
 #include <sluice/records/record_reader.hpp>
 
@@ -27,8 +31,14 @@ namespace sluice {
 ///
 /// Damage is thrown as DataLoss after the file's good records, and by every later read until
 /// reset(). With `on_data_loss` set it is reported there, during a read, and the next file follows.
+/// Names that go round and round without giving a record are a std::runtime_error.
 class QueuedRecordReader {
  public:
+  /// Throws std::invalid_argument for a `start_offset`.
+  template <NameQueue Queue>
+  explicit QueuedRecordReader(Queue& names, RecordReaderOptions options = {})
+      : QueuedRecordReader(detail::NameQueueRef(names), std::move(options)) {}
+  /// Also for what converts to one, such as std::ref(names).
   explicit QueuedRecordReader(FifoQueue<std::string>& names, RecordReaderOptions options = {});
 
   /// The next record, with the key "path:offset".
@@ -49,13 +59,27 @@ class QueuedRecordReader {
   }
 
  private:
+  /// The files since the last record, none of which gave one.
+  struct Drought {
+    void add(std::string name);  // Throws when there is no end to them.
+
+    std::uint64_t files = 0;
+    std::string first;
+    std::uint64_t rounds = 0;  // How often `first` has come again.
+  };
+
+  QueuedRecordReader(detail::NameQueueRef names, RecordReaderOptions options);
+
   template <class T, class Take>
   Result<T> read_with(const Wait& wait, Take take);
+  void leave_file() noexcept;
 
-  FifoQueue<std::string>& names_;
+  const detail::NameQueueRef names_;
   const RecordReaderOptions options_;
-  CriticalSection turn_;
-  std::optional<RecordReader> file_;  // Guarded by `turn_`.
+  CriticalSection turn_;             // Guards the next three.
+  std::optional<std::string> name_;  // Kept until its file has ended, even if opening it throws.
+  std::optional<RecordReader> file_;
+  Drought drought_;
   platform::Atomic<std::uint64_t> records_{0};
   platform::Atomic<std::uint64_t> files_{0};
 };
@@ -68,9 +92,13 @@ struct WholeFileReaderOptions {
 /// Reads each file that `names` yields as one record. Threads that share it read in parallel.
 class WholeFileReader {
  public:
+  template <NameQueue Queue>
+  explicit WholeFileReader(Queue& names, WholeFileReaderOptions options = {}) noexcept
+      : WholeFileReader(detail::NameQueueRef(names), options) {}
+  /// Also for what converts to one, such as std::ref(names).
   explicit WholeFileReader(FifoQueue<std::string>& names,
-                           WholeFileReaderOptions options = {}) noexcept
-      : names_(names), options_(options) {}
+                           WholeFileReaderOptions options = {}) noexcept;
+  ~WholeFileReader();
 
   /// The next file's path and content. An empty file is a record too.
   Result<Record> read(const Wait& wait = {});
@@ -81,8 +109,14 @@ class WholeFileReader {
   }
 
  private:
-  FifoQueue<std::string>& names_;
+  class Loading;
+
+  WholeFileReader(detail::NameQueueRef names, WholeFileReaderOptions options) noexcept;
+
+  const detail::NameQueueRef names_;
   const WholeFileReaderOptions options_;
+  CriticalSection unfinished_lock_;
+  std::unique_ptr<Loading> unfinished_;  // A list of the files that reads have left half done.
   platform::Atomic<std::uint64_t> files_{0};
 };
 

@@ -12,6 +12,8 @@
 #include <sluice/records/compression.hpp>
 #include <sluice/records/errors.hpp>
 #include <sluice/records/record.hpp>
+#include <sluice/status.hpp>
+#include <sluice/wait.hpp>
 
 namespace sluice {
 
@@ -21,13 +23,18 @@ struct RecordReaderOptions {
   std::size_t max_record_bytes = kDefaultMaxRecordBytes;
   /// If set, damage is reported here instead of being thrown, and the rest of the file is skipped.
   std::function<void(const DataLoss&)> on_data_loss = {};
+  /// Where to start: a value that offset() has had for this file.
+  std::uint64_t start_offset = 0;
 };
 
 /// Reads one TFRecord file, or pipe, from start to end and checks every checksum. For one thread at
 /// a time; QueuedRecordReader can be shared. Memory follows the longest record that really arrives.
 class RecordReader {
  public:
-  /// Throws std::filesystem::filesystem_error if the file cannot be opened.
+  /// Opens the file, and follows its headers up to `start_offset`.
+  ///
+  /// Exceptions: filesystem_error if it cannot be opened; std::invalid_argument if `start_offset`
+  ///             is neither a record's start nor the end; DataLoss for damage on the way there.
   explicit RecordReader(const std::filesystem::path& path, RecordReaderOptions options = {});
   RecordReader(RecordReader&&) noexcept;
   RecordReader& operator=(RecordReader&&) noexcept;
@@ -36,12 +43,21 @@ class RecordReader {
   /// The next record, valid until the next read; nothing at the end of the file.
   ///
   /// Exceptions: DataLoss once every good record has been delivered, filesystem_error if the
-  ///             system cannot read the file. Each later read throws the same again.
+  ///             system cannot read the file. Each later read throws the same again, until the rest
+  ///             of a cut record has arrived. After std::bad_alloc no record is lost.
   [[nodiscard]] std::optional<std::string_view> next();
 
   /// Copies of the next `count` records; fewer at the end of the file or before an error, which the
   /// next read then throws.
   [[nodiscard]] RecordBatch read_up_to(std::size_t count);
+
+  /// As next() and read_up_to(), but they give up on an idle pipe when `wait` ends. Nothing is
+  /// lost.
+  ///
+  /// Returns: a copy of the record with its key, or from 1 to `count` records; else `closed` at the
+  ///          end of the file, `timeout` or `stopped`.
+  Result<Record> read(const Wait& wait = {});
+  Result<RecordBatch> read_up_to(std::size_t count, const Wait& wait);
 
   /// Where the next record starts, in uncompressed bytes.
   [[nodiscard]] std::uint64_t offset() const noexcept;

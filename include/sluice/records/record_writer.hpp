@@ -10,7 +10,8 @@ namespace sluice {
 
 struct RecordWriterOptions {
   Compression compression = Compression::none;
-  int level = 6;  ///< zlib's: 0 stores, 1 is fastest, 9 smallest.
+  int level = 6;        ///< zlib's: 0 stores, 1 is fastest, 9 smallest.
+  bool append = false;  ///< Keeps the records that the file has, and adds to them.
 };
 
 /// Writes one TFRecord file. For one thread at a time.
@@ -21,6 +22,10 @@ struct RecordWriterOptions {
 class RecordWriter {
  public:
   /// Creates the file, or empties it. A bad `level` throws std::invalid_argument before that.
+  ///
+  /// With `append` it first reads the file through, and leaves it untouched if no reader would get
+  /// to the new records: DataLoss is for a cut, damage or another compression, and
+  /// std::invalid_argument for joined zlib streams.
   explicit RecordWriter(const std::filesystem::path& path, RecordWriterOptions options = {});
   RecordWriter(RecordWriter&&) noexcept;
   RecordWriter& operator=(RecordWriter&&) noexcept;

@@ -10,6 +10,7 @@
 #include <sluice/records/feature_spec.hpp>     // IWYU pragma: export
 #include <sluice/records/file_pattern.hpp>     // IWYU pragma: export
 #include <sluice/records/list_features.hpp>    // IWYU pragma: export
+#include <sluice/records/name_queue.hpp>       // IWYU pragma: export
 #include <sluice/records/parse_example.hpp>    // IWYU pragma: export
 #include <sluice/records/queued_readers.hpp>   // IWYU pragma: export
 #include <sluice/records/record.hpp>           // IWYU pragma: export
