@@ -1,6 +1,6 @@
 # One file a subject or topic; bench/README.md says how to add one.
 bench_sources = files(
-  'runners/coordinator.cpp',
+  'coordinator.cpp',
   'fifo/matrix.cpp',
   'fifo/mutex.cpp',
   'fifo/sluice.cpp',

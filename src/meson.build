@@ -13,7 +13,6 @@ concurrent_sources = files(
   'lock/fair_lock.cpp',
   'runners/producer_lease.cpp',
   'runners/runner.cpp',
-  'fifo/ticket_ring.cpp',
   'wait/waiter.cpp',
   'lock/waiting_line.cpp',
 )

@@ -16,6 +16,7 @@ struct ScheduleState {
   std::uint64_t schedule = 0;
   std::uint64_t seeds_drawn = 0;
   std::optional<unsigned> starts_until_failure{};
+  bool can_fence_all_threads = true;
 };
 
 ScheduleState& schedule_state() {
@@ -26,6 +27,9 @@ ScheduleState& schedule_state() {
 
 }  // namespace
 
+bool can_fence_all_threads() noexcept { return schedule_state().can_fence_all_threads; }
+void refuse_to_fence_all_threads() noexcept { schedule_state().can_fence_all_threads = false; }
+
 std::uintptr_t pack_error(std::exception_ptr error) noexcept {
   return reinterpret_cast<std::uintptr_t>(std::make_unique<ErrorBox>(std::move(error)).release());
 }
@@ -35,11 +39,6 @@ std::exception_ptr copy_packed_error(std::uintptr_t packed, Where at) noexcept {
 }
 
 void drop_packed_error(std::uintptr_t packed) noexcept { delete unpack(packed); }
-
-void nap(Duration duration, Where at) noexcept {
-  verify::advance_clock_to(now() + duration);
-  verify::give_way(at);
-}
 
 // A sleep that times out untouched is the same as one that returns at once and is then delayed. So
 // a thread that does go to sleep stays asleep, and a lost wake-up is a deadlock.

@@ -171,6 +171,21 @@ class Plain {
   verify::Shadow shadow_;
 };
 
+template <class T>
+using ZeroedArray = std::unique_ptr<T[]>;
+
+template <class T>
+[[nodiscard]] ZeroedArray<T> zeroed_array(std::size_t size) {
+  return std::make_unique<T[]>(size);
+}
+
+inline void fence() noexcept { verify::fence_this_thread(); }
+inline void compiler_fence() noexcept {}
+[[nodiscard]] bool can_fence_all_threads() noexcept;
+inline void fence_all_threads() noexcept { verify::fence_all_threads(); }
+/// For models: can_fence_all_threads() is false for the rest of this schedule.
+void refuse_to_fence_all_threads() noexcept;
+
 [[nodiscard]] std::uintptr_t pack_error(std::exception_ptr error) noexcept;
 [[nodiscard]] std::exception_ptr copy_packed_error(std::uintptr_t packed,
                                                    Where at = Where::current()) noexcept;
@@ -186,7 +201,6 @@ template <std::integral N>
 inline void pause(unsigned /*times*/ = 1, Where at = Where::current()) noexcept {
   verify::give_way(at);
 }
-void nap(Duration duration, Where at = Where::current()) noexcept;
 
 /// For models: one round of a loop that waits for another thread.
 inline void yield(Where at = Where::current()) noexcept { verify::give_way(at); }

@@ -55,7 +55,8 @@ class BasicQueue {
   /// Adds `value` if there is room.
   ///
   /// Returns:    `ok`, `full`, `closed` or `cancelled`. Only `ok` moves from `value`.
-  /// Progress:   lock-free. A push stalled mid-call may count against the capacity.
+  /// Progress:   lock-free. It is `full` only if stored elements, and those that other calls are
+  ///             moving, reach the capacity.
   /// Exceptions: those of `T`'s copy, which leave the queue unchanged.
   [[nodiscard]] SLUICE_FAST_PATH Status try_push(T&& value) noexcept {
     return status_of(
@@ -182,7 +183,6 @@ class BasicQueue {
   ///             leaving what there is. Only if the queue can never offer so many at once does it
   ///             take them as they come, and then it hands over what it has with the status that
   ///             ended it.
-  /// Progress:   in a FifoQueue it also waits for a push in flight among those elements.
   /// Ordering:   a ShuffleQueue sets more than 32 aside by number, and draws them afterwards.
   /// Exceptions: those of `output`. A vector grows before anything is taken. If another output
   ///             throws, the rest of the step has been taken already, and is destroyed.

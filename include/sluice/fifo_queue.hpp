@@ -15,9 +15,6 @@ namespace sluice {
 /// pushes took effect. Only the constructor allocates. The calls are in basic_queue.hpp.
 ///
 /// `T` is any type whose move constructor and destructor are noexcept.
-///
-/// Pushes step over the cells of threads that are suspended mid-call, using up to 96 spare cells.
-/// If they have had to step over all of those since the oldest stored element, `full` comes early.
 template <class T>
 class FifoQueue : public BasicQueue<detail::Ring<T>> {
  public:

@@ -30,9 +30,6 @@ struct ShuffleOptions {
 /// queue that is down to its floor is `empty`.
 ///
 /// `T` is any type whose move constructor and destructor are noexcept.
-///
-/// Elements that pops are still moving out take up spare slots: an eighth of the capacity, and at
-/// least 64 where memory allows. While they need more than those, `full` comes early.
 template <class T>
 class ShuffleQueue : public BasicQueue<detail::ShuffleCore<T>> {
  public:

@@ -5,6 +5,7 @@
 #include <random>
 
 #include <linux/futex.h>
+#include <linux/membarrier.h>
 #include <sys/syscall.h>
 #include <unistd.h>
 
@@ -35,7 +36,28 @@ timespec to_timespec(TimePoint time) noexcept {
   return {.tv_sec = seconds.time_since_epoch().count(), .tv_nsec = (time - seconds).count()};
 }
 
+bool membarrier(int command) noexcept { return syscall(SYS_membarrier, command, 0, 0) == 0; }
+
+// Registering takes milliseconds once a process has a second thread, so it is done at the start.
+std::atomic<bool> has_membarrier{membarrier(MEMBARRIER_CMD_REGISTER_PRIVATE_EXPEDITED)};
+
 }  // namespace
+
+#if defined(__SANITIZE_THREAD__) && !defined(__clang__)
+#pragma GCC diagnostic ignored "-Wtsan"
+#endif
+void fence() noexcept { std::atomic_thread_fence(std::memory_order_seq_cst); }
+
+bool can_fence_all_threads() noexcept { return has_membarrier.load(std::memory_order_relaxed); }
+
+void fence_all_threads() noexcept {
+  if (membarrier(MEMBARRIER_CMD_PRIVATE_EXPEDITED)) return;
+  // A sandbox has been set up since. Later queues fence on both sides. For the caller's, the other
+  // side's store is given far longer than any processor keeps one to itself.
+  has_membarrier.store(false, std::memory_order_relaxed);
+  fence();
+  std::this_thread::sleep_for(std::chrono::milliseconds(1));
+}
 
 std::uintptr_t pack_error(std::exception_ptr error) noexcept {
   const BorrowedError kept(std::move(error));

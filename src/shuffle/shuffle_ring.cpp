@@ -6,25 +6,12 @@
 
 #include <sluice/detail/queue/capacity.hpp>
 #include <sluice/detail/shuffle/shuffle_ring.hpp>
+#include <sluice/detail/wait/backoff.hpp>
 
 namespace sluice::detail {
 namespace {
 
 using Kind = ShuffleHead::Kind;
-
-/// After a lost race, lets the winner make a run of calls while it has the cache lines.
-class Backoff {
- public:
-  void wait() noexcept {
-    platform::pause(pauses_);
-    pauses_ = std::min(pauses_ * 2, kMostPauses);
-  }
-
- private:
-  static constexpr unsigned kMostPauses = 256;
-
-  unsigned pauses_ = 32;
-};
 
 /// The number reserved after the pop that wrote `head`, whether or not `recorded` shows it yet.
 [[nodiscard]] std::uint32_t reserved_after(ShuffleHead head, Stamped recorded) noexcept {
@@ -97,9 +84,8 @@ ShuffleRing::ShuffleRing(const ShuffleShape& shape, std::uint64_t seed)
 Outcome ShuffleRing::measure_opening(Pusher pusher, Opening& opening) noexcept {
   const Snapshot seen = snapshot();
   if (!seen.tail.admits(pusher)) return Outcome::ended;
-  if (seen.size() == capacity_) return Outcome::blocked;
-  if (seen.filled == most_filled_) return Outcome::obstructed;  // S7
-  finish_push(seen.tail);                                       // S2
+  if (seen.size() == capacity_ || seen.filled == most_filled_) return Outcome::blocked;  // S7
+  finish_push(seen.tail);                                                                // S2
   opening = {seen.tail, std::min(capacity_ - seen.size(), most_filled_ - seen.filled)};
   return Outcome::ok;
 }
@@ -191,6 +177,7 @@ void ShuffleRing::draw_reserved(std::size_t count, Draw& draw) noexcept {
   static_cast<void>(pop_step(0, [&](const Snapshot& seen, std::uint32_t /*available*/) {
     return try_draw_many(seen, Kind::from_reserved, static_cast<std::uint32_t>(count), draw);
   }));
+  room_.notify(count);  // S7
 }
 
 bool ShuffleRing::try_draw_many(const Snapshot& seen, Kind kind, std::uint32_t count,

@@ -23,13 +23,14 @@ SlotShards::SlotShards(std::size_t slots, std::size_t shards)
 // Free slots lie scattered, as pops leave them, or in one block, as in a queue that is filling for
 // the first time. Stepping to the next word suits the first case and jumping at random the second:
 // if one slot in nine is free, so is a slot in at least one word in nine.
-SlotGroup SlotShards::search(std::size_t most, std::uint32_t salt, bool crowded) noexcept {
+SlotGroup SlotShards::claim(std::size_t most, std::uint32_t salt) noexcept {
   constexpr std::size_t kStepsPerJump = 4;
 
   std::size_t& shard = platform::per_thread<Home>().shard;
   shard = std::min(shard, shards_.size() - 1);
   std::uint32_t word = shards_[shard].cursor.load(std::memory_order_relaxed);
   Random random(salt);
+  bool crowded = peek(word) != 0;
 
   for (std::size_t step = 1; step <= words_.size(); ++step) {
     if (crowded || step % kStepsPerJump == 0) {
@@ -52,8 +53,7 @@ SlotGroup SlotShards::search(std::size_t most, std::uint32_t salt, bool crowded)
 
 SlotGroup SlotShards::sweep_everything(std::size_t most) noexcept {
   for (std::uint32_t word = 0; word < words_.size(); ++word) {
-    // A read-modify-write, since a load might be stale and so miss a slot that has long been free.
-    while (const std::uint64_t free = words_[word].fetch_or(0, std::memory_order_relaxed)) {
+    while (const std::uint64_t free = peek(word)) {
       if (const SlotGroup group = try_claim(word, free, most); !group.empty()) return group;
     }
   }

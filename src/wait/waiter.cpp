@@ -13,9 +13,6 @@ constexpr unsigned kSpin = platform::tuned(512U, 0U);
 constexpr unsigned kLongestInterval = 128;
 constexpr unsigned kPausesPerElement = 16;  // A slower stream than this is not worth delaying.
 
-constexpr platform::Duration kShortestNap = 20us;
-constexpr platform::Duration kLongestNap = 10ms;
-
 [[nodiscard]] bool is_final(Outcome outcome) noexcept {
   return outcome == Outcome::ok || outcome == Outcome::ended;
 }
@@ -59,7 +56,7 @@ Status Waiter::sleep(Try attempt) noexcept {
   const auto interrupt = [this]() noexcept { event_.interrupt(); };
   const platform::StopCallback<decltype(interrupt)> on_stop(wait_.stop_token(), interrupt);
 
-  for (platform::Duration nap = kShortestNap;;) {
+  for (;;) {
     Outcome outcome{};
     Status status{};
     {
@@ -69,15 +66,7 @@ Status Waiter::sleep(Try attempt) noexcept {
       status = permission();
       if (status == Status::ok && outcome == Outcome::blocked) arrival.sleep(*deadline_);
     }
-    if (status != Status::ok) {
-      // We may have been woken for something that we could not use (E3).
-      if (outcome == Outcome::obstructed) event_.notify(1);
-      return status;
-    }
-    if (outcome == Outcome::obstructed) {
-      platform::nap(nap);
-      nap = std::min(nap * 2, kLongestNap);
-    }
+    if (status != Status::ok) return status;
     // Before arriving again, which would cost the next notifier a system call.
     if (outcome = attempt(); is_final(outcome)) return status_of(outcome);
   }

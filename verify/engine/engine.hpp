@@ -126,6 +126,10 @@ class Word {
   Shadow lifetime_;
 };
 
+/// A seq_cst fence, on the calling thread or on every thread.
+void fence_this_thread();
+void fence_all_threads();
+
 /// Happens-before without an atomic, for what the standard library promises to order.
 class Baton {
  public:

@@ -115,6 +115,21 @@ bool Word::compare_exchange(Bits& expected, Bits desired, std::memory_order orde
   return swapped;
 }
 
+void fence_this_thread() {
+  step();
+  const Indivisible indivisible;
+  rl::ctx().atomic_thread_fence_seq_cst();
+}
+
+void fence_all_threads() {
+  step();
+  const Indivisible indivisible;
+  rl::ctx().atomic_thread_fence_seq_cst();
+  rl::ctx().rl_global_fence();
+  rl::ctx().atomic_thread_fence_seq_cst();
+  reached("system-wide fence");
+}
+
 void Baton::pass() {
   if (std::exchange(schedule_, this_schedule()) != this_schedule()) clock_ = {};
   rl::thread_info_base& thread = *rl::ctx().threadx_;

@@ -4,10 +4,13 @@
 
 #include <atomic>
 #include <concepts>
+#include <cstddef>
 #include <cstdint>
+#include <cstdlib>
 #include <exception>
 #include <memory>
 #include <mutex>
+#include <new>
 #include <stop_token>
 #include <thread>
 #include <utility>
@@ -61,6 +64,32 @@ class Plain {
   T value_{};
 };
 
+struct Free {
+  void operator()(void* memory) const noexcept { std::free(memory); }
+};
+template <class T>
+using ZeroedArray = std::unique_ptr<T[], Free>;
+
+/// Integer atomics, all zero. The system need not supply a large array's pages until they are
+/// written. Throws std::bad_alloc.
+template <class T>
+[[nodiscard]] ZeroedArray<T> zeroed_array(std::size_t size) {
+  ZeroedArray<T> array(static_cast<T*>(std::calloc(size, sizeof(T))));
+  if (!array) throw std::bad_alloc();
+  return array;
+}
+
+// Of two threads that each store, fence and then load, at least one sees the other's store. Either
+// both call fence(), or one calls fence_all_threads() and the other only compiler_fence(). No fence
+// hands over data, so ThreadSanitizer need not see them.
+
+void fence() noexcept;
+inline void compiler_fence() noexcept { std::atomic_signal_fence(std::memory_order_seq_cst); }
+[[nodiscard]] bool can_fence_all_threads() noexcept;
+/// For after can_fence_all_threads() has said so. A system call, which waits for no suspended
+/// thread.
+void fence_all_threads() noexcept;
+
 /// An owning exception_ptr as a non-zero word, so that one CAS can publish it. Null is allowed.
 [[nodiscard]] std::uintptr_t pack_error(std::exception_ptr error) noexcept;
 [[nodiscard]] std::exception_ptr copy_packed_error(std::uintptr_t packed) noexcept;
@@ -87,9 +116,6 @@ inline void pause(unsigned times = 1) noexcept {
 #endif
   }
 }
-
-/// Sleeps briefly, where no wake-up is owed.
-inline void nap(Duration time) noexcept { std::this_thread::sleep_for(time); }
 
 [[nodiscard]] inline TimePoint now() noexcept { return std::chrono::steady_clock::now(); }
 

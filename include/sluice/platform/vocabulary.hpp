@@ -21,6 +21,9 @@
 #define SLUICE_SLOW_PATH [[gnu::noinline]]
 #define SLUICE_COLD_PATH [[gnu::cold, gnu::noinline]]
 
+#define SLUICE_PRAGMA(text) _Pragma(#text)
+#define SLUICE_UNROLL(times) SLUICE_PRAGMA(GCC unroll times)
+
 namespace sluice::platform {
 
 /// Words this far apart never share a cache line, nor a pair that is prefetched together.
@@ -33,12 +36,18 @@ inline constexpr TimePoint kNever = TimePoint::max();
 /// A count for unpark().
 inline constexpr unsigned kEveryone = std::numeric_limits<int>::max();
 
-/// Starts a cache line on its way here, ready to be written. Any address will do.
-inline void prefetch_to_write(std::uintptr_t address) noexcept {
+/// Starts the cache line so many `bytes` past `base` on its way here. It need not exist.
+inline void prefetch_to_read(const void* base, std::size_t bytes) noexcept {
+  __builtin_prefetch(std::bit_cast<const char*>(std::bit_cast<std::uintptr_t>(base) + bytes));
+}
+
+/// Likewise, ready to be written.
+inline void prefetch_to_write(const void* base, std::size_t bytes) noexcept {
+  const auto* const line = std::bit_cast<const char*>(std::bit_cast<std::uintptr_t>(base) + bytes);
 #if defined(__x86_64__)
-  asm("prefetchw (%0)" : : "r"(address));  // The builtin only reads, short of -mprfchw.
+  asm("prefetchw %a0" : : "p"(line));  // The builtin only reads, short of -mprfchw.
 #else
-  __builtin_prefetch(std::bit_cast<const void*>(address), 1);
+  __builtin_prefetch(line, 1);
 #endif
 }
 

@@ -14,36 +14,10 @@ using enum Status;
 using detail::Outcome;
 using detail::Slot;
 
-/// Notes when the spare slots run out, since only then may `full` come early.
-class WatchedCore : public detail::ShuffleCore<Tracked> {
- public:
-  using ShuffleCore::ShuffleCore;
-
-  Outcome put_one(auto source, detail::Pusher pusher) noexcept {
-    return watch(ShuffleCore::put_one(source, pusher));
-  }
-  detail::Attempt put(auto source, std::size_t most, detail::Pusher pusher) noexcept {
-    const detail::Attempt made = ShuffleCore::put(source, most, pusher);
-    return {made.count, watch(made.outcome)};
-  }
-
-  bool ran_out_of_spares = false;
-
- private:
-  Outcome watch(Outcome outcome) noexcept {
-    if (outcome == Outcome::obstructed) {
-      reached("out of spares");
-      ran_out_of_spares = true;
-    }
-    return outcome;
-  }
-};
-
-struct Pool : BasicQueue<WatchedCore> {
+struct Pool : ShuffleQueue<Tracked> {
   Pool(std::size_t capacity, std::size_t floor, std::uint64_t seed)
-      : Queue(std::in_place, detail::ShuffleShape::checked(capacity, floor, 2, sizeof(Tracked)),
-              seed) {}
-  using Queue::core;
+      : ShuffleQueue(
+            {.capacity = capacity, .min_after_dequeue = floor, .seed = seed, .shards = 2}) {}
 };
 
 /// The ring alone, for a model that has to say which slot goes where.
@@ -75,8 +49,7 @@ void run_generated(std::span<const test::Op> menu, unsigned calls_each) {
   GeneratedProgram program(queue, {.capacity = capacity, .order = test::Order::any, .floor = floor},
                            menu);
   program.run(3 + choose(2), calls_each);
-  program.expect_linearizable(queue.core().ran_out_of_spares ? test::Full::may_be_early
-                                                             : test::Full::exact);
+  program.expect_linearizable(test::Full::may_be_early);
 }
 
 /// For when no other thread is left.
@@ -136,17 +109,22 @@ SLUICE_MODEL(the_floor_holds_until_the_last_waiting_push_is_in, .random = 2'000,
 // Finding a slot.
 
 SLUICE_MODEL(stale_loads_do_not_hide_a_slot_that_has_been_freed, .random = 500, .bound = 4,
-             .reaches = {"sweep_everything"}) {
+             .reaches = {"system-wide fence"}) {
+  if (one_in(2)) platform::refuse_to_fence_all_threads();
   detail::SlotShards shards(1, 1);
-  SLUICE_EXPECT(!shards.claim(1, 0).empty());
+  detail::Shortage shortage;
+  detail::EventCount room;
+  const auto claim = [&] { return shortage.claim([&] { return shards.claim(1, 0); }); };
+  SLUICE_EXPECT(!claim().empty());
   bool has_freed = false;  // Orders the two calls in time, and in no other way.
   concurrently({[&] {
                   shards.release(0);
+                  shortage.note_release(room);
                   has_freed = true;
                 },
                 [&] {
                   step();
-                  if (has_freed) SLUICE_EXPECT(!shards.claim(1, 0).empty());
+                  if (has_freed) SLUICE_EXPECT(!claim().empty());
                 }});
 }
 
@@ -293,7 +271,7 @@ SLUICE_MODEL(single_calls_are_linearizable, .random = 20'000, .reaches = {"a cal
 }
 
 SLUICE_MODEL(batches_are_linearizable, .random = 20'000,
-             .reaches = {"out of spares", "a call rests"}) {
+             .reaches = {"[shortage]", "a call rests"}) {
   run_generated(menu::kBatches, 3);
 }
 

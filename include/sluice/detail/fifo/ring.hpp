@@ -5,24 +5,31 @@
 #include <type_traits>
 #include <utility>
 
-#include <sluice/detail/fifo/ticket_ring.hpp>
+#include <sluice/detail/fifo/run_ring.hpp>
+#include <sluice/detail/fifo/slot_pool.hpp>
 #include <sluice/detail/queue/core.hpp>
+#include <sluice/detail/queue/shortage.hpp>
 #include <sluice/detail/util/aligned_array.hpp>
 #include <sluice/platform/platform.hpp>
 
 namespace sluice::detail {
 
-/// The FIFO's Core: moves elements into and out of the cells that a TicketRing grants.
+/// The FIFO's Core. Elements go into slots from the pool, and the slots into the ring. They move
+/// only in slots that are in neither, so a slow move holds up nobody.
 template <class T>
 class Ring {
  public:
   using value_type = T;
 
-  explicit Ring(const RingShape& shape) : storage_(shape.capacity + shape.spare), tickets_(shape) {}
+  explicit Ring(const RingShape& shape)
+      : cells_(shape.slots()),
+        longest_run_(shape.longest_run),
+        pool_(shape.slots()),
+        runs_(shape) {}
   ~Ring() {
     if constexpr (!std::is_trivially_destructible_v<T>) {
-      for (std::size_t i = 0; i < storage_.size(); ++i) {
-        if (tickets_.is_occupied(i)) storage_[i].destroy();
+      for (SlotRun run; runs_.claim(capacity(), run) == Outcome::ok;) {
+        for (std::size_t slot = run.first; slot != run.end(); ++slot) cells_[slot].destroy();
       }
     }
   }
@@ -31,114 +38,133 @@ class Ring {
 
   template <class Offer>
   [[nodiscard]] SLUICE_FAST_PATH Outcome put_one(Offer offer, Pusher pusher) noexcept {
-    platform::Cell<T>* const cells = &storage_[0];  // Read before the CAS, like the rest.
-    if (TicketRing::Reservation claim; tickets_.reserve_quickly(pusher, claim)) [[likely]] {
-      prefetch_after(claim);
-      offer.store(0, cells[claim.cell]);
-      if (tickets_.publish(claim)) [[likely]]
-        return Outcome::ok;
-      undo(claim, offer);
+    RunRing::End end;
+    if (!closure_.admits(pusher) || !runs_.find_end_quickly(end)) [[unlikely]] {
+      return put(offer, 1, pusher).outcome;
     }
-    return put(offer, 1, pusher).outcome;
+    std::size_t slot = 0;
+    if (!pool_.claim_quickly(slot)) [[unlikely]] {
+      const SlotRun run = claim_in_next_block(end.ticket);
+      if (run.empty()) return put(offer, 1, pusher).outcome;
+      slot = run.first;
+    }
+    offer.store(0, cells_[slot]);
+    if (!runs_.append_quickly(end, slot)) [[unlikely]]
+      return append(offer, {slot, 1}).outcome;
+    elements_.notify(1);
+    return Outcome::ok;
   }
 
   template <class Offer>
-  [[nodiscard, gnu::noinline]] Attempt put(Offer offer, std::size_t most, Pusher pusher) noexcept {
-    for (TicketRing::Reservation claim;;) {
-      const Outcome outcome = tickets_.reserve(most, pusher, claim);
-      if (outcome != Outcome::ok) return {0, outcome};
-      if (fill(claim, offer)) return {claim.count, Outcome::ok};
-    }
+  [[nodiscard]] SLUICE_SLOW_PATH Attempt put(Offer offer, std::size_t most,
+                                             Pusher pusher) noexcept {
+    if (!closure_.admits(pusher)) return {0, Outcome::ended};
+    const std::size_t room = runs_.room_after(runs_.likely_end(), std::min(most, longest_run_));
+    if (room == 0) return {0, Outcome::blocked};
+    const SlotRun run = shortage_.claim([&] { return pool_.claim(room); });
+    if (run.empty()) return {0, closure_.admits(pusher) ? Outcome::blocked : Outcome::ended};
+
+    cells_.prefetch_to_write(run.first + std::max(run.count, kLookahead), run.count);
+    store_run(offer, &cells_[run.first], run.count);
+    return append(offer, run);
   }
 
   [[nodiscard]] SLUICE_FAST_PATH Outcome take_one(Sink<T> auto&& sink, Popper popper) noexcept {
-    TicketRing::Run claim;
-    if (!tickets_.claim_quickly(claim)) [[unlikely]] {
-      TicketRing::Run found;  // Apart from `claim`, which can then stay in registers.
-      if (const Outcome outcome = tickets_.claim(1, found); outcome != Outcome::ok) return outcome;
-      claim = {found.first, found.cell, 1};
+    std::size_t slot = 0;
+    if (!runs_.claim_quickly(slot)) [[unlikely]] {
+      SlotRun run;  // Apart from `slot`, which can then stay in a register.
+      if (const Outcome outcome = claim_slowly(run); outcome != Outcome::ok) return outcome;
+      slot = run.first;
     }
-    if (popper == Popper::paced) prefetch_after(claim);
-    drain(claim, sink);
+    room_.notify(1);
+    if (popper == Popper::paced) platform::prefetch_to_read(&cells_[slot], kLookahead * sizeof(T));
+    drain_run(&cells_[slot], 1, sink);
+    pool_.release(slot);
+    shortage_.note_release(room_);
     return Outcome::ok;
   }
 
   [[nodiscard]] Attempt take(Sink<T> auto&& sink, std::size_t most) noexcept {
-    TicketRing::Run claim;
-    const Outcome outcome = tickets_.claim(most, claim);
+    SlotRun run;
+    const Outcome outcome = runs_.claim(std::min(most, longest_run_), run);
     if (outcome != Outcome::ok) return {0, outcome};
-    tickets_.prefetch(claim.cell, claim.count);  // Their release then overlaps the moves.
-    drain(claim, sink);
-    return {claim.count, Outcome::ok};
+    room_.notify(run.count);
+    drain(run, sink);
+    return {run.count, Outcome::ok};
   }
 
   [[nodiscard]] Outcome take_exactly(Sink<T> auto&& sink, std::size_t count) noexcept {
-    Ticket next{};
-    const Outcome outcome = tickets_.claim_exactly(count, next);
-    while (outcome == Outcome::ok && count != 0) {
-      const TicketRing::Run run = tickets_.next_run(next, count);
-      drain(run, sink);
-      count -= run.count;
-    }
-    return outcome;
+    RunRing::Chain chain{};
+    const Outcome outcome = runs_.claim_exactly(count, chain);
+    if (outcome != Outcome::ok) return outcome;
+    room_.notify(count);
+    while (chain.left != 0) drain(runs_.unchain(chain, kLongestRun), sink);
+    return Outcome::ok;
   }
 
-  void shut(Closure closure) noexcept { tickets_.shut(closure); }
-  [[nodiscard]] Closure closure() const noexcept { return tickets_.closure(); }
+  void shut(Closure closure) noexcept {
+    if (closure == Closure::sealed) runs_.seal();
+    closure_.advance_to(closure);
+  }
+  [[nodiscard]] Closure closure() const noexcept { return closure_.get(); }
 
-  [[nodiscard]] EventCount& room() noexcept { return tickets_.room(); }
-  [[nodiscard]] EventCount& elements() noexcept { return tickets_.elements(); }
+  [[nodiscard]] EventCount& room() noexcept { return room_; }
+  [[nodiscard]] EventCount& elements() noexcept { return elements_; }
   [[nodiscard]] bool seems_to_have_elements(std::size_t count) const noexcept {
-    return tickets_.seems_to_have_elements(count);
+    return runs_.seems_to_hold(count);
   }
 
-  [[nodiscard]] std::size_t size() const noexcept { return tickets_.size(); }
-  [[nodiscard]] std::size_t capacity() const noexcept { return tickets_.capacity(); }
+  [[nodiscard]] std::size_t size() const noexcept { return runs_.size(); }
+  [[nodiscard]] std::size_t capacity() const noexcept { return runs_.capacity(); }
   [[nodiscard]] std::size_t largest_batch() const noexcept { return capacity(); }
 
  private:
-  /// Fetches the cells that this side will use shortly. A CAS waits for the writes before it, so a
-  /// cache miss is otherwise paid in full. The spare cells keep pushes from fetching those in use.
-  SLUICE_FAST_PATH void prefetch_after(TicketRing::Run run) const noexcept {
-    const std::size_t upcoming = run.cell + std::max<std::size_t>(run.count, 16);
-    tickets_.prefetch(upcoming, run.count);
-    storage_.prefetch_to_write(upcoming, run.count);
+  /// In elements. A CAS waits for the writes before it, so a cache miss is otherwise paid in full.
+  static constexpr std::size_t kLookahead = SlotPool::kPerBlock;
+
+  [[nodiscard]] SLUICE_SLOW_PATH SlotRun claim_in_next_block(Ticket end) noexcept {
+    const SlotRun run = pool_.claim_in_next_block();
+    runs_.prefetch(end, kLookahead, kLookahead);
+    cells_.prefetch_to_write(run.first + kLookahead, kLookahead);
+    return run;
   }
 
-  /// False if the run was revoked, which leaves the offer as it was.
+  /// Appends a run that has been filled, and gives back the elements that are refused.
   template <class Offer>
-  [[nodiscard]] bool fill(TicketRing::Reservation claim, Offer offer) noexcept {
-    platform::Cell<T>* const cells = &storage_[claim.cell];
-    prefetch_after(claim);
-#pragma GCC unroll 4
-    for (std::size_t i = 0; i < claim.count; ++i) offer.store(i, cells[i]);
-    tickets_.prepare(claim);
-    if (tickets_.publish(claim)) [[likely]]
-      return true;
-    undo(claim, offer);
-    return false;
-  }
-
-  template <class Offer>
-  [[gnu::cold, gnu::noinline]] void undo(TicketRing::Run run, Offer offer) noexcept {
-    platform::Cell<T>* const cells = &storage_[run.cell];
-    for (std::size_t i = 0; i < run.count; ++i) offer.take_back(i, cells[i]);
-    tickets_.withdraw(run);
-  }
-
-  SLUICE_FAST_PATH void drain(TicketRing::Run run, Sink<T> auto& sink) noexcept {
-    platform::Cell<T>* const cells = &storage_[run.cell];
-#pragma GCC unroll 4
-    for (std::size_t i = 0; i < run.count; ++i) {
-      sink(std::move(cells[i].get()));
-      cells[i].destroy();
+  [[nodiscard]] SLUICE_SLOW_PATH Attempt append(Offer offer, SlotRun run) noexcept {
+    const Attempt made = runs_.append(run);
+    if (made.count != 0) elements_.notify(made.count);
+    if (made.count != run.count) [[unlikely]] {
+      for (std::size_t i = made.count; i < run.count; ++i)
+        offer.take_back(i, cells_[run.first + i]);
+      release({run.first + made.count, run.count - made.count});
     }
-    tickets_.release(run);
+    return made;
   }
 
-  // First, so that if memory is short it fails before the tickets have been written.
-  AlignedArray<platform::Cell<T>> storage_;
-  TicketRing tickets_;
+  [[nodiscard]] SLUICE_SLOW_PATH Outcome claim_slowly(SlotRun& run) noexcept {
+    return runs_.claim(1, run);
+  }
+
+  void drain(SlotRun run, Sink<T> auto& sink) noexcept {
+    drain_run(&cells_[run.first], run.count, sink);
+    release(run);
+  }
+
+  void release(SlotRun run) noexcept {
+    pool_.release(run);
+    shortage_.note_release(room_);
+  }
+
+  // First, so that if memory is short it fails before the ring has been written.
+  AlignedArray<platform::Cell<T>> cells_;
+  std::size_t longest_run_;
+  ClosureFlag closure_;
+  Shortage shortage_;
+  EventCount room_;
+  EventCount elements_;
+  SlotPool pool_;
+  RunRing runs_;
 };
 
 }  // namespace sluice::detail

@@ -1,7 +1,7 @@
 #pragma once
 
 // What a queue's non-blocking core supplies. Waiting, closing and batching are built on it once, in
-// queue.hpp.
+// basic_queue.hpp.
 
 #include <concepts>
 #include <cstddef>
@@ -9,21 +9,12 @@
 #include <type_traits>
 #include <utility>
 
+#include <sluice/detail/queue/closure.hpp>
 #include <sluice/detail/wait/event_count.hpp>
 #include <sluice/detail/wait/outcome.hpp>
 #include <sluice/platform/platform.hpp>
 
 namespace sluice::detail {
-
-/// How far a core has been shut. It only ever moves forward.
-enum class Closure {
-  open,
-  closing,  ///< Only pushes that were already waiting get in.
-  sealed,   ///< Nothing gets in.
-};
-
-/// Whether a push was already waiting when the queue began to close.
-enum class Pusher { fresh, admitted };
 
 /// A pop that would wait paces itself, and so tends to run well behind the producers. One that
 /// polls may be at their heels, where fetching ahead would take the cache lines they are filling.
@@ -66,6 +57,25 @@ struct CopyOffer {
 /// Where a pop puts its elements. The core destroys each one afterwards.
 template <class S, class T>
 concept Sink = std::is_nothrow_invocable_v<S&, T&&>;
+
+/// Fills adjacent cells from the front of an offer.
+template <class T>
+SLUICE_FAST_PATH inline void store_run(auto offer, platform::Cell<T>* cells,
+                                       std::size_t count) noexcept {
+  SLUICE_UNROLL(4)
+  for (std::size_t i = 0; i < count; ++i) offer.store(i, cells[i]);
+}
+
+/// Empties adjacent cells into a sink.
+template <class T>
+SLUICE_FAST_PATH inline void drain_run(platform::Cell<T>* cells, std::size_t count,
+                                       Sink<T> auto& sink) noexcept {
+  SLUICE_UNROLL(4)
+  for (std::size_t i = 0; i < count; ++i) {
+    sink(std::move(cells[i].get()));
+    cells[i].destroy();
+  }
+}
 
 /// Every call is lock-free. The write that makes room or elements available is seq_cst and is
 /// followed by a notification of `room()` or `elements()`; the loads behind `blocked` are seq_cst.

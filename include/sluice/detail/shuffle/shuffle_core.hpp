@@ -6,7 +6,9 @@
 #include <type_traits>
 #include <utility>
 
+#include <sluice/detail/queue/capacity.hpp>
 #include <sluice/detail/queue/core.hpp>
+#include <sluice/detail/queue/shortage.hpp>
 #include <sluice/detail/shuffle/shuffle_ring.hpp>
 #include <sluice/detail/shuffle/slot_shards.hpp>
 #include <sluice/detail/util/aligned_array.hpp>
@@ -39,7 +41,7 @@ class ShuffleCore {
     Outcome outcome = ring_.find_opening(pusher, 1, opening);
     if (outcome != Outcome::ok) return outcome;
     const SlotGroup slots = claim(1, opening);
-    if (slots.empty()) return Outcome::obstructed;
+    if (slots.empty()) return refusal(pusher);
 
     offer.store(0, cells_[slots.front()]);
     outcome = ring_.append(slots.front(), pusher, opening);
@@ -53,8 +55,9 @@ class ShuffleCore {
     Outcome outcome = ring_.find_opening(pusher, most, opening);
     std::size_t count = 0;
     while (outcome == Outcome::ok && count < most && opening.room != 0) {
-      const SlotGroup slots = claim(std::min<std::size_t>(most - count, opening.room), opening);
-      outcome = slots.empty() ? Outcome::obstructed : fill(slots, offer, count, pusher, opening);
+      const SlotGroup slots = claim(
+          std::min({most - count, std::size_t{opening.room}, largest_hold(capacity())}), opening);
+      outcome = slots.empty() ? refusal(pusher) : fill(slots, offer, count, pusher, opening);
     }
     return {count, count != 0 ? Outcome::ok : outcome};
   }
@@ -66,13 +69,15 @@ class ShuffleCore {
     }
     drain(cells_[slot], sink);
     shards_.release(slot);
+    shortage_.note_release(room());
     if (ring_.is_time_to_predict()) [[unlikely]]
       look_ahead();
     return Outcome::ok;
   }
 
   [[nodiscard]] Attempt take(Sink<T> auto&& sink, std::size_t most) noexcept {
-    return take_many(sink, 1, std::min<std::size_t>(most, kLargestDraw));
+    return take_many(sink, 1,
+                     std::min({most, std::size_t{kLargestDraw}, largest_hold(capacity())}));
   }
 
   [[nodiscard]] Outcome take_exactly(Sink<T> auto&& sink, std::size_t count) noexcept {
@@ -102,17 +107,24 @@ class ShuffleCore {
 
  private:
   [[nodiscard]] SlotGroup claim(std::size_t most, const ShuffleRing::Opening& opening) noexcept {
-    SlotGroup slots = shards_.claim(most, bits_of(opening.tail.place()));
-    // A search can miss every free slot, but only while other pushes are succeeding.
-    for (Place end = opening.tail.place(); slots.empty();) {
-      const Place before = std::exchange(end, ring_.end());
-      if (end == before) return slots;
-      slots = shards_.claim(most, bits_of(end));
+    SlotGroup slots = shards_.claim_nearby(most);
+    if (slots.empty()) [[unlikely]] {
+      slots = search(most, bits_of(opening.tail.place()));
+      if (slots.empty()) return slots;
     }
     for (SlotGroup next = shards_.upcoming(slots); !next.empty(); next.pop_front()) {
       cells_.prefetch_to_write(next.front(), 1);
     }
     return slots;
+  }
+
+  [[nodiscard]] SLUICE_SLOW_PATH SlotGroup search(std::size_t most, std::uint32_t salt) noexcept {
+    return shortage_.claim([&] { return shards_.claim(most, salt); });
+  }
+
+  /// Why a push got no slot.
+  [[nodiscard]] Outcome refusal(Pusher pusher) const noexcept {
+    return admits(closure(), pusher) ? Outcome::blocked : Outcome::ended;
   }
 
   /// Puts in the offer's elements from `count` on, one for each slot, and counts those that get
@@ -137,11 +149,12 @@ class ShuffleCore {
 
   /// Gives the offer back its elements from the `first` on, which the ring has refused.
   template <class Offer>
-  [[gnu::cold, gnu::noinline]] void undo(Offer offer, std::size_t first, SlotGroup slots) noexcept {
+  SLUICE_COLD_PATH void undo(Offer offer, std::size_t first, SlotGroup slots) noexcept {
     for (; !slots.empty(); slots.pop_front()) {
       offer.take_back(first++, cells_[slots.front()]);
       shards_.release(slots.front());
     }
+    shortage_.note_release(room());
   }
 
   [[nodiscard]] Attempt take_many(Sink<T> auto& sink, std::size_t least,
@@ -161,7 +174,7 @@ class ShuffleCore {
     }
   }
 
-  [[gnu::noinline]] void look_ahead() const noexcept {
+  SLUICE_SLOW_PATH void look_ahead() const noexcept {
     ShuffleRing::Draw upcoming;
     ring_.predict(upcoming);
     prefetch(upcoming);
@@ -176,10 +189,12 @@ class ShuffleCore {
     prefetch(draw);
     for (const Slot slot : draw.slots()) drain(cells_[slot], sink);
     for (const Slot slot : draw.slots()) shards_.release(slot);
+    shortage_.note_release(room());
   }
 
   AlignedArray<platform::Cell<T>> cells_;
   SlotShards shards_;
+  Shortage shortage_;
   ShuffleRing ring_;
 };
 

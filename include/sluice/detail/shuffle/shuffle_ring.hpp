@@ -128,7 +128,6 @@ class ShuffleRing {
 
   void shut(Closure closure) noexcept;
   [[nodiscard]] Closure closure() const noexcept { return load_tail().closure(); }
-  [[nodiscard]] Place end() const noexcept { return load_tail().place(); }
 
   [[nodiscard]] EventCount& room() noexcept { return room_; }
   [[nodiscard]] EventCount& elements() noexcept { return elements_; }

@@ -79,7 +79,7 @@ struct ShuffleTail {
     return bits & ((1U << kSlotBits) - 1);
   }
   [[nodiscard]] constexpr bool admits(Pusher pusher) const noexcept {
-    return closure() <= (pusher == Pusher::fresh ? Closure::open : Closure::closing);
+    return detail::admits(closure(), pusher);
   }
 
   std::uint64_t bits;

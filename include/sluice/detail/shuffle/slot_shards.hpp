@@ -38,14 +38,14 @@ class SlotShards {
   /// All slots start free. A shard is at least one word, so there may be fewer than `shards`.
   SlotShards(std::size_t slots, std::size_t shards);
 
+  /// One attempt, where this thread last found room.
+  [[nodiscard]] SlotGroup claim_nearby(std::size_t most) noexcept {
+    const std::uint32_t word = home().cursor.load(std::memory_order_relaxed);
+    return try_claim(word, peek(word), most);
+  }
   /// Claims 1 to `most` slots, or none if every slot was in use at some time during the call.
   /// `salt` varies the search. Expected O(1) while a fixed share of the slots is free.
-  [[nodiscard]] SlotGroup claim(std::size_t most, std::uint32_t salt) noexcept {
-    const std::uint32_t word = home().cursor.load(std::memory_order_relaxed);
-    const std::uint64_t free = peek(word);
-    const SlotGroup group = try_claim(word, free, most);
-    return group.empty() ? search(most, salt, free != 0) : group;
-  }
+  [[nodiscard]] SlotGroup claim(std::size_t most, std::uint32_t salt) noexcept;
 
   /// A guess at slots that this thread will claim before long. Each is named once a sweep.
   [[nodiscard]] SlotGroup upcoming(SlotGroup claimed) const noexcept {
@@ -105,7 +105,6 @@ class SlotShards {
     return {word * kSlotsPerWord, before & wanted};
   }
 
-  [[nodiscard]] SlotGroup search(std::size_t most, std::uint32_t salt, bool crowded) noexcept;
   [[nodiscard]] SlotGroup sweep_everything(std::size_t most) noexcept;
 
   AlignedArray<platform::Atomic<std::uint64_t>> words_;  // A set bit is a free slot.

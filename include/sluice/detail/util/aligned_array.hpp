@@ -1,9 +1,7 @@
 #pragma once
 
 #include <algorithm>
-#include <bit>
 #include <cstddef>
-#include <cstdint>
 #include <memory>
 #include <new>
 
@@ -33,9 +31,8 @@ class AlignedArray {
   SLUICE_FAST_PATH void prefetch_to_write(std::size_t first, std::size_t count) const noexcept {
     constexpr std::size_t kLine = 64;
     constexpr std::size_t kMostBytes = 16 * kLine;  // The hardware follows a longer stretch itself.
-    const std::uintptr_t start = std::bit_cast<std::uintptr_t>(data_) + first * sizeof(T);
     for (std::size_t done = 0; done < std::min(count * sizeof(T), kMostBytes); done += kLine) {
-      platform::prefetch_to_write(start + done);
+      platform::prefetch_to_write(data_, first * sizeof(T) + done);
     }
   }
 

@@ -28,14 +28,22 @@ class Laps {
   using Count = std::underlying_type_t<P>;
 
   explicit constexpr Laps(Count length) noexcept
-      : length_(length), index_mask_(std::bit_ceil(length) - 1) {}
+      : length_(length),
+        index_mask_(std::bit_ceil(length) - 1),
+        unused_(stride() - length),
+        outside_index_(~(index_mask_ << kShift)) {}
 
   [[nodiscard]] constexpr Count length() const noexcept { return length_; }
   [[nodiscard]] constexpr Count index(P position) const noexcept {
     return (bits_of(position) >> kShift) & index_mask_;
   }
-  [[nodiscard]] constexpr Count left_in_lap(P position) const noexcept {
-    return length_ - index(position);
+
+  /// For any word of this layout.
+  [[nodiscard]] constexpr Count without_index(Count word) const noexcept {
+    return word & outside_index_;
+  }
+  [[nodiscard]] constexpr P start_of_lap(P position) const noexcept {
+    return P{without_index(bits_of(position))};
   }
 
   /// Positions wrap on entering lap 0, so lap -1 starts just short of that.
@@ -56,24 +64,25 @@ class Laps {
     return P{bits_of(position) - (steps << kShift)};
   }
   [[nodiscard]] constexpr P after(P position, Count steps = 1) const noexcept {
-    return within_lap(position, steps + (index(position) + steps >= length_ ? unused() : 0));
+    return within_lap(position, steps + (index(position) + steps >= length_ ? unused_ : 0));
   }
   [[nodiscard]] constexpr P before(P position, Count steps = 1) const noexcept {
-    return back_within_lap(position, steps + (index(position) < steps ? unused() : 0));
+    return back_within_lap(position, steps + (index(position) < steps ? unused_ : 0));
   }
 
   /// Exact if `to` is at most one lap after `from`; more than a lap if it is further.
   [[nodiscard]] constexpr Count distance(P from, P to) const noexcept {
     const Count steps = (bits_of(to) - bits_of(from)) >> kShift;
-    return index(from) + steps > index_mask_ ? steps - unused() : steps;
+    return index(from) + steps > index_mask_ ? steps - unused_ : steps;
   }
 
  private:
   [[nodiscard]] constexpr Count stride() const noexcept { return index_mask_ + 1; }
-  [[nodiscard]] constexpr Count unused() const noexcept { return stride() - length_; }
 
   Count length_;
   Count index_mask_;
+  Count unused_;
+  Count outside_index_;
 };
 
 }  // namespace sluice::detail

@@ -1,0 +1,365 @@
+#pragma once
+
+// The FIFO's order: a ring of words, each naming a run of slots whose elements are already in
+// place.
+//
+//   push:  claim slots    move the elements in    CAS the word after the last run   <- takes effect
+//   pop:   read the head's word    CAS the head   <- takes effect    move out    release the slots
+//
+// So a call has no part in the order until the one instruction at which it takes effect, and none
+// after it. All that a suspended thread can keep is its slots.
+//
+// F1. Elements have consecutive tickets. A run's word lies at its first ticket; the words at its
+//     other tickets are not used in that lap.
+// F2. A word is written at most once a lap. At the ticket that follows a run, a word from an
+// earlier
+//     lap therefore means that no run follows yet. Sealing writes the end mark there.
+// F3. At most `capacity` tickets lie at or beyond the head, and the ring is longer than that by a
+//     run. So a word stands until the head has left its run.
+// F4. `tail_` and `limit_` are only known to have been true. One that is stored late costs a walk,
+//     or a look at the head.
+//
+// [run] The words are seq_cst. That hands the elements from push to pop, makes `empty` true in real
+// time, and is the push's half of the event's [sleep-or-see].
+// [head] Likewise for the head, `full` and the pop's half.
+
+#include <algorithm>
+#include <cstddef>
+#include <cstdint>
+#include <utility>
+
+#include <sluice/detail/fifo/run_words.hpp>
+#include <sluice/detail/fifo/slot_links.hpp>
+#include <sluice/detail/fifo/slot_pool.hpp>
+#include <sluice/detail/queue/capacity.hpp>
+#include <sluice/detail/queue/core.hpp>
+#include <sluice/detail/util/aligned_array.hpp>
+#include <sluice/detail/wait/backoff.hpp>
+#include <sluice/platform/platform.hpp>
+
+namespace sluice::detail {
+
+struct RingShape {
+  /// Throws std::invalid_argument for a capacity of zero, or one beyond any machine's memory.
+  [[nodiscard]] static RingShape for_capacity(std::size_t capacity, std::size_t element_size) {
+    // Enough for a suspended batch and the passing delays of other threads beside it; and in a
+    // large queue, enough that the sweep for a free slot is short.
+    const std::size_t wanted = platform::tuned(std::max(kLongestRun + 32, capacity / 16), 2);
+    const std::size_t cell_size = element_size + sizeof(RunWord);
+    check_capacity(capacity, most_cells(cell_size));
+    return {capacity, std::min(wanted, affordable_spares(capacity, cell_size))};
+  }
+
+  [[nodiscard]] std::size_t slots() const noexcept { return capacity + spare; }
+
+  std::size_t capacity;
+  std::size_t spare;           ///< So many slots can be held at no cost to the capacity.
+  std::int64_t first_lap = 0;  ///< Tickets wrap on entering lap 0, so -1 starts just short of it.
+  std::size_t longest_run = largest_hold(capacity);
+};
+
+class RunRing {
+ public:
+  using Word = platform::Atomic<std::uint64_t>;
+
+  /// The ticket after the last run, and what was found there.
+  struct End {
+    [[nodiscard]] bool is_sealed() const noexcept { return found == RunWord::end_at(ticket); }
+
+    Ticket ticket;
+    Ticket lap;  ///< Its start.
+    Word* word;
+    RunWord found;
+  };
+
+  /// The elements of a pop_exactly that are yet to be moved out.
+  struct Chain {
+    SlotLinks::Element next;
+    std::size_t left;
+  };
+
+  explicit RunRing(const RingShape& shape)
+      : laps_(shape.capacity + std::max(shape.spare, shape.longest_run)),
+        words_(static_cast<std::size_t>(laps_.length())),
+        last_word_(&words_[words_.size() - 1]),
+        capacity_(shape.capacity),
+        links_(shape.slots()),
+        tail_(laps_.start_of(shape.first_lap)),
+        limit_(laps_.start_of(shape.first_lap)),
+        head_(RunPlace::start_of(laps_.start_of(shape.first_lap)).bits),
+        linked_(RunPlace::start_of(laps_.start_of(shape.first_lap)).bits) {
+    for (std::size_t i = 0; i < words_.size(); ++i) {
+      words_[i].store(bits_of(laps_.start_of(shape.first_lap - 1)), std::memory_order_relaxed);
+    }
+  }
+
+  // Pushing.
+
+  /// Where the last run ended, unless there have been pushes since.
+  [[nodiscard]] Ticket likely_end(platform::Caller = {}) const noexcept {
+    // [tail] acquire: pairs with try_append(); the runs before it are earlier in the seq_cst order.
+    return tail_.load(std::memory_order_acquire);
+  }
+  /// Whether one element is likely to go in at `end`, without complications. Loads cannot overlap a
+  /// CAS, so all that the append will need is read here, before the push's first.
+  [[nodiscard]] SLUICE_FAST_PATH bool find_end_quickly(End& end) const noexcept {
+    const Ticket ticket = likely_end();
+    if (!before(ticket, load_limit())) [[unlikely]]
+      return false;
+    end = end_at(ticket);
+    return is_vacant(end);
+  }
+  /// One attempt, at the end that find_end_quickly() gave.
+  [[nodiscard]] SLUICE_FAST_PATH bool append_quickly(const End& end, std::size_t slot) noexcept {
+    return try_append(end, {slot, 1}, TicketLaps::within_lap(end.ticket, 1));
+  }
+
+  /// A hint that pushes will soon come to these words, counted from `end`.
+  SLUICE_FAST_PATH void prefetch(Ticket end, std::size_t first, std::size_t count) const noexcept {
+    words_.prefetch_to_write(index_of(end) + first, count);
+  }
+
+  /// How many of `wanted` fit after `end`. None means that the queue is full.
+  [[nodiscard]] std::size_t room_after(Ticket end, std::size_t wanted) noexcept {
+    if (!before(load_limit(), laps_.after(end, wanted))) return wanted;
+    const Ticket limit = laps_.after(ticket_of(load_head()), capacity_);
+    if (!before(end, limit)) return 0;
+    const Ticket last = TicketLaps::within_lap(laps_.start_of_lap(end), words_.size() - 1);
+    // [limit] release: pairs with load_limit().
+    limit_.store(before(limit, last) ? limit : last, std::memory_order_release);
+    return std::min(wanted, distance(end, limit));
+  }
+
+  /// Appends as much of `run` as fits.
+  [[nodiscard]] Attempt append(SlotRun run) noexcept {
+    for (Backoff backoff;; backoff.wait()) {
+      const End end = find_end();
+      if (end.is_sealed()) return {0, Outcome::ended};
+      const std::size_t count = room_after(end.ticket, run.count);
+      if (count == 0) {
+        // [tail] release: as in try_append(). It spares the next push moving its element for
+        // nothing.
+        tail_.store(end.ticket, std::memory_order_release);
+        return {0, Outcome::blocked};
+      }
+      if (try_append(end, {run.first, count}, laps_.after(end.ticket, count)))
+        return {count, Outcome::ok};
+    }
+  }
+
+  void seal() noexcept {
+    for (End end = find_end(); !end.is_sealed(); end = find_end()) {
+      if (replace(end, RunWord::end_at(end.ticket))) return;
+    }
+  }
+
+  // Popping.
+
+  /// One attempt at one element. It fails at any complication, such as the end of a lap.
+  [[nodiscard]] SLUICE_FAST_PATH bool claim_quickly(std::size_t& slot) noexcept {
+    const RunPlace head = load_head();
+    const Word* const at = &words_[index_of(head.run())];
+    const RunWord word{at->load(std::memory_order_seq_cst)};  // [run]
+    slot = index_of(word.stamp());
+    const std::uint64_t difference = laps_.without_index(word.bits ^ head.bits);
+    if (difference == 0 && head.offset() == 0 && !is_last(at)) [[likely]]
+      return move_head(head, {head.bits + kOneTicket});
+    // Or this lap's run goes on after the head's element.
+    slot += head.offset();
+    return difference != 0 && difference < kEndMark && move_head(head, head.further_in(1));
+  }
+
+  /// Claims 1 to `most` elements, as far as they lie side by side.
+  [[nodiscard]] Outcome claim(std::size_t most, SlotRun& run) noexcept {
+    for (Backoff backoff;; backoff.wait()) {
+      const RunPlace head = load_head();
+      RunPlace next = head;
+      run = gather(next, most);
+      if (!run.empty()) {
+        if (move_head(head, next)) return Outcome::ok;
+      } else if (load_head() == head) {  // Or the word may have been from a later lap.
+        return load_word(head.run()) == RunWord::end_at(head.run()) ? Outcome::ended
+                                                                    : Outcome::blocked;
+      }
+    }
+  }
+
+  /// Claims all `count` elements or none. Finding too few costs O(1), and a look that loses them to
+  /// another pop leaves its work to the next.
+  [[nodiscard]] Outcome claim_exactly(std::size_t count, Chain& chain) noexcept {
+    for (Backoff backoff;; backoff.wait()) {
+      const RunPlace head = load_head();
+      const End end = find_end();
+      if (distance(ticket_of(head), end.ticket) < count) {
+        return end.is_sealed() ? Outcome::ended : Outcome::blocked;
+      }
+      RunPlace next = head;
+      const SlotRun first = gather(next, 1);
+      chain = {{ticket_of(head), first.first}, count};
+      if (!first.empty() && link_up(head, count, next) && move_head(head, next)) return Outcome::ok;
+    }
+  }
+  /// Takes the next 1 to `most` elements off a claimed chain, as far as they lie side by side.
+  [[nodiscard]] SlotRun unchain(Chain& chain, std::size_t most) const noexcept {
+    SlotRun run{chain.next.slot, 0};
+    for (most = std::min(most, chain.left); run.count < most && chain.next.slot == run.end();) {
+      chain.next = {laps_.after(chain.next.ticket), links_.slot_after(chain.next)};
+      ++run.count;
+    }
+    chain.left -= run.count;
+    return run;
+  }
+
+  // Looking.
+
+  [[nodiscard]] std::size_t size() const noexcept {
+    for (;;) {
+      const RunPlace head = load_head();
+      const Ticket end = find_end().ticket;
+      if (load_head() == head) return distance(ticket_of(head), end);
+    }
+  }
+  [[nodiscard]] bool seems_to_hold(std::size_t count) const noexcept {
+    const RunPlace head{head_.load(std::memory_order_relaxed)};
+    const Ticket wanted = laps_.after(ticket_of(head), std::min(count, capacity_));
+    return !before(tail_.load(std::memory_order_relaxed), wanted);
+  }
+  [[nodiscard]] std::size_t capacity() const noexcept { return capacity_; }
+
+ private:
+  [[nodiscard]] std::size_t index_of(Ticket ticket) const noexcept {
+    return static_cast<std::size_t>(laps_.index(ticket));
+  }
+  [[nodiscard]] std::size_t distance(Ticket from, Ticket to) const noexcept {
+    return static_cast<std::size_t>(laps_.distance(from, to));
+  }
+  [[nodiscard]] Ticket ticket_of(RunPlace place) const noexcept {
+    return laps_.after(place.run(), place.offset());
+  }
+  [[nodiscard]] bool is_last(const Word* word) const noexcept { return word == last_word_; }
+  [[nodiscard]] static bool is_vacant(const End& end) noexcept {
+    return before(end.found.stamp(), end.lap);  // F2
+  }
+  [[nodiscard]] bool is_run_at(Ticket ticket, RunWord word) const noexcept {
+    return laps_.without_index(word.bits ^ bits_of(ticket)) < kEndMark;
+  }
+
+  [[nodiscard]] RunWord load_word(Ticket ticket, platform::Caller = {}) const noexcept {
+    return {words_[index_of(ticket)].load(std::memory_order_seq_cst)};  // [run]
+  }
+  [[nodiscard]] End end_at(Ticket ticket, platform::Caller = {}) const noexcept {
+    Word* const word = &words_[index_of(ticket)];
+    return {ticket,
+            laps_.start_of_lap(ticket),
+            word,
+            {word->load(std::memory_order_seq_cst)}};  // [run]
+  }
+  [[nodiscard]] static bool replace(const End& end, RunWord word, platform::Caller = {}) noexcept {
+    std::uint64_t expected = end.found.bits;
+    return end.word->compare_exchange_strong(expected, word.bits,
+                                             std::memory_order_seq_cst,  // [run]
+                                             std::memory_order_relaxed);
+  }
+  [[nodiscard]] RunPlace load_head(platform::Caller = {}) const noexcept {
+    return {head_.load(std::memory_order_seq_cst)};  // [head]
+  }
+  [[nodiscard]] bool move_head(RunPlace from, RunPlace to, platform::Caller = {}) noexcept {
+    return head_.compare_exchange_strong(from.bits, to.bits, std::memory_order_seq_cst,  // [head]
+                                         std::memory_order_relaxed);
+  }
+  [[nodiscard]] Ticket load_limit(platform::Caller = {}) const noexcept {
+    // [limit] acquire: pairs with room_after(). A word is replaced after the head has left it (F3).
+    return limit_.load(std::memory_order_acquire);
+  }
+
+  [[nodiscard]] SLUICE_FAST_PATH bool try_append(const End& end, SlotRun run,
+                                                 Ticket next) noexcept {
+    const Ticket stamp = TicketLaps::within_lap(end.lap, run.first);
+    if (!replace(end, {bits_of(stamp) + run.count - 1})) [[unlikely]]
+      return false;
+    tail_.store(next, std::memory_order_release);  // [tail] pairs with likely_end().
+    return true;
+  }
+
+  [[nodiscard]] End find_end() const noexcept {
+    for (Ticket ticket = likely_end();;) {
+      const End end = end_at(ticket);
+      if (is_vacant(end) || end.is_sealed()) return end;
+      if (is_run_at(ticket, end.found)) {
+        ticket = laps_.after(ticket, end.found.count());
+      } else {
+        // We have been lapped; or else runs have passed this word by for so long that it seems new.
+        ticket = load_head().run();
+        if (!before(end.ticket, ticket)) return end;
+      }
+    }
+  }
+
+  /// The slots of up to `most` elements from `place` on, while they are adjacent. It moves `place`
+  /// past them. None means that no run starts there, or that the head has left it.
+  [[nodiscard]] SlotRun gather(RunPlace& place, std::size_t most) const noexcept {
+    const Ticket start = place.run();
+    const Word* const words = &words_[index_of(start)];
+    const RunWord first{words[0].load(std::memory_order_seq_cst)};  // [run]
+    if (!is_run_at(start, first)) return {};
+
+    // These count from the start of the first run, in tickets and in slots alike.
+    const std::size_t from = place.offset();
+    const std::size_t far_enough = std::min(from + most, words_.size() - index_of(start));
+    std::size_t last_run = 0;
+    std::size_t end = first.count();
+    const std::uint64_t base = first.bits - (end - 1);
+    while (end < far_enough) {
+      const std::uint64_t word = words[end].load(std::memory_order_seq_cst);  // [run]
+      const std::uint64_t last = word - base - end * kOneTicket;
+      if (last >= kEndMark) break;
+      last_run = std::exchange(end, end + static_cast<std::size_t>(last) + 1);
+    }
+    const std::size_t to = std::min(end, from + most);
+    place = to == end ? RunPlace::start_of(laps_.after(start, end))
+                      : RunPlace::start_of(laps_.after(start, last_run)).further_in(to - last_run);
+    return {index_of(first.stamp()) + from, to - from};
+  }
+
+  /// Links the `count` elements from `head` on, and finds the place after them. False if the head
+  /// has moved too far for that.
+  [[nodiscard]] bool link_up(RunPlace head, std::size_t count, RunPlace& after) noexcept {
+    const Ticket end = laps_.after(ticket_of(head), count);
+    // [linked] acquire: pairs with the store below, for the links made before it.
+    RunPlace place{linked_.load(std::memory_order_acquire)};
+    if (before(ticket_of(place), ticket_of(head)) || !before(ticket_of(place), end)) place = head;
+
+    after = place;
+    SlotRun run = gather(after, 1);
+    SlotLinks::Element last{ticket_of(place), run.first};
+    const auto is_stored = [&] { return !before(last.ticket, ticket_of(load_head())); };
+    for (std::size_t left = distance(last.ticket, end) - 1; left != 0 && !run.empty();) {
+      // The last element is gathered by itself, as its place is where the next look starts.
+      place = after;
+      run = gather(after, std::max<std::size_t>(left - 1, 1));
+      for (std::size_t slot = run.first; slot != run.end(); ++slot, --left) {
+        links_.link(last, slot, is_stored);
+        last = {laps_.after(last.ticket), slot};
+      }
+    }
+    if (run.empty()) return false;
+    linked_.store(place.bits, std::memory_order_release);  // [linked]
+    return true;
+  }
+
+  // Read on every call, and never written.
+  TicketLaps laps_;
+  AlignedArray<Word> words_;
+  const Word* last_word_;
+  std::size_t capacity_;
+  SlotLinks links_;
+
+  alignas(platform::kCacheLine) platform::Atomic<Ticket> tail_;
+  /// Tickets before it fit, so most pushes never read the head; and none of them ends a lap.
+  platform::Atomic<Ticket> limit_;
+
+  alignas(platform::kCacheLine) platform::Atomic<std::uint64_t> head_;
+  platform::Atomic<std::uint64_t> linked_;  ///< Every stored element before this place is linked.
+};
+
+}  // namespace sluice::detail

@@ -1,0 +1,67 @@
+#pragma once
+
+#include <bit>
+#include <concepts>
+#include <cstddef>
+#include <cstdint>
+
+#include <sluice/detail/fifo/run_words.hpp>
+#include <sluice/platform/platform.hpp>
+
+namespace sluice::detail {
+
+/// Leads from one stored element's slot to the next one's, for a pop_exactly. Once that has claimed
+/// its elements the ring's words may be reused, but a slot's link lasts as long as the slot is
+/// held.
+///
+/// The next element is mostly in the next slot, which needs no link. So this memory is seldom
+/// written, and until then the system need not supply it.
+//
+//   [ as much of the element's ticket as fits | the next element's slot ]
+//
+// K1. Links are made before the claim, by any pop_exactly, and all would make the same.
+// K2. A link is replaced only if it was read while its slot still had the caller's element. So one
+//     that comes late replaces no later one, and its ticket keeps it from being followed.
+class SlotLinks {
+ public:
+  struct Element {
+    Ticket ticket;
+    std::size_t slot;
+  };
+
+  explicit SlotLinks(std::size_t slots)
+      : links_(platform::zeroed_array<platform::Atomic<std::uint64_t>>(slots)),
+        slot_mask_(std::bit_ceil(std::uint64_t{slots}) - 1) {}
+
+  /// Makes slot_after(element) give `next`, unless `is_stored()` finds that it is too late.
+  void link(Element element, std::size_t next, std::predicate auto is_stored) noexcept {
+    platform::Atomic<std::uint64_t>& link = links_[element.slot];
+    for (;;) {
+      // [link] acquire: pairs with the CAS. A later element's link comes with the later head (K2).
+      std::uint64_t found = link.load(std::memory_order_acquire);
+      if (follow(found, element) == next || !is_stored()) return;
+      // [link] release: pairs with the load.
+      link.compare_exchange_strong(found, tag_of(element) | next, std::memory_order_release,
+                                   std::memory_order_relaxed);
+    }
+  }
+
+  /// For an element that the caller holds.
+  [[nodiscard]] std::size_t slot_after(Element element) const noexcept {
+    return follow(links_[element.slot].load(std::memory_order_relaxed), element);
+  }
+
+ private:
+  [[nodiscard]] std::uint64_t tag_of(Element element) const noexcept {
+    return (bits_of(element.ticket) >> kTicketShift) * (slot_mask_ + 1);
+  }
+  [[nodiscard]] std::size_t follow(std::uint64_t link, Element from) const noexcept {
+    const std::uint64_t slot = link ^ tag_of(from);
+    return slot <= slot_mask_ ? static_cast<std::size_t>(slot) : from.slot + 1;
+  }
+
+  platform::ZeroedArray<platform::Atomic<std::uint64_t>> links_;
+  std::uint64_t slot_mask_;
+};
+
+}  // namespace sluice::detail

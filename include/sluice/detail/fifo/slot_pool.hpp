@@ -1,0 +1,159 @@
+#pragma once
+
+#include <algorithm>
+#include <bit>
+#include <cstddef>
+#include <cstdint>
+
+#include <sluice/detail/util/aligned_array.hpp>
+#include <sluice/detail/wait/backoff.hpp>
+#include <sluice/platform/platform.hpp>
+
+namespace sluice::detail {
+
+/// Adjacent storage slots.
+struct SlotRun {
+  [[nodiscard]] std::size_t end() const noexcept { return first + count; }
+  [[nodiscard]] bool empty() const noexcept { return count == 0; }
+
+  std::size_t first = 0;
+  std::size_t count = 0;
+};
+
+/// Hands out the FIFO's storage slots. It sweeps round them in address order, which is the order in
+/// which they come back, and passes over those that have not. A slot has no bearing on when its
+/// element leaves, so passing one over costs nothing.
+///
+/// Claiming takes a CAS for each block of 16 slots. Releasing one slot takes a plain store: it
+/// flips the slot's own byte, and a later claim finds that this no longer matches the block's copy.
+//
+//            63            32 31              16 15         0
+//   block   [ version, wraps | bytes as last seen | known free ]
+//
+// B1. A slot is free if it is known free, or if its byte differs from the one last seen.
+// B2. Only a slot's holder writes its byte, once. The slot is not claimed again until a CAS has
+//     recorded that flip, so no flip is missed.
+// B3. That CAS raises the version, so a claim that read the bytes before it cannot count them
+// again.
+class SlotPool {
+ public:
+  static constexpr std::size_t kPerBlock = platform::tuned(std::size_t{16}, 2);
+
+  explicit SlotPool(std::size_t slots)
+      : blocks_((slots + kPerBlock - 1) / kPerBlock), flips_(blocks_.size() * kPerBlock) {
+    for (std::size_t i = 0; i < blocks_.size(); ++i) {
+      const std::size_t count = std::min(slots - i * kPerBlock, kPerBlock);
+      blocks_[i].store(mask_of(0, count), std::memory_order_relaxed);
+    }
+  }
+
+  /// One attempt at one slot, that the cursor's block knows to be free.
+  [[nodiscard]] SLUICE_FAST_PATH bool claim_quickly(std::size_t& slot) noexcept {
+    const std::size_t i = cursor_.load(std::memory_order_relaxed);
+    platform::Atomic<Block>& word = blocks_[i];
+    Block block = word.load(std::memory_order_relaxed);
+    if ((block & kKnownFree) == 0) [[unlikely]]
+      return false;
+    slot = i * kPerBlock + static_cast<unsigned>(std::countr_zero(static_cast<unsigned>(block)));
+    // [slot-reuse] acquire: pairs with release() and claim_in(); the last holder is done with it.
+    return word.compare_exchange_strong(block, block & (block - 1), std::memory_order_acquire,
+                                        std::memory_order_relaxed);
+  }
+  /// One slot, or none.
+  [[nodiscard]] SLUICE_FAST_PATH SlotRun claim_in_next_block() noexcept {
+    const std::size_t i = block_after(cursor_.load(std::memory_order_relaxed));
+    const SlotRun run = claim_in(i, 1, Start::anywhere);
+    if (!run.empty()) cursor_.store(i, std::memory_order_relaxed);
+    return run;
+  }
+
+  /// Claims 1 to `most` slots, or none if each was in use at some time during the call.
+  [[nodiscard]] SlotRun claim(std::size_t most) noexcept {
+    std::size_t i = cursor_.load(std::memory_order_relaxed);
+    // Going back for a block's early returns would split the runs up, so those are looked at last.
+    if ((blocks_[i].load(std::memory_order_relaxed) & kKnownFree) == 0) i = block_after(i);
+    for (std::size_t left = blocks_.size(); left != 0; --left, i = block_after(i)) {
+      SlotRun run = claim_in(i, most, Start::anywhere);
+      if (run.empty()) continue;
+      while (run.count < most && run.end() == (i + 1) * kPerBlock && i + 1 < blocks_.size()) {
+        run.count += claim_in(++i, most - run.count, Start::at_the_front).count;
+      }
+      cursor_.store(i, std::memory_order_relaxed);
+      return run;
+    }
+    return {};
+  }
+
+  SLUICE_FAST_PATH void release(std::size_t slot) noexcept {
+    platform::Atomic<std::uint8_t>& flip = flips_[slot];
+    // [flip] release: we are done with the slot; pairs with with_returns().
+    flip.store(flip.load(std::memory_order_relaxed) ^ 1U, std::memory_order_release);
+  }
+
+  void release(SlotRun run) noexcept {
+    if (run.count == 1) return release(run.first);
+    for (std::size_t slot = run.first; slot != run.end();) {
+      const std::size_t count = std::min(run.end() - slot, kPerBlock - slot % kPerBlock);
+      // [slot-reuse] release: pairs with each claim's CAS.
+      blocks_[slot / kPerBlock].fetch_or(mask_of(slot % kPerBlock, count),
+                                         std::memory_order_release);
+      slot += count;
+    }
+  }
+
+ private:
+  using Block = std::uint64_t;
+  enum class Start { anywhere, at_the_front };
+
+  static constexpr Block kKnownFree = (Block{1} << kPerBlock) - 1;
+  static constexpr unsigned kSeenShift = 16;
+  static constexpr Block kOneVersion = Block{1} << 32;
+
+  [[nodiscard]] static Block mask_of(std::size_t first, std::size_t count) noexcept {
+    return ((Block{1} << count) - 1) << first;
+  }
+  [[nodiscard]] std::size_t block_after(std::size_t i) const noexcept {
+    return i + 1 == blocks_.size() ? 0 : i + 1;
+  }
+
+  /// The block, with the slots whose bytes have flipped known to be free.
+  [[nodiscard]] Block with_returns(std::size_t i, Block block) const noexcept {
+    if ((block & kKnownFree) == kKnownFree) return block;
+    const platform::Atomic<std::uint8_t>* const flips = &flips_[i * kPerBlock];
+    Block bytes = 0;
+    SLUICE_UNROLL(16)
+    for (std::size_t k = kPerBlock; k != 0; --k) {
+      bytes = 2 * bytes + flips[k - 1].load(std::memory_order_acquire);  // [flip]
+    }
+    const Block returned = (bytes ^ block >> kSeenShift) & kKnownFree;
+    return ((block ^ returned << kSeenShift) | returned) + kOneVersion;  // B3
+  }
+
+  /// The block's first stretch of free slots, up to `most` of them.
+  [[nodiscard]] SLUICE_FAST_PATH SlotRun claim_in(std::size_t i, std::size_t most,
+                                                  Start start) noexcept {
+    for (Backoff backoff;; backoff.wait()) {
+      // [slot-reuse] acquire: pairs with the CAS below. The bytes are no older than the block's
+      // copy.
+      Block found = blocks_[i].load(std::memory_order_acquire);
+      const Block block = with_returns(i, found);
+      const Block free = block & kKnownFree;
+      if (free == 0 || (start == Start::at_the_front && (free & 1) == 0)) return {};
+      const auto first = static_cast<std::size_t>(std::countr_zero(free));
+      const auto count = std::min(static_cast<std::size_t>(std::countr_one(free >> first)), most);
+      // [slot-reuse] acq_rel: pairs with release(), and passes the flips on to later claims.
+      if (blocks_[i].compare_exchange_strong(found, block & ~mask_of(first, count),
+                                             std::memory_order_acq_rel,
+                                             std::memory_order_relaxed)) {
+        return {i * kPerBlock + first, count};
+      }
+    }
+  }
+
+  AlignedArray<platform::Atomic<Block>> blocks_;
+  AlignedArray<platform::Atomic<std::uint8_t>> flips_;
+  /// The block last claimed from. Only speed depends on it.
+  alignas(platform::kCacheLine) platform::Atomic<std::size_t> cursor_{0};
+};
+
+}  // namespace sluice::detail
