@@ -4,8 +4,9 @@ concurrent_sources = files(
   'runners/coordinator.cpp',
   'lock/critical_section.cpp',
   'runners/exception_types.cpp',
-  'runners/queue_runner.cpp',
-  'runners/runner_collection.cpp',
+  'runners/runner_options.cpp',
+  'runners/named_thread.cpp',
+  'runners/start_watch.cpp',
   'status.cpp',
   'shuffle/shuffle_ring.cpp',
   'wait/event_count.cpp',
@@ -28,6 +29,7 @@ input_sources = files(
 
 threads = dependency('threads')
 sluice_lib = library('sluice', concurrent_sources, input_sources, 'platform/native.cpp',
+  'platform/process.cpp',
   include_directories: public_headers,
   dependencies: threads,
   version: meson.project_version(),

@@ -2,6 +2,8 @@
 
 #include <system_error>
 
+#include <sluice/platform/process.hpp>
+
 namespace sluice::platform {
 namespace {
 
@@ -117,6 +119,9 @@ void Mutex::unlock() {
   held_ = false;
   verify::wake(this);
 }
+
+void without_signals(const std::function<void()>& body) { body(); }
+void at_fork(void (*)(), void (*)(), void (*)()) {}
 
 std::uint64_t fresh_seed() { return ++schedule_state().seeds_drawn; }
 

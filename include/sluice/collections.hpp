@@ -59,10 +59,23 @@ class Collections {
   }
 
   /// Removes the list, after which the name may hold another type.
-  void clear(std::string_view name);
+  void clear(std::string_view name) {
+    // The values die outside the section, so their destructors may use the collections.
+    const Lists::node_type removed = lists_.execute([&](Lists& lists) {
+      const auto found = lists.find(name);
+      return found == lists.end() ? Lists::node_type() : lists.extract(found);
+    });
+  }
 
   /// In alphabetical order.
-  [[nodiscard]] std::vector<std::string> names() const;
+  [[nodiscard]] std::vector<std::string> names() const {
+    return lists_.execute([](const Lists& lists) {
+      std::vector<std::string> names;
+      names.reserve(lists.size());
+      for (const auto& [name, list] : lists) names.push_back(name);
+      return names;
+    });
+  }
 
  private:
   struct List {

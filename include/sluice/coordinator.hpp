@@ -1,10 +1,12 @@
 #pragma once
 
+#include <algorithm>
 #include <chrono>
 #include <concepts>
 #include <cstddef>
 #include <exception>
 #include <memory>
+#include <mutex>
 #include <stdexcept>
 #include <stop_token>
 #include <string>
@@ -12,6 +14,8 @@
 #include <vector>
 
 #include <sluice/detail/error/first_error.hpp>
+#include <sluice/detail/runners/named_thread.hpp>
+#include <sluice/detail/util/finally.hpp>
 #include <sluice/detail/util/unique_function.hpp>
 #include <sluice/detail/wait/event_count.hpp>
 #include <sluice/exception_types.hpp>
@@ -21,7 +25,6 @@
 namespace sluice {
 
 namespace detail {
-class NamedThread;
 class Runner;
 }  // namespace detail
 
@@ -61,6 +64,7 @@ class Coordinator {
   explicit Coordinator(ExceptionTypes clean_stop = ExceptionTypes::end_of_input());
 
   /// Requests a stop and joins every thread, however long that takes. An error is dropped.
+  /// Its own threads may destroy it only by calling exit().
   ~Coordinator();
 
   Coordinator(const Coordinator&) = delete;
@@ -151,6 +155,8 @@ class Coordinator {
   /// Joins the threads that have ended, and names the others.
   std::vector<std::string> reap();
   [[nodiscard]] bool all_ended() const;
+  [[nodiscard]] bool owns_this_thread() const;
+  [[noreturn]] static void refuse_clear_stop(const std::vector<std::string>& running);
   template <class Condition>
   bool await(const Wait& wait, Condition holds) const;
 
@@ -164,5 +170,184 @@ class Coordinator {
   platform::Plain<std::vector<ThreadHandle>> threads_;
   platform::Plain<bool> joined_;
 };
+
+// Whatever synchronises is inline, here and in the runners, so that a program's ThreadSanitizer
+// sees it even if the library was built without.
+
+inline Coordinator::Coordinator(ExceptionTypes clean_stop) : clean_stop_(clean_stop) {}
+
+inline Coordinator::~Coordinator() {
+  stop();
+  // By index, as a thread may add another, and a copy of the list would allocate.
+  for (std::size_t next = 0; const ThreadHandle thread = thread_at(next); ++next) {
+    thread->join_or_orphan();
+  }
+}
+
+inline Coordinator::ThreadHandle Coordinator::thread_at(std::size_t index) const {
+  const std::scoped_lock lock(mutex_);
+  return index < threads_.read().size() ? threads_.read()[index] : nullptr;
+}
+
+template <class Condition>
+bool Coordinator::await(const Wait& wait, Condition holds) const {
+  const platform::TimePoint deadline = wait.deadline();
+  const auto wake = [this]() noexcept { changed_.interrupt(); };
+  const platform::StopCallback<decltype(wake)> on_stop(wait.stop_token(), wake);
+  for (;;) {
+    const detail::EventCount::Arrival arrival(changed_);
+    if (holds()) return true;
+    if (wait.stop_token().stop_requested()) return false;
+    if (platform::has_passed(deadline)) return false;
+    arrival.sleep(deadline);
+  }
+}
+
+inline bool Coordinator::keep(const std::exception_ptr& error) noexcept {
+  const bool is_error =
+      error && !clean_stop_.match(error) && !(detail::is_interruption(error) && should_stop());
+  if (is_error) error_.offer(error);
+  return is_error;
+}
+
+inline void Coordinator::stop() noexcept {
+  // [stop] release: pairs with should_stop(). An exchange, so that a later plain stop does not cut
+  // its readers off from this one's error (C1).
+  if (stopping_.exchange(true, std::memory_order_release)) return;
+  changed_.interrupt();
+  platform::request_stop(source_);
+}
+
+inline bool Coordinator::stop_with(const std::exception_ptr& error) noexcept {
+  const bool is_error = keep(error);
+  stop();
+  return is_error;
+}
+
+inline void Coordinator::request_stop(const std::exception_ptr& error) {
+  bool too_late = false;
+  if (error) {
+    const std::scoped_lock lock(mutex_);  // C3
+    too_late = keep(error) && joined_.read() && threads_.read().empty();
+  }
+  stop();
+  if (too_late) std::rethrow_exception(error);
+}
+
+inline bool Coordinator::wait_for_stop(const Wait& wait) const {
+  return await(wait, [this] { return should_stop(); });
+}
+
+inline void Coordinator::raise_requested_exception() const {
+  if (const std::exception_ptr error = error_.get()) std::rethrow_exception(error);
+}
+
+inline void Coordinator::clear_stop() {
+  if (const std::vector<std::string> running = reap(); !running.empty()) {
+    refuse_clear_stop(running);
+  }
+  if (source_.stop_requested()) source_ = std::stop_source();
+  error_.reset();
+  stopping_.store(false, std::memory_order_relaxed);
+  joined_.write() = false;
+}
+
+inline Coordinator::ThreadHandle Coordinator::start_thread(std::string name,
+                                                           detail::UniqueFunction<void> body) {
+  auto thread = std::make_shared<detail::NamedThread>(std::move(name));
+  const std::scoped_lock lock(mutex_);
+  std::vector<ThreadHandle>& threads = threads_.write();
+  threads.push_back(thread);  // First, as nothing may fail once the thread runs.
+  const std::exception_ptr failure = detail::exception_from([&] {
+    thread->start([this, self = thread.get(), body = std::move(body)]() mutable {
+      const detail::Finally end([&] {  // Even by pthread_exit() or cancellation.
+        body = {};  // Its destructor may be slow, and so belongs within the grace period.
+        detail::NamedThread::require_owners();
+        self->mark_ended();
+        changed_.interrupt();
+      });
+      const std::exception_ptr error = detail::exception_from(body);
+      detail::NamedThread::require_owners();
+      if (error) stop_with(error);
+    });
+  });
+  if (failure) {
+    threads.pop_back();
+    std::rethrow_exception(failure);
+  }
+  joined_.write() = false;
+  return thread;
+}
+
+inline void Coordinator::register_thread(platform::Thread&& thread, std::string name) {
+  if (!thread.joinable()) return;
+  const auto adopted = std::make_shared<platform::Thread>(std::move(thread));
+  try {
+    start_thread(std::move(name), [adopted] { adopted->join(); });
+  } catch (...) {
+    thread = std::move(*adopted);
+    throw;
+  }
+}
+
+inline bool Coordinator::owns_this_thread() const {
+  const std::scoped_lock lock(mutex_);
+  return std::ranges::any_of(threads_.read(), &detail::NamedThread::is_current);
+}
+
+inline bool Coordinator::all_ended() const {
+  const std::scoped_lock lock(mutex_);
+  return std::ranges::all_of(threads_.read(), &detail::NamedThread::has_ended);
+}
+
+inline std::vector<std::string> Coordinator::reap() {
+  std::vector<std::string> running;
+  std::vector<ThreadHandle> ended;
+  {
+    const std::scoped_lock lock(mutex_);
+    for (const ThreadHandle& thread : threads_.read()) {
+      if (thread->has_ended()) {
+        ended.push_back(thread);
+      } else {
+        running.push_back(thread->name());
+      }
+    }
+  }
+  // Outside the lock, which a thread's thread_local destructors may still want.
+  for (const ThreadHandle& thread : ended) thread->join();
+
+  std::ranges::sort(ended);
+  const std::scoped_lock lock(mutex_);
+  std::erase_if(threads_.write(), [&](const ThreadHandle& thread) {
+    return std::ranges::binary_search(ended, thread);  // Only now, by C2.
+  });
+  return running;
+}
+
+inline void Coordinator::join(const Wait& grace, Stragglers stragglers) {
+  if (owns_this_thread()) {
+    throw std::logic_error("sluice: a coordinator cannot be joined by one of its own threads");
+  }
+  std::vector<std::string> running;
+  bool in_time = true;
+  do {  // Again only if a thread was added at the last moment.
+    await({}, [this] { return should_stop() || all_ended(); });
+    if (should_stop()) in_time = await(grace, [this] { return all_ended(); });
+    running = reap();
+  } while (in_time && !running.empty());
+  {
+    const std::scoped_lock lock(mutex_);  // C3
+    joined_.write() = true;
+    raise_requested_exception();
+  }
+  if (!running.empty() && stragglers == Stragglers::report) {
+    throw StragglerError(std::move(running));
+  }
+}
+
+inline bool Coordinator::joined() const {
+  const std::scoped_lock lock(mutex_);
+  return joined_.read();
+}
 
 }  // namespace sluice

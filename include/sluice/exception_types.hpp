@@ -51,13 +51,15 @@ class ExceptionTypes {
 
 namespace detail {
 
-/// Calls `body` and returns what it threw, if anything.
+/// Calls `body` and returns what it threw, if anything. The unwinding of a thread that exits or is
+/// cancelled is no C++ exception, and passes through.
 template <class Body>
-[[nodiscard]] std::exception_ptr exception_from(Body&& body) noexcept {
+[[nodiscard]] std::exception_ptr exception_from(Body&& body) {
   try {
     static_cast<void>(std::forward<Body>(body)());
   } catch (...) {
-    return std::current_exception();
+    if (std::exception_ptr error = std::current_exception()) return error;
+    throw;
   }
   return nullptr;
 }

@@ -1,11 +1,7 @@
 #pragma once
 
-#include <chrono>
-#include <cstddef>
 #include <exception>
-#include <iosfwd>
 #include <memory>
-#include <optional>
 #include <string>
 #include <string_view>
 #include <utility>
@@ -13,45 +9,14 @@
 
 #include <sluice/coordinator.hpp>
 #include <sluice/detail/runners/queue_ref.hpp>
+#include <sluice/detail/runners/runner.hpp>
 #include <sluice/enqueue_ops.hpp>
 #include <sluice/exception_types.hpp>
+#include <sluice/runner_options.hpp>  // IWYU pragma: export
 
 namespace sluice {
 
 class Collections;
-
-inline constexpr std::chrono::milliseconds kDefaultStartWithin{2000};
-
-struct RunnerOptions {
-  std::string name{};  ///< The queue's name, if empty.
-  std::string queue_name = "queue";
-  /// What an operation throws to say that it has no more input.
-  ExceptionTypes end_of_input = ExceptionTypes::end_of_input();
-  /// How long a consumer may wait for a runner that nobody has started, before the queue is
-  /// cancelled with an error that says so. Empty: for ever.
-  std::optional<std::chrono::milliseconds> start_within = kDefaultStartWithin;
-};
-
-enum class RunnerState {
-  not_started,
-  running,
-  finished,  ///< Every operation ran out of input.
-  stopped,
-  failed,  ///< See exceptions_raised().
-};
-
-struct RunnerDescription {
-  std::string name;
-  std::string queue_name;
-  std::size_t operations = 0;
-  RunnerState state = RunnerState::not_started;
-
-  friend bool operator==(const RunnerDescription&, const RunnerDescription&) = default;
-};
-
-[[nodiscard]] std::string_view to_string(RunnerState state) noexcept;
-std::ostream& operator<<(std::ostream& out, RunnerState state);
-std::ostream& operator<<(std::ostream& out, const RunnerDescription& description);
 
 /// The part of a QueueRunner that does not depend on its queue's type. Any thread may make any
 /// call.
@@ -65,24 +30,35 @@ class QueueRunnerBase {
   ///
   /// Exceptions: std::system_error if a thread cannot be started. The coordinator is then stopped
   ///             with that error, and the runner's other threads have been joined.
-  void start(Coordinator& coordinator);
+  void start(Coordinator& coordinator) { detail::Runner::start_all({&runner_, 1}, &coordinator); }
   /// Without a coordinator, an error stops this runner alone.
-  void start();
+  void start() { detail::Runner::start_all({&runner_, 1}, nullptr); }
 
   /// Waits for this runner's threads, and throws the first of exceptions_raised(), if any.
-  void join();
+  void join() {
+    runner_->join();
+    if (const auto errors = runner_->errors(); !errors.empty()) {
+      std::rethrow_exception(errors.front());
+    }
+  }
 
-  [[nodiscard]] const std::string& name() const noexcept;
-  [[nodiscard]] RunnerDescription describe() const;
+  [[nodiscard]] const std::string& name() const noexcept { return runner_->name(); }
+  [[nodiscard]] RunnerDescription describe() const { return runner_->describe(); }
   /// The errors that ended operations, oldest first.
-  [[nodiscard]] std::vector<std::exception_ptr> exceptions_raised() const;
+  [[nodiscard]] std::vector<std::exception_ptr> exceptions_raised() const {
+    return runner_->errors();
+  }
 
  protected:
-  QueueRunnerBase(std::unique_ptr<detail::QueueRef> queue, EnqueueOps ops, RunnerOptions options);
+  QueueRunnerBase(std::unique_ptr<detail::QueueRef> queue, EnqueueOps ops, RunnerOptions options)
+      : runner_(std::make_shared<detail::Runner>(std::move(queue), std::move(ops),
+                                                 std::move(options))) {}
   /// Unless the runner has finished, cancels the queue, which also stops its other runners. Then
   /// joins the threads, so an operation should pass its token to waits on other queues. The
   /// coordinator goes on.
-  ~QueueRunnerBase();
+  ~QueueRunnerBase() {
+    if (runner_) runner_->retire();
+  }
 
  private:
   friend void add_queue_runner(Collections&, QueueRunnerBase&, std::string_view);

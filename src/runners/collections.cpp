@@ -20,21 +20,4 @@ CollectionTypeError::CollectionTypeError(std::string_view name, const std::type_
     : std::logic_error("sluice: collection '" + std::string(name) + "' holds " + readable(held) +
                        ", not " + readable(asked)) {}
 
-void Collections::clear(std::string_view name) {
-  // The values die outside the section, so their destructors may use the collections.
-  const Lists::node_type removed = lists_.execute([&](Lists& lists) {
-    const auto found = lists.find(name);
-    return found == lists.end() ? Lists::node_type() : lists.extract(found);
-  });
-}
-
-std::vector<std::string> Collections::names() const {
-  return lists_.execute([](const Lists& lists) {
-    std::vector<std::string> names;
-    names.reserve(lists.size());
-    for (const auto& [name, list] : lists) names.push_back(name);
-    return names;
-  });
-}
-
 }  // namespace sluice

@@ -3,6 +3,7 @@
 #include <stdexcept>
 
 #include <sluice/detail/runners/producer_lease.hpp>
+#include <sluice/platform/process.hpp>
 
 namespace sluice::detail {
 namespace {
@@ -12,6 +13,12 @@ struct Ledger {
     std::size_t producers = 0;
     bool abandoned = false;
   };
+
+  /// A forked child must not inherit the mutex from a thread that it lacks.
+  Ledger() {
+    const auto unlock = [] { platform::per_process<Ledger>().mutex.unlock(); };
+    platform::at_fork([] { platform::per_process<Ledger>().mutex.lock(); }, unlock, unlock);
+  }
 
   /// Returns whether they were the queue's last.
   bool withdraw(QueueIdentity queue, std::size_t count) {

@@ -1,4 +1,11 @@
-unit_tests += {'runners_test': files('coordinator_test.cpp', 'queue_runner_test.cpp')}
+program = executable('runners_test',
+  'coordinator_test.cpp', 'process_test.cpp', 'queue_runner_test.cpp',
+  cpp_args: under_tsan ? ['-DSLUICE_TEST_UNDER_TSAN'] : [],
+  include_directories: test_support,
+  dependencies: [sluice_dep, gtest],
+)
+test('runners_test', program, suite: 'unit', timeout: 180)
+
 properties += files('runners_property.cpp')
 
 if not under_tsan  # Its run-time library owns operator new.

@@ -425,6 +425,19 @@ TEST(RunnerCollection, ARunnerAddedOrStartedTwiceRunsOnce) {
   EXPECT_EQ(drain(queue), numbers(10));
 }
 
+TEST(RunnerCollection, WithoutACoordinatorAnErrorStopsItsOwnRunnerAlone) {
+  Collections collections;
+  Queue bad(1);
+  Queue good(1);
+  QueueRunner failing(bad, fail_at(bad, 0));
+  QueueRunner working(good, count_into(good, 0, 10));
+  add_queue_runner(collections, failing);
+  add_queue_runner(collections, working);
+  start_queue_runners(collections);
+  EXPECT_EQ(thrown_by([&] { failing.join(); }), "bad item");
+  EXPECT_EQ(drain(good), numbers(10));
+}
+
 TEST(RunnerCollection, OnlyLivingRunnersOfTheNamedCollectionStart) {
   Collections collections;
   Coordinator coordinator;

@@ -155,7 +155,9 @@ template <class T>
 /// The one `T` of the process. It is never destroyed, so static objects may use it to the end.
 template <class T>
 [[nodiscard]] T& per_process() {
-  static T& instance = *new T();
+  // Not on the heap, where ThreadSanitizer would see it made but not how it is handed on.
+  alignas(T) static std::byte storage[sizeof(T)];
+  static T& instance = *new (storage) T();
   return instance;
 }
 

@@ -237,4 +237,17 @@ SLUICE_MODEL(a_late_start_either_runs_or_reports_that_it_was_missed, .random = 1
   reached(refusal ? "missed" : "ran");
 }
 
+SLUICE_MODEL(a_forgotten_start_is_reported_while_other_watches_come_and_go, .random = 3'000) {
+  using std::chrono::milliseconds;
+  Queue forgotten(1);
+  Queue unused(1);
+  const milliseconds other_period(one_in(2) ? 1 : 3);
+  platform::Thread other([&] {
+    const QueueRunner passing(unused, push_once(unused, 1), {.start_within = other_period});
+  });
+  const QueueRunner runner(forgotten, push_once(forgotten, 1), {.start_within = milliseconds(2)});
+  SLUICE_EXPECT(forgotten.pop().status() == Status::cancelled && forgotten.cause());
+  other.join();
+}
+
 }  // namespace sluice::verify

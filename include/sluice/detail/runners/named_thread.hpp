@@ -1,5 +1,6 @@
 #pragma once
 
+#include <memory>
 #include <mutex>
 #include <string>
 #include <utility>
@@ -9,21 +10,38 @@
 namespace sluice::detail {
 
 /// A thread that any of its owners may join: a runner and its coordinator can go in either order.
-class NamedThread {
+class NamedThread : public std::enable_shared_from_this<NamedThread> {
  public:
   explicit NamedThread(std::string name) : name_(std::move(name)) {}
-  ~NamedThread() { join(); }
 
-  /// Called once, before the thread is shared.
+  /// Called once, before the thread is shared. An owner must join it before letting go.
   template <class Body>
   void start(Body body) {
-    thread_ = platform::Thread(std::move(body));
+    thread_ = platform::Thread([self = shared_from_this(), body = std::move(body)]() mutable {
+      current() = self.get();
+      body();
+    });
   }
 
   void join() {
     const std::scoped_lock lock(joining_);
     if (thread_.joinable()) thread_.join();
   }
+
+  /// For an owner's destructor, which runs on the thread itself if that calls exit().
+  void join_or_orphan() {
+    if (is_current()) {
+      orphaned_ = true;
+    } else {
+      join();
+    }
+  }
+
+  /// For a thread that is back from its user's code. If an owner was destroyed there, by anything
+  /// but exit(), there is nothing to go back to, and this aborts with a message.
+  static void require_owners() noexcept;
+
+  [[nodiscard]] bool is_current() const noexcept { return current() == this; }
 
   /// The thread's word that join() would not wait long. Only join() orders memory.
   void mark_ended() noexcept { ended_.store(true, std::memory_order_relaxed); }
@@ -32,8 +50,11 @@ class NamedThread {
   [[nodiscard]] const std::string& name() const noexcept { return name_; }
 
  private:
+  [[nodiscard]] static NamedThread*& current() noexcept;
+
   const std::string name_;
   platform::Atomic<bool> ended_{false};
+  bool orphaned_ = false;  // The thread's own.
   platform::Mutex joining_;
   platform::Thread thread_;
 };

@@ -1,17 +1,25 @@
 #pragma once
 
 #include <cstddef>
+#include <cstdio>
 #include <exception>
 #include <memory>
+#include <mutex>
 #include <optional>
 #include <span>
+#include <stdexcept>
 #include <stop_token>
+#include <string>
+#include <utility>
 #include <vector>
 
 #include <sluice/coordinator.hpp>
 #include <sluice/detail/runners/producer_lease.hpp>
+#include <sluice/detail/runners/start_watch.hpp>
+#include <sluice/detail/util/finally.hpp>
+#include <sluice/enqueue_ops.hpp>
 #include <sluice/platform/platform.hpp>
-#include <sluice/queue_runner.hpp>
+#include <sluice/runner_options.hpp>
 
 namespace sluice::detail {
 
@@ -25,6 +33,7 @@ namespace sluice::detail {
 //     worker. ThreadSanitizer cannot see exception_ptr's count, and would call that a race.
 // Q5. Ending never needs memory: the lists have their room from the start, and an error that cannot
 //     be made is replaced by the std::bad_alloc.
+// Q6. Whoever else changes the phase ends the watch first, so a look finds the runner waiting.
 class Runner {
  public:
   Runner(std::unique_ptr<QueueRef> queue, EnqueueOps ops, RunnerOptions options);
@@ -64,19 +73,27 @@ class Runner {
     void operator()() const noexcept { runner->abort(runner->coordinator_->requested_exception()); }
   };
 
+  [[nodiscard]] static RunnerOptions checked(RunnerOptions options, std::size_t operations);
+  [[nodiscard]] static std::string not_started_message(const RunnerOptions& options);
+  [[nodiscard]] static bool ends_operation(Status status) noexcept {
+    return status == Status::closed || status == Status::cancelled || status == Status::stopped;
+  }
+
   void start(Coordinator* coordinator);
   /// For a runner that could not be started, in part or at all.
   void give_up(const std::exception_ptr& reason);
-  void give_up(Progress& progress, const std::exception_ptr& reason);
   void work(ErasedOp op);
   [[nodiscard]] Status repeat(ErasedOp& op);
+  void conclude(Status status, const std::exception_ptr& thrown);
   [[nodiscard]] Ending ending_of(Status status, const std::exception_ptr& thrown) const;
   [[nodiscard]] bool stopping() const noexcept { return coordinator_->should_stop() || aborted(); }
   void fail(const std::exception_ptr& error);
   void abort(const std::exception_ptr& cause) noexcept;
   [[nodiscard]] bool aborted() const noexcept { return aborted_.load(std::memory_order_relaxed); }
-  void watch_for_forgotten_start(const std::string& message);
-  void end_watch();
+  [[nodiscard]] std::span<const Coordinator::ThreadHandle> threads() const;
+  /// Returns whether to look again.
+  [[nodiscard]] bool look_for_forgotten_start(const std::string& message, bool& waited);
+  void end_watch() noexcept;
 
   const std::unique_ptr<QueueRef> queue_;
   const RunnerOptions options_;
@@ -92,7 +109,202 @@ class Runner {
 
   mutable platform::Mutex mutex_;
   platform::Plain<Progress> progress_;
-  std::optional<Coordinator> watch_;  // Its thread lives until the runner is started.
+  std::optional<StartWatch> watch_;
 };
+
+inline Runner::Runner(std::unique_ptr<QueueRef> queue, EnqueueOps ops, RunnerOptions options)
+    : queue_(std::move(queue)),
+      options_(checked(std::move(options), ops.size())),
+      operations_(ops.size()),
+      ops_(std::move(ops)) {
+  progress_.write().threads.reserve(operations_);     // Q5
+  progress_.write().errors.reserve(operations_ + 1);  // One from each, and one from give_up().
+  lease_.emplace(*queue_, operations_);
+  if (options_.start_within) {
+    watch_.emplace(*options_.start_within,
+                   [this, message = not_started_message(options_), waited = false]() mutable {
+                     return look_for_forgotten_start(message, waited);
+                   });
+  }
+}
+
+// Starting.
+
+inline void Runner::start_all(std::span<const std::shared_ptr<Runner>> runners,
+                              Coordinator* coordinator) {
+  const std::exception_ptr failure = exception_from([&] {
+    for (const auto& runner : runners) runner->start(coordinator);
+  });
+  if (!failure) return;
+  if (coordinator != nullptr) coordinator->stop_with(failure);  // Q1
+  // All before any is joined: a worker may be waiting for a runner that now will never start.
+  for (const auto& runner : runners) {
+    runner->end_watch();
+    runner->give_up(failure);
+  }
+  for (const auto& runner : runners) runner->join();
+  std::rethrow_exception(failure);
+}
+
+inline void Runner::start(Coordinator* coordinator) {
+  end_watch();
+  const std::scoped_lock lock(mutex_);
+  Progress& progress = progress_.write();
+  if (progress.phase == Phase::given_up) std::rethrow_exception(progress.errors.front());
+  if (progress.phase != Phase::waiting) return;
+
+  coordinator_ =
+      coordinator != nullptr ? coordinator : &own_coordinator_.emplace(ExceptionTypes::of<>());
+  on_stop_.emplace(coordinator_->stop_token(), AbortOnStop{this});
+  progress.phase = Phase::started;
+  for (ErasedOp& op : ops_.ops_) {
+    progress.threads.push_back(
+        coordinator_->start_thread(name() + '/' + std::to_string(progress.threads.size()),
+                                   [this, op = std::move(op)]() mutable { work(std::move(op)); }));
+    ++progress.running;
+  }
+}
+
+inline void Runner::give_up(const std::exception_ptr& reason) {
+  const std::scoped_lock lock(mutex_);
+  Progress& progress = progress_.write();
+  if (progress.phase == Phase::retired || progress.phase == Phase::given_up) return;
+  if (progress.finished == operations_) return;
+  progress.errors.push_back(reason);
+  progress.phase = Phase::given_up;
+  abort(reason);
+}
+
+inline bool Runner::look_for_forgotten_start(const std::string& message, bool& waited) {
+  const std::optional<bool> waiting = queue_->has_waiting_consumers();
+  if (!waiting) {  // For all we know nobody is held up, so nothing may be broken off.
+    std::fprintf(stderr, "%s\n", message.c_str());
+    return false;
+  }
+  // A consumer must be seen waiting twice running: it may have come just ahead of the start.
+  if (!std::exchange(waited, *waiting) || !*waiting) return true;
+  give_up(exception_from([&] { throw std::logic_error(message); }));  // Q5, Q6
+  return false;
+}
+
+inline void Runner::end_watch() noexcept {
+  if (watch_) watch_->end();
+}
+
+// Working.
+
+inline void Runner::work(ErasedOp op) {
+  Status status = Status::cancelled;  // It stays so if the thread exits or is cancelled.
+  std::exception_ptr thrown;
+  const Finally end([&] {
+    op = {};
+    NamedThread::require_owners();
+    conclude(status, thrown);
+  });
+  thrown = exception_from([&] { status = repeat(op); });
+}
+
+inline void Runner::conclude(Status status, const std::exception_ptr& thrown) {
+  const Ending ending = ending_of(status, thrown);
+  switch (ending) {
+    case Ending::finished: break;
+    case Ending::stopped:
+      if (!aborted()) abort(coordinator_->requested_exception());
+      break;
+    case Ending::broken: {
+      const std::exception_ptr cause = queue_->cause();
+      fail(cause ? cause : exception_from([] { throw StatusError(Status::cancelled); }));  // Q5
+      break;
+    }
+    case Ending::threw: fail(thrown); break;
+  }
+  {
+    const std::scoped_lock lock(mutex_);
+    --progress_.write().running;
+    if (ending == Ending::finished) ++progress_.write().finished;
+  }
+  if (ending == Ending::finished) lease_->finish_one();
+}
+
+inline Status Runner::repeat(ErasedOp& op) {
+  const std::stop_token token = stop_source_.get_token();
+  while (!stopping()) {
+    if (queue_->is_closed()) return Status::closed;  // Even if `op` ignores what its pushes say.
+    if (const Status status = op(token); ends_operation(status)) return status;
+    NamedThread::require_owners();
+  }
+  return Status::stopped;
+}
+
+inline Runner::Ending Runner::ending_of(Status status, const std::exception_ptr& thrown) const {
+  const bool ran_out = thrown ? options_.end_of_input.match(thrown) : status == Status::closed;
+  if (thrown && !ran_out && !is_interruption(thrown)) return Ending::threw;
+
+  // "No more input" may only mean that a push or a pop was cancelled. The queue is looked at first:
+  // a stop is flagged before it cancels anything, so it cannot be taken for somebody else's doing.
+  const bool intact = ran_out && !queue_->is_cancelled();
+  if (stopping() || lease_->is_abandoned()) return Ending::stopped;
+  return intact ? Ending::finished : Ending::broken;
+}
+
+inline void Runner::fail(const std::exception_ptr& error) {
+  if (coordinator_->stop_with(error)) {  // Q1
+    const std::scoped_lock lock(mutex_);
+    progress_.write().errors.push_back(error);
+  }
+  abort(coordinator_->requested_exception());
+}
+
+// Stopping.
+
+inline void Runner::abort(const std::exception_ptr& cause) noexcept {
+  aborted_.store(true, std::memory_order_relaxed);
+  queue_->cancel(cause);
+  platform::request_stop(stop_source_);
+}
+
+inline std::span<const Coordinator::ThreadHandle> Runner::threads() const {
+  const std::scoped_lock lock(mutex_);
+  return progress_.read().threads;  // They never move (Q5).
+}
+
+inline void Runner::join() {
+  for (const Coordinator::ThreadHandle& thread : threads()) thread->join();
+}
+
+inline void Runner::retire() noexcept {
+  end_watch();
+  std::unique_lock lock(mutex_);
+  progress_.write().phase = Phase::retired;
+  const bool finished = progress_.read().finished == operations_;
+  lock.unlock();
+
+  if (!finished) {
+    lease_->abandon();
+    abort(nullptr);
+  }
+  for (const Coordinator::ThreadHandle& thread : threads()) thread->join_or_orphan();
+  on_stop_.reset();
+  lease_.reset();
+}
+
+// Reporting.
+
+inline RunnerDescription Runner::describe() const {
+  const std::scoped_lock lock(mutex_);
+  const Progress& progress = progress_.read();
+  const auto state = [&] {
+    if (!progress.errors.empty()) return RunnerState::failed;
+    if (progress.phase == Phase::waiting) return RunnerState::not_started;
+    if (progress.running != 0) return RunnerState::running;
+    return progress.finished == operations_ ? RunnerState::finished : RunnerState::stopped;
+  };
+  return {name(), options_.queue_name, operations_, state()};
+}
+
+inline std::vector<std::exception_ptr> Runner::errors() const {
+  const std::scoped_lock lock(mutex_);
+  return progress_.read().errors;
+}
 
 }  // namespace sluice::detail

@@ -1,0 +1,18 @@
+#include <cstdio>
+#include <cstdlib>
+
+#include <sluice/detail/runners/named_thread.hpp>
+
+namespace sluice::detail {
+
+NamedThread*& NamedThread::current() noexcept { return platform::per_thread<NamedThread*>(); }
+
+void NamedThread::require_owners() noexcept {
+  const NamedThread& thread = *current();
+  if (!thread.orphaned_) return;
+  std::fprintf(stderr, "sluice: thread '%s' destroyed its own coordinator, runner or stage\n",
+               thread.name_.c_str());
+  std::abort();
+}
+
+}  // namespace sluice::detail
