@@ -60,6 +60,7 @@ File::File(const std::filesystem::path& path, Mode mode) : path_(path.string()) 
   first_bytes_.reserve(kFirstBytes);  // So that no read can fail once it has its bytes.
   std::error_code left_to_open;
   may_idle_ = mode == Mode::read && std::filesystem::is_other(path, left_to_open);
+  if (mode == Mode::read && !may_idle_) position_ = 0;
   const int flags = open_flags(mode) | O_CLOEXEC | (may_idle_ ? O_NONBLOCK : 0);
   descriptor_ = uninterrupted([&] { return ::open(path_.c_str(), flags, 0666); });
   if (descriptor_ < 0) fail(mode == Mode::replace ? "cannot create" : "cannot open");
@@ -73,10 +74,15 @@ std::size_t File::read_some(std::span<char> room, const Until& until) {
   ssize_t count = 0;
   do {
     if (may_idle_) await_input(until);  // First, as a pipe with no writer yet would read as ended.
-    count = uninterrupted([&] { return ::read(descriptor_, room.data(), room.size()); });
+    count = uninterrupted([&] {
+      return position_
+                 ? ::pread(descriptor_, room.data(), room.size(), static_cast<off_t>(*position_))
+                 : ::read(descriptor_, room.data(), room.size());
+    });
   } while (count < 0 && may_idle_ && errno == EAGAIN);
   if (count < 0) fail("cannot read");
   const std::string_view arrived(room.data(), static_cast<std::size_t>(count));
+  if (position_) *position_ += arrived.size();
   first_bytes_ += arrived.substr(0, kFirstBytes - first_bytes_.size());
   return arrived.size();
 }
@@ -110,6 +116,7 @@ std::optional<std::uint64_t> File::size() const {
 
 void File::seek(std::uint64_t position) {
   if (::lseek(descriptor_, static_cast<off_t>(position), SEEK_SET) < 0) fail("cannot seek");
+  if (position_) position_ = position;
 }
 
 void File::write(std::string_view bytes) {

@@ -79,7 +79,8 @@ class File {
 
   std::string path_;
   int descriptor_;
-  bool may_idle_ = false;  // A pipe or a device that is being read.
+  bool may_idle_ = false;                  // A pipe or a device that is being read.
+  std::optional<std::uint64_t> position_;  // A reader's own: fork() shares the descriptor's.
   std::string first_bytes_;
 };
 

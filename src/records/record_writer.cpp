@@ -5,6 +5,7 @@
 #include <stdexcept>
 #include <string>
 
+#include <sluice/platform/process.hpp>
 #include <sluice/records/record_reader.hpp>
 #include <sluice/records/record_writer.hpp>
 
@@ -61,7 +62,8 @@ class RecordWriter::Impl {
   }
 
   ~Impl() {
-    if (error_) return;  // The caller has had it.
+    if (error_) return;                                   // The caller has had it.
+    if (last_used_at_ != platform::fork_depth()) return;  // The parent will write the same.
     try {
       close();
     } catch (const std::exception& error) {
@@ -96,6 +98,7 @@ class RecordWriter::Impl {
   void attempt(auto step) {
     if (error_) std::rethrow_exception(error_);
     if (closed_) throw std::logic_error("the RecordWriter for " + file_->path() + " is closed");
+    last_used_at_ = platform::fork_depth();
     try {
       step();
     } catch (...) {
@@ -133,6 +136,7 @@ class RecordWriter::Impl {
   std::string pending_;
   std::exception_ptr error_;
   bool complete_as_it_is_ = false;  // Nothing was appended, so no empty stream is added either.
+  unsigned last_used_at_ = platform::fork_depth();
   bool closed_ = false;
 };
 

@@ -16,6 +16,7 @@
 
 #include <sluice/records/file_pattern.hpp>
 #include <sluice/records/queued_readers.hpp>
+#include <sluice/records/tensor.hpp>
 
 #include "expectations.hpp"
 #include "scratch.hpp"
@@ -34,6 +35,42 @@ class RecordFiles : public ::testing::Test, protected ScratchFolder {
     return put("cut", whole.substr(0, whole.size() - 5));
   }
 };
+
+using ::testing::ExitedWithCode;
+
+TEST_F(RecordFiles, AForkedChildReadsOnWithoutMovingItsParent) {
+  RecordReader reader(put_records("big", Strings(1000, std::string(1000, 'x'))));
+  const auto rest = [&] {
+    int count = 0;
+    while (reader.next()) ++count;
+    return count;
+  };
+  ASSERT_TRUE(reader.next());
+  EXPECT_EXIT(_exit(rest() == 999 ? 0 : 1), ExitedWithCode(0), "");
+  EXPECT_EQ(rest(), 999);
+}
+
+TEST_F(RecordFiles, AForkedChildFinishesOnlyTheWritersThatItUsed) {
+  std::optional<RecordWriter> parents(path("parent's"));
+  std::optional<RecordWriter> childs(path("child's"));
+  parents->write("a");
+  EXPECT_EXIT((childs->write("b"), childs.reset(), parents.reset(), _exit(0)), ExitedWithCode(0),
+              "");
+  parents.reset();
+  EXPECT_EQ(read_all(path("parent's")).records, Strings{"a"});
+  EXPECT_EQ(read_all(path("child's")).records, Strings{"b"});
+}
+
+TEST(Exit, StackWorksWhileStaticObjectsAreDestroyed) {
+  static constexpr auto kStacks = [] {
+    return stack(std::vector<std::array<char, 11>>(2)).shape == Shape{2, 11};
+  };
+  const auto child = [] {
+    std::atexit([] { _exit(kStacks() ? 0 : 1); });
+    std::exit(kStacks() ? 2 : 3);  // NOLINT(concurrency-mt-unsafe): there is one thread
+  };
+  EXPECT_EXIT(child(), ExitedWithCode(0), "");
+}
 
 std::string deflated(std::string_view bytes) {
   uLongf size = compressBound(bytes.size());

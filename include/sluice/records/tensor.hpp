@@ -89,12 +89,12 @@ template <class T>
 template <class T>
   requires std::is_arithmetic_v<T>
 [[nodiscard]] const Shape& row_shape(const T& /*number*/) {
-  static const Shape kShape;
+  static const Shape& kShape = *new Shape;  // Never destroyed: stages may run during exit().
   return kShape;
 }
 template <class T, std::size_t N>
 [[nodiscard]] const Shape& row_shape(const std::array<T, N>& /*array*/) {
-  static const Shape kShape{N};
+  static const Shape& kShape = *new Shape{N};
   return kShape;
 }
 template <class T>
