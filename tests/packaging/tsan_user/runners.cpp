@@ -182,13 +182,16 @@ void collections_hand_data_over() {
 
 /// Nothing orders what is written after a stop.
 void race() {
-  int late = 0;
+  const auto late = std::make_unique<long>();
+  std::atomic<bool> written = false;  // ThreadSanitizer can miss two accesses at the same instant.
   Coordinator coordinator;
-  coordinator.spawn("writes", [&] { coordinator.request_stop(), ++late; });
-  spin_until([&] { return coordinator.should_stop(); });
-  ++late;
-  coordinator.join();
-  std::printf("%d\n", late);
+  coordinator.spawn("writes", [&] {
+    coordinator.request_stop();
+    *late = 1;
+    written.store(true, std::memory_order_relaxed);
+  });
+  spin_until([&] { return written.load(std::memory_order_relaxed); });
+  expect(coordinator.should_stop() && *late == 1);
 }
 
 }  // namespace
