@@ -9,12 +9,10 @@ concurrent_sources = files(
   'runners/start_watch.cpp',
   'status.cpp',
   'shuffle/shuffle_ring.cpp',
-  'wait/event_count.cpp',
   'shuffle/slot_shards.cpp',
   'lock/fair_lock.cpp',
   'runners/producer_lease.cpp',
   'runners/runner.cpp',
-  'wait/waiter.cpp',
   'lock/waiting_line.cpp',
 )
 

@@ -64,11 +64,28 @@ void park(Atomic<std::uint32_t>& word, std::uint32_t expected, TimePoint deadlin
   times_out();  // A waiter may use up a wake-up and still find that it is too late.
 }
 
-unsigned unpark(Atomic<std::uint32_t>* word, unsigned count, Where at) noexcept {
+void unpark(Atomic<std::uint32_t>* word, unsigned count, Where at) noexcept {
   verify::step();
-  const unsigned woken = verify::wake(word, count);
-  verify::note("wakes", woken, at);
-  return woken;
+  verify::note("wakes", verify::wake(word, count), at);
+}
+
+void Descriptor::signal() noexcept {
+  verify::step();
+  ++signals_;
+  baton_.pass();
+  verify::wake(this);
+}
+
+std::uint64_t Descriptor::drain() noexcept {
+  verify::step();
+  baton_.take();
+  return std::exchange(signals_, 0);
+}
+
+void Descriptor::poll() noexcept {
+  verify::give_way();
+  while (!is_readable()) verify::sleep_on(latest_);
+  latest_->baton_.take();
 }
 
 Thread& Thread::operator=(Thread&& other) noexcept {

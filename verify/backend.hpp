@@ -179,6 +179,15 @@ template <class T>
   return std::make_unique<T[]>(size);
 }
 
+template <class T>
+[[nodiscard]] T* map_array(std::size_t size) noexcept {
+  return new T[size];
+}
+template <class T>
+void unmap_array(T* array, std::size_t /*size*/) noexcept {
+  delete[] array;
+}
+
 inline void fence() noexcept { verify::fence_this_thread(); }
 inline void compiler_fence() noexcept {}
 [[nodiscard]] bool can_fence_all_threads() noexcept;
@@ -209,7 +218,26 @@ inline void yield(Where at = Where::current()) noexcept { verify::give_way(at); 
 
 void park(Atomic<std::uint32_t>& word, std::uint32_t expected, TimePoint deadline = kNever,
           Where at = Where::current()) noexcept;
-unsigned unpark(Atomic<std::uint32_t>* word, unsigned count, Where at = Where::current()) noexcept;
+void unpark(Atomic<std::uint32_t>* word, unsigned count, Where at = Where::current()) noexcept;
+
+/// The kernel orders a signal before the drain or poll that finds it.
+class Descriptor {
+ public:
+  [[nodiscard]] static int fd() noexcept { return 0; }
+  void signal() noexcept;
+  [[nodiscard]] std::uint64_t drain() noexcept;
+
+  // For models, of which each has one descriptor.
+  [[nodiscard]] static bool is_readable() noexcept { return latest_->signals_ != 0; }
+  static void poll() noexcept;
+
+  Descriptor() noexcept { latest_ = this; }
+
+ private:
+  static inline Descriptor* latest_ = nullptr;
+  std::uint64_t signals_ = 0;
+  verify::Baton baton_;
+};
 
 /// A token does not lead to its source, so all requests share this.
 inline verify::Baton stop_requests;
@@ -331,6 +359,19 @@ template <class T>
 [[nodiscard]] inline const void* thread_identity() noexcept {
   struct Tag {};
   return &per_thread<Tag>();
+}
+
+template <class T>
+struct Immortal {
+  static inline std::optional<T> instance;
+  static inline const bool kAdded =
+      verify::around_each_schedule([] { instance.emplace(); }, [] { instance.reset(); });
+};
+
+template <class T>
+[[nodiscard]] T& immortal() noexcept {
+  static_cast<void>(Immortal<T>::kAdded);
+  return *Immortal<T>::instance;
 }
 
 /// Made anew in every schedule. Making it must take no step, and it must end up owning no memory.

@@ -4,7 +4,7 @@ endif
 
 models = files(
   'models/checker/checker.cpp',
-  'models/wait/event_count.cpp',
+  'models/wait/event.cpp',
   'models/fifo/fifo.cpp',
   'models/lock/critical_section.cpp',
   'models/error/first_error.cpp',

@@ -7,26 +7,30 @@
 #include <initializer_list>
 #include <iterator>
 #include <memory>
+#include <optional>
 #include <ranges>
 #include <type_traits>
 #include <utility>
 
 #include <sluice/detail/queue/close_gate.hpp>
 #include <sluice/detail/queue/core.hpp>
+#include <sluice/detail/queue/operations.hpp>
 #include <sluice/detail/queue/output_sink.hpp>
-#include <sluice/detail/queue/range_elements.hpp>
+#include <sluice/detail/queue/push_range.hpp>
 #include <sluice/detail/wait/waiter.hpp>
 #include <sluice/platform/platform.hpp>
 #include <sluice/pop_iterator.hpp>
+#include <sluice/queue_concepts.hpp>  // IWYU pragma: export
 #include <sluice/status.hpp>
 #include <sluice/wait.hpp>
 
 namespace sluice {
 
-/// The calls that FifoQueue and ShuffleQueue share: waiting, batches and closing, over any Core.
+/// The calls that every queue has: waiting, batches and closing, over any Core.
 ///
-/// Any number of threads may call anything at once. A push happens before the pop that yields its
-/// element. The queue must outlive every call, close() and cancel() included.
+/// Any number of threads may call anything at once, unless the queue says otherwise. A push happens
+/// before the pop that yields its element. The queue must outlive every call, close() and cancel()
+/// included.
 template <detail::Core C>
 class BasicQueue {
  public:
@@ -37,6 +41,13 @@ class BasicQueue {
   static_assert(std::is_nothrow_move_constructible_v<T> && std::is_nothrow_destructible_v<T>,
                 "sluice: a queue's elements need a noexcept move constructor and destructor; "
                 "store other types in a std::unique_ptr");
+
+  using Outcome = detail::Outcome;
+  using Pusher = detail::Pusher;
+
+  /// Only a queue that allocates as it grows can throw from a push, and that one is never full.
+  static constexpr bool kNothrowPush =
+      noexcept(std::declval<C&>().put_one(detail::MoveOffer<T>{}, Pusher::fresh));
 
   static T copy_of(const T& value) {
     static_assert(std::is_copy_constructible_v<T>,
@@ -58,10 +69,9 @@ class BasicQueue {
   /// Progress:   lock-free. It is `full` only if stored elements, and those that other calls are
   ///             moving, reach the capacity.
   /// Exceptions: those of `T`'s copy, which leave the queue unchanged.
-  [[nodiscard]] SLUICE_FAST_PATH Status try_push(T&& value) noexcept {
-    return status_of(
-        core_.put_one(detail::MoveOffer<T>{std::addressof(value)}, detail::Pusher::fresh),
-        Status::full);
+  [[nodiscard]] SLUICE_FAST_PATH Status try_push(T&& value) noexcept(kNothrowPush) {
+    return status_of(core_.put_one(detail::MoveOffer<T>{std::addressof(value)}, Pusher::fresh),
+                     Status::full);
   }
   [[nodiscard]] SLUICE_FAST_PATH Status try_push(const T& value) {
     return try_push(copy_of(value));
@@ -78,7 +88,8 @@ class BasicQueue {
   /// Adds `value`, waiting for room. If it is waiting when close() is called, it still finishes.
   ///
   /// Returns: `ok`, `timeout`, `stopped`, `closed` or `cancelled`. Only `ok` moves from `value`.
-  [[nodiscard]] SLUICE_FAST_PATH Status push(T&& value, const Wait& wait = {}) noexcept {
+  [[nodiscard]] SLUICE_FAST_PATH Status push(T&& value,
+                                             const Wait& wait = {}) noexcept(kNothrowPush) {
     const Status status = try_push(std::move(value));
     // NOLINTNEXTLINE(bugprone-use-after-move): a refused value is untouched
     return status == Status::full ? wait_to_push(value, wait) : status;
@@ -95,6 +106,20 @@ class BasicQueue {
     return push(std::move(value));
   }
 
+  /// Adds as many of the range's elements as fit now, in order, moving or copying as push_many()
+  /// does.
+  ///
+  /// Returns:  how many went in, with `ok` if any did or the range is empty; otherwise as
+  /// try_push(). Progress: lock-free.
+  template <std::ranges::input_range Range = std::initializer_list<T>>
+  Transferred try_push_many(Range&& range) {
+    const auto put = [this](auto offer, std::size_t most, std::size_t& count) {
+      return status_of(count_in(count, core_.put(offer, most, Pusher::fresh)), Status::full);
+    };
+    const Transferred pushed = detail::push_range<T>(std::forward<Range>(range), put);
+    return {pushed.count, pushed.count != 0 ? Status::ok : pushed.status};
+  }
+
   /// Adds the range's elements in order, waiting for room. Other producers' may fall between them.
   /// Once begun, it is not cut short by close(). It moves from an rvalue container or through move
   /// iterators, and otherwise copies.
@@ -103,23 +128,15 @@ class BasicQueue {
   /// Exceptions: those of the range and of `T`'s copy. Earlier elements stay in the queue.
   template <std::ranges::input_range Range = std::initializer_list<T>>
   Transferred push_many(Range&& range, const Wait& wait = {}) {
-    using Element = detail::ElementOf<Range, T>;
-    static_assert(std::constructible_from<T, Element>,
-                  "sluice: push_many cannot copy the queue's elements from this range. To move "
-                  "them, it needs the queue's own element type, in std::move(container) or a "
-                  "subrange of move iterators");
-    if constexpr (detail::MovingArrayOf<Range, T>) {
-      T* const first = std::to_address(std::ranges::begin(range).base());
-      return push_array<detail::MoveOffer<T>>(first, std::ranges::size(range), wait);
-    } else if constexpr (detail::ArrayOf<Range, T> && std::same_as<Element, T&&>) {
-      return push_array<detail::MoveOffer<T>>(std::ranges::data(range), std::ranges::size(range),
-                                              wait);
-    } else if constexpr (detail::ArrayOf<Range, T> && std::is_nothrow_copy_constructible_v<T>) {
-      return push_array<detail::CopyOffer<T>>(std::ranges::data(range), std::ranges::size(range),
-                                              wait);
-    } else {
-      return push_each<Element>(std::ranges::begin(range), std::ranges::end(range), wait);
-    }
+    std::optional<PendingPush> pending;  // An empty batch never looks at the queue.
+    detail::Waiter waiter(wait);
+    const auto put = [&](auto offer, std::size_t most, std::size_t& count) {
+      if (!pending) pending.emplace(begin_push());
+      if (!pending->admitted_) return verdict();
+      return persist<Waiting::for_room>(
+          waiter, [&] { return count_in(count, core_.put(offer, most, Pusher::admitted)); });
+    };
+    return detail::push_range<T>(std::forward<Range>(range), put);
   }
 
   /// Takes an element if there is one.
@@ -128,7 +145,7 @@ class BasicQueue {
   /// Progress: lock-free.
   SLUICE_FAST_PATH Result<T> try_pop() noexcept {
     Result<T> result(Status::empty);
-    if (take_into(result, detail::Popper::polling) == detail::Outcome::ended) [[unlikely]]
+    if (take_into(result, detail::Popper::polling) == Outcome::ended) [[unlikely]]
       fail(result, verdict());
     return result;
   }
@@ -138,7 +155,7 @@ class BasicQueue {
   /// Returns: the element; `timeout`; `stopped`; or `closed` or `cancelled` once drained.
   SLUICE_FAST_PATH Result<T> pop(const Wait& wait = {}) noexcept {
     Result<T> result(Status::empty);
-    if (take_into(result, detail::Popper::paced) != detail::Outcome::ok) [[unlikely]] {
+    if (take_into(result, detail::Popper::paced) != Outcome::ok) [[unlikely]] {
       Result<T> late = wait_to_pop(wait);
       late ? void(result.emplace(*std::move(late))) : fail(result, late.status());
     }
@@ -155,13 +172,21 @@ class BasicQueue {
   template <std::output_iterator<T> Output>
   Transferred try_pop_many(Output output, std::size_t most) {
     detail::OutputSink<T, Output> sink(std::move(output));
+    return take_what_is_there(sink, 0, most);
+  }
+
+  /// Waits for one element, and then takes what is there, up to `most`.
+  ///
+  /// Returns:    the count, with `ok` if it is positive or `most` is 0; otherwise as pop().
+  /// Exceptions: as try_pop_many().
+  template <std::output_iterator<T> Output>
+  Transferred pop_some(Output output, std::size_t most, const Wait& wait = {}) {
+    if (most == 0) return {};
+    detail::OutputSink<T, Output> sink(std::move(output));
+    detail::Waiter waiter(wait);
     std::size_t count = 0;
-    detail::Outcome outcome = detail::Outcome::ok;
-    while (count < most && outcome == detail::Outcome::ok) {
-      outcome = take_some(sink, safe_step(sink, most - count), count);
-      sink.rethrow_failure();
-    }
-    return {count, count != 0 ? Status::ok : status_of(outcome, Status::empty)};
+    const Status status = wait_to_take(waiter, sink, most, count);
+    return status == Status::ok ? take_what_is_there(sink, count, most) : Transferred{0, status};
   }
 
   /// Takes `wanted` elements as they come.
@@ -195,9 +220,9 @@ class BasicQueue {
     detail::OutputSink<T, Output> sink(std::move(output));
     if constexpr (detail::OutputSink<T, Output>::kCanReserve)
       sink.reserve(std::min(wanted, capacity()));
-    detail::Waiter waiter(wait, core_.elements(), pop_pace_, detail::EventCount::Wake::always);
+    detail::Waiter waiter(wait, Event::Wake::always);
     const Status status =
-        persist(waiter, [&] { return core_.take_exactly(sink, wanted); }, elements_backlog());
+        persist<Waiting::for_elements>(waiter, [&] { return core_.take_exactly(sink, wanted); });
     sink.rethrow_failure();
     return {status == Status::ok ? wanted : 0, status};
   }
@@ -210,7 +235,7 @@ class BasicQueue {
   [[nodiscard]] std::default_sentinel_t end() const noexcept { return {}; }
 
   /// `for (T item : queue.items(wait))` gives each pop that Wait, and throws a StatusError if one
-  /// ends in `timeout` or `stopped`.
+  /// ends in `timeout` or `stopped`. After a stop it yields at most what was stored by then.
   [[nodiscard]] auto items(Wait wait) {
     return std::ranges::subrange(detail::PopIterator<BasicQueue>(*this, std::move(wait)), end());
   }
@@ -242,83 +267,73 @@ class BasicQueue {
   }
   /// The number stored. It may include pushes that have not yet returned.
   [[nodiscard]] std::size_t size() const noexcept { return core_.size(); }
+  [[nodiscard]] bool empty() const noexcept { return size() == 0; }
   [[nodiscard]] std::size_t capacity() const noexcept { return core_.capacity(); }
   /// Whether a pop is asleep just now. It is a hint, for diagnosis.
   [[nodiscard]] bool has_waiting_consumers() noexcept { return core_.elements().has_waiters(); }
 
- protected:
-  [[nodiscard]] const C& core() const noexcept { return core_; }
+  // For select(), coroutines and other ways to wait. See queue_concepts.hpp.
 
- private:
-  /// A push that a graceful close waits for.
-  class AdmittedPush {
+  /// A push that is waiting. close() lets it finish, and is not complete while it lives.
+  class PendingPush {
    public:
-    AdmittedPush(BasicQueue& queue, const Wait& wait) noexcept
-        : queue_(queue),
-          waiter_(wait, queue.core_.room(), queue.push_pace_),
-          admitted_(queue.gate_.admit()) {}
-    ~AdmittedPush() {
-      if (admitted_) queue_.gate_.leave();
+    PendingPush(PendingPush&& other) noexcept
+        : queue_(other.queue_), admitted_(std::exchange(other.admitted_, false)) {}
+    ~PendingPush() {
+      if (!admitted_) return;
+      queue_.gate_.leave();
       queue_.settle();
     }
-    AdmittedPush(const AdmittedPush&) = delete;
-    AdmittedPush& operator=(const AdmittedPush&) = delete;
 
-    /// Puts in 1 to `most` elements, and adds their number to `count`.
-    template <class Offer>
-    [[nodiscard]] Status put(Offer offer, std::size_t most, std::size_t& count) noexcept {
+    /// As the queue's, but not refused by a close() that came after begin_push().
+    [[nodiscard]] Status try_push(T&& value) noexcept(kNothrowPush) {
       if (!admitted_) return queue_.verdict();
-      const auto attempt = [&] {
-        const detail::Attempt made = queue_.core_.put(offer, most, detail::Pusher::admitted);
-        count += made.count;
-        return made.outcome;
-      };
-      return queue_.persist(waiter_, attempt, queue_.room_backlog());
+      const detail::MoveOffer<T> offer{std::addressof(value)};
+      return queue_.status_of(queue_.core_.put(offer, 1, Pusher::admitted).outcome, Status::full);
     }
 
    private:
+    friend BasicQueue;
+    explicit PendingPush(BasicQueue& queue) noexcept
+        : queue_(queue), admitted_(queue.gate_.admit()) {}
+
     BasicQueue& queue_;
-    detail::Waiter waiter_;
     bool admitted_;
   };
 
-  [[gnu::noinline]] Status wait_to_push(T& value, const Wait& wait) noexcept {
-    return push_array<detail::MoveOffer<T>>(std::addressof(value), 1, wait).status;
-  }
+  [[nodiscard]] PendingPush begin_push() noexcept { return PendingPush(*this); }
+  [[nodiscard]] Event& room_event() noexcept { return core_.room(); }
+  [[nodiscard]] Event& elements_event() noexcept { return core_.elements(); }
 
-  template <class Offer>
-  Transferred push_array(auto* elements, std::size_t size, const Wait& wait) noexcept {
-    Transferred pushed;
-    if (size == 0) return pushed;
-    AdmittedPush push(*this, wait);
-    while (pushed.count < size && pushed.status == Status::ok) {
-      pushed.status = push.put(Offer{elements + pushed.count}, size - pushed.count, pushed.count);
+ protected:
+  [[nodiscard]] C& core() noexcept { return core_; }
+  [[nodiscard]] const C& core() const noexcept { return core_; }
+
+ private:
+  enum class Waiting { for_room, for_elements };
+
+  /// A batch's attempt on the core, as an Operation.
+  template <Waiting kWaiting, class Try>
+  struct BatchOperation {
+    [[nodiscard]] Event& event() const noexcept {
+      return kWaiting == Waiting::for_room ? core.room() : core.elements();
     }
-    return pushed;
-  }
-
-  /// For elements that are not side by side, or whose making may throw, and so precedes the claim.
-  template <class Element, class Iterator>
-  Transferred push_each(Iterator next, auto end, const Wait& wait) {
-    Transferred pushed;
-    if (next == end) return pushed;
-    AdmittedPush push(*this, wait);
-    const auto put = [&](T&& element) {
-      return push.put(detail::MoveOffer<T>{std::addressof(element)}, 1, pushed.count);
-    };
-    for (; next != end; ++next) {
-      if constexpr (std::same_as<Element, T&&>) {
-        pushed.status = put(std::ranges::iter_move(next));
-      } else {
-        T element(static_cast<Element>(*next));
-        pushed.status = put(std::move(element));
-      }
-      if (pushed.status != Status::ok) break;
+    [[nodiscard]] std::size_t backlog() const noexcept {
+      return kWaiting == Waiting::for_room ? core.capacity() - core.size() : core.size();
     }
-    return pushed;
+
+    C& core;
+    Try attempt;
+  };
+
+  SLUICE_SLOW_PATH Status wait_to_push(T& value, const Wait& wait) noexcept(kNothrowPush) {
+    detail::GracefulPushOperation<BasicQueue, T&> push(*this, value);
+    push.begin_waiting();
+    detail::Waiter waiter(wait);
+    return persist(waiter, push);
   }
 
-  SLUICE_FAST_PATH detail::Outcome take_into(Result<T>& result, detail::Popper popper) noexcept {
+  SLUICE_FAST_PATH Outcome take_into(Result<T>& result, detail::Popper popper) noexcept {
     const auto sink = [&](T&& element) noexcept { result.emplace(std::move(element)); };
     return core_.take_one(sink, popper);
   }
@@ -327,13 +342,12 @@ class BasicQueue {
     std::construct_at(std::addressof(empty), status);
   }
 
-  [[gnu::noinline]] Result<T> wait_to_pop(const Wait& wait) noexcept {
-    Result<T> result(Status::empty);
-    detail::Waiter waiter(wait, core_.elements(), pop_pace_);
-    const auto attempt = [&] { return take_into(result, detail::Popper::polling); };
-    const Status status = persist(waiter, attempt, elements_backlog());
-    if (status != Status::ok) fail(result, status);
-    return result;
+  SLUICE_SLOW_PATH Result<T> wait_to_pop(const Wait& wait) noexcept {
+    detail::PopOperation pop(*this);
+    detail::Waiter waiter(wait);
+    const Status status = persist(waiter, pop);
+    if (status == Status::ok) return pop.result();
+    return Result<T>(status);
   }
 
   /// How many of `wanted` to claim at once, so that an exception can cost one at most.
@@ -345,51 +359,62 @@ class BasicQueue {
     return std::clamp<std::size_t>(sink.sure_room(), 1, wanted);
   }
 
-  detail::Outcome take_some(detail::Sink<T> auto& sink, std::size_t most,
-                            std::size_t& count) noexcept {
-    const detail::Attempt made = core_.take(sink, most);
+  static Outcome count_in(std::size_t& count, detail::Attempt made) noexcept {
     count += made.count;
     return made.outcome;
+  }
+
+  /// `count` of the `most` have been taken already.
+  Transferred take_what_is_there(auto& sink, std::size_t count, std::size_t most) {
+    Outcome outcome = Outcome::ok;
+    while (count < most && outcome == Outcome::ok) {
+      outcome = count_in(count, core_.take(sink, safe_step(sink, most - count)));
+      sink.rethrow_failure();
+    }
+    return {count, count != 0 ? Status::ok : status_of(outcome, Status::empty)};
+  }
+
+  /// Takes 1 to `most`, and adds their number to `count`.
+  Status wait_to_take(detail::Waiter& waiter, auto& sink, std::size_t most, std::size_t& count) {
+    const std::size_t step = safe_step(sink, most);
+    const Status status = persist<Waiting::for_elements>(
+        waiter, [&] { return count_in(count, core_.take(sink, step)); });
+    sink.rethrow_failure();
+    return status;
   }
 
   template <class Output>
   Transferred pop_as_they_come(Output output, std::size_t wanted, const Wait& wait) {
     detail::OutputSink<T, Output> sink(std::move(output));
-    detail::Waiter waiter(wait, core_.elements(), pop_pace_);
+    detail::Waiter waiter(wait);
     Transferred taken;
     while (taken.count < wanted && taken.status == Status::ok) {
-      const std::size_t step = safe_step(sink, wanted - taken.count);
-      taken.status =
-          persist(waiter, [&] { return take_some(sink, step, taken.count); }, elements_backlog());
-      sink.rethrow_failure();
+      taken.status = wait_to_take(waiter, sink, wanted - taken.count, taken.count);
     }
     return taken;
   }
 
-  [[nodiscard]] auto room_backlog() const noexcept {
-    return [this](std::size_t count) { return size() + count <= capacity(); };
-  }
-  [[nodiscard]] auto elements_backlog() const noexcept {
-    return [this](std::size_t count) { return core_.seems_to_have_elements(count); };
-  }
-
   /// Tries once, and then for as long as the Wait allows.
-  Status persist(detail::Waiter& waiter, const auto& attempt, const auto& backlog) noexcept {
-    const detail::Outcome first = attempt();
-    if (first == detail::Outcome::ok) return Status::ok;
-    const Status status =
-        first == detail::Outcome::ended ? Status::closed : waiter.retry(attempt, backlog);
+  Status persist(detail::Waiter& waiter, detail::Operation auto& operation) {
+    const Outcome first = operation.attempt();
+    if (first == Outcome::ok) return Status::ok;
+    const Status status = first == Outcome::ended ? Status::closed : waiter.retry(operation);
     return status == Status::closed ? verdict() : status;
   }
+  template <Waiting kWaiting, class Try>
+  Status persist(detail::Waiter& waiter, Try attempt) {
+    BatchOperation<kWaiting, Try> operation{core_, attempt};
+    return persist(waiter, operation);
+  }
 
-  Status status_of(detail::Outcome outcome, Status if_blocked) noexcept {
-    if (outcome == detail::Outcome::ok) [[likely]]
+  Status status_of(Outcome outcome, Status if_blocked) noexcept {
+    if (outcome == Outcome::ok) [[likely]]
       return Status::ok;
-    return outcome == detail::Outcome::ended ? verdict() : if_blocked;
+    return outcome == Outcome::ended ? verdict() : if_blocked;
   }
 
   /// Why a call was refused. The core catches up afterwards, so it is at least that far (G3).
-  [[gnu::cold, gnu::noinline]] Status verdict() noexcept {
+  SLUICE_COLD_PATH Status verdict() noexcept {
     const Status status = gate_.verdict();
     settle();
     return status;
@@ -399,16 +424,14 @@ class BasicQueue {
   void settle() noexcept {
     const detail::Closure due = gate_.due();
     if (due == detail::Closure::open) return;
-    if (core_.closure() < due) core_.shut(due);
-    if (due == detail::Closure::sealed) {
-      core_.room().notify_all();
-      core_.elements().notify_all();
-    }
+    const bool was_behind = core_.closure() < due;
+    if (was_behind) core_.shut(due);
+    // Closing concerns only a select() that waits to push, and so is announced once.
+    if (was_behind || due == detail::Closure::sealed) core_.room().notify_all();
+    if (due == detail::Closure::sealed) core_.elements().notify_all();
   }
 
   C core_;
-  detail::Pace push_pace_{core_.capacity()};
-  detail::Pace pop_pace_{core_.capacity()};
   alignas(platform::kCacheLine) detail::CloseGate gate_;
 };
 

@@ -17,7 +17,7 @@
 #include <sluice/detail/runners/named_thread.hpp>
 #include <sluice/detail/util/finally.hpp>
 #include <sluice/detail/util/unique_function.hpp>
-#include <sluice/detail/wait/event_count.hpp>
+#include <sluice/detail/wait/waiter.hpp>
 #include <sluice/exception_types.hpp>
 #include <sluice/platform/platform.hpp>
 #include <sluice/wait.hpp>
@@ -74,8 +74,9 @@ class Coordinator {
 
   /// Wait-free: one load.
   [[nodiscard]] bool should_stop() const noexcept {
-    // [stop] acquire: pairs with stop(); the error behind the stop is visible (C1).
-    return stopping_.load(std::memory_order_acquire);
+    // [stop] seq_cst: pairs with stop(). Its error is visible (C1), and a waiter sees it or is
+    // woken.
+    return stopping_.load(std::memory_order_seq_cst);
   }
 
   /// Asks every thread to stop, and runs the token's callbacks. The first error is kept, even if a
@@ -164,7 +165,7 @@ class Coordinator {
   platform::Atomic<bool> stopping_{false};
   detail::FirstError error_;
   std::stop_source source_;
-  mutable detail::EventCount changed_;  // A stop was requested, or a thread ended.
+  mutable detail::Event changed_;  // A stop was requested, or a thread ended.
 
   mutable platform::Mutex mutex_;
   platform::Plain<std::vector<ThreadHandle>> threads_;
@@ -191,16 +192,7 @@ inline Coordinator::ThreadHandle Coordinator::thread_at(std::size_t index) const
 
 template <class Condition>
 bool Coordinator::await(const Wait& wait, Condition holds) const {
-  const platform::TimePoint deadline = wait.deadline();
-  const auto wake = [this]() noexcept { changed_.interrupt(); };
-  const platform::StopCallback<decltype(wake)> on_stop(wait.stop_token(), wake);
-  for (;;) {
-    const detail::EventCount::Arrival arrival(changed_);
-    if (holds()) return true;
-    if (wait.stop_token().stop_requested()) return false;
-    if (platform::has_passed(deadline)) return false;
-    arrival.sleep(deadline);
-  }
+  return detail::Waiter(wait, detail::Event::Wake::always).await(changed_, holds) == Status::ok;
 }
 
 inline bool Coordinator::keep(const std::exception_ptr& error) noexcept {
@@ -211,10 +203,10 @@ inline bool Coordinator::keep(const std::exception_ptr& error) noexcept {
 }
 
 inline void Coordinator::stop() noexcept {
-  // [stop] release: pairs with should_stop(). An exchange, so that a later plain stop does not cut
+  // [stop] seq_cst: pairs with should_stop(). An exchange, so that a later plain stop does not cut
   // its readers off from this one's error (C1).
-  if (stopping_.exchange(true, std::memory_order_release)) return;
-  changed_.interrupt();
+  if (stopping_.exchange(true, std::memory_order_seq_cst)) return;
+  changed_.notify_all();
   platform::request_stop(source_);
 }
 
@@ -264,7 +256,7 @@ inline Coordinator::ThreadHandle Coordinator::start_thread(std::string name,
         body = {};  // Its destructor may be slow, and so belongs within the grace period.
         detail::NamedThread::require_owners();
         self->mark_ended();
-        changed_.interrupt();
+        changed_.notify_all();
       });
       const std::exception_ptr error = detail::exception_from(body);
       detail::NamedThread::require_owners();

@@ -1,6 +1,9 @@
 #pragma once
 
+#include <concepts>
 #include <cstddef>
+#include <functional>
+#include <optional>
 #include <ranges>
 #include <utility>
 
@@ -22,6 +25,31 @@ class FifoQueue : public BasicQueue<detail::Ring<T>> {
   explicit FifoQueue(std::size_t capacity)
       : BasicQueue<detail::Ring<T>>(std::in_place,
                                     detail::RingShape::for_capacity(capacity, sizeof(T))) {}
+
+  /// Adds `value`. While the queue is full, it first drops the oldest element, and gives that to
+  /// `on_drop`. It never waits.
+  ///
+  /// Returns:    `ok`, `closed` or `cancelled`; or `full` if suspended threads hold all the
+  /// capacity.
+  ///             Only `ok` moves from `value`.
+  /// Progress:   lock-free.
+  /// Exceptions: those of `on_drop` and of `T`'s copy. `value` has then not been added.
+  template <std::invocable<T&&> OnDrop = detail::Discard>
+  [[nodiscard]] Status push_overwrite(T&& value, OnDrop&& on_drop = {}) {
+    for (;;) {
+      // NOLINTNEXTLINE(bugprone-use-after-move): a refused value is untouched
+      if (const Status status = this->try_push(std::move(value)); status != Status::full)
+        return status;
+      std::optional<T> oldest;
+      const auto keep = [&](T&& element) noexcept { oldest.emplace(std::move(element)); };
+      if (this->core().take_if_full(keep) == detail::Outcome::ended) return Status::full;
+      if (oldest) std::invoke(on_drop, *std::move(oldest));
+    }
+  }
+  template <std::invocable<T&&> OnDrop = detail::Discard>
+  [[nodiscard]] Status push_overwrite(const T& value, OnDrop&& on_drop = {}) {
+    return push_overwrite(T(value), on_drop);
+  }
 };
 
 }  // namespace sluice

@@ -3,13 +3,63 @@
 #include <cstddef>
 #include <exception>
 #include <iterator>
+#include <limits>
 #include <optional>
+#include <stop_token>
 #include <utility>
 
+#include <sluice/platform/platform.hpp>
+#include <sluice/queue_concepts.hpp>
 #include <sluice/status.hpp>
 #include <sluice/wait.hpp>
 
 namespace sluice::detail {
+
+/// Counts down what a queue held when a stop was requested.
+template <class Queue>
+class StopAllowance {
+ public:
+  StopAllowance() = default;
+  /// The new one begins to watch again when it is next asked.
+  StopAllowance(StopAllowance&& other) noexcept { *this = std::move(other); }
+  StopAllowance& operator=(StopAllowance&& other) noexcept {
+    on_stop_.reset();
+    other.on_stop_.reset();
+    left_.store(other.left_.load(std::memory_order_relaxed), std::memory_order_relaxed);
+    return *this;
+  }
+
+  /// Whether another element may be taken.
+  [[nodiscard]] bool spend(const Queue& queue, const std::stop_token& token) noexcept {
+    if (!token.stop_possible()) return true;
+    const Count count{*this, queue};
+    if (!on_stop_) on_stop_.emplace(token, count);
+    if (!token.stop_requested()) return true;
+    count();  // The callback may be yet to run.
+    const std::size_t left = left_.load(std::memory_order_relaxed);
+    if (left != 0) left_.store(left - 1, std::memory_order_relaxed);
+    return left != 0;
+  }
+
+ private:
+  static constexpr std::size_t kUnknown = std::numeric_limits<std::size_t>::max();
+
+  struct Count {
+    StopAllowance& allowance;
+    const Queue& queue;
+
+    void operator()() const noexcept {
+      std::size_t unknown = kUnknown;
+      if (allowance.left_.load(std::memory_order_relaxed) != unknown) return;
+      std::size_t stored = 0;
+      if constexpr (requires { queue.size(); }) stored = queue.size();
+      allowance.left_.compare_exchange_strong(unknown, stored, std::memory_order_relaxed);
+    }
+  };
+
+  platform::Atomic<std::size_t> left_{kUnknown};
+  std::optional<platform::StopCallback<Count>> on_stop_;
+};
 
 /// Pops until a queue is closed, and throws at any other end. It pops only when asked for an
 /// element or about the end, so a loop that stops early has taken nothing it did not see.
@@ -26,6 +76,7 @@ class PopIterator {
     if (this != &other) {  // By hand, because elements need not be assignable.
       queue_ = other.queue_;
       wait_ = std::move(other.wait_);
+      allowance_ = std::move(other.allowance_);
       current_.reset();
       if (other.current_) current_.emplace(*std::move(other.current_));
     }
@@ -44,9 +95,19 @@ class PopIterator {
   [[nodiscard]] bool operator==(std::default_sentinel_t /*end*/) const { return !fetch(); }
 
  private:
+  [[nodiscard]] Result<value_type> pop() const {
+    if (allowance_.spend(*queue_, wait_.stop_token())) return queue_->pop(wait_);
+    // A stop must not hide how the queue has ended.
+    if constexpr (ClosableQueue<Queue> && PopQueue<Queue>) {
+      if (queue_->is_cancelled()) return Result<value_type>(Status::cancelled);
+      if (queue_->is_closed() && queue_->size() == 0) return queue_->pop(wait_);
+    }
+    return Result<value_type>(Status::stopped);
+  }
+
   std::optional<value_type>& fetch() const {
     if (current_) return current_;
-    if (Result<value_type> next = queue_->pop(wait_)) {
+    if (Result<value_type> next = pop()) {
       current_.emplace(*std::move(next));
     } else if (next.status() != Status::closed) {
       const std::exception_ptr cause =
@@ -59,6 +120,7 @@ class PopIterator {
 
   Queue* queue_;
   Wait wait_;
+  mutable StopAllowance<Queue> allowance_;
   mutable std::optional<value_type> current_;
 };
 

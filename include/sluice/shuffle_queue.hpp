@@ -33,6 +33,8 @@ struct ShuffleOptions {
 template <class T>
 class ShuffleQueue : public BasicQueue<detail::ShuffleCore<T>> {
  public:
+  using Options = ShuffleOptions;
+
   /// Throws std::invalid_argument, naming the option at fault.
   explicit ShuffleQueue(const ShuffleOptions& options)
       : ShuffleQueue(detail::ShuffleShape::checked(options.capacity, options.min_after_dequeue,

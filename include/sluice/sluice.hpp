@@ -1,15 +1,20 @@
 #pragma once
 
-// All of the `sluice` library. Record files are in <sluice/records/...>, a library of their own.
+// All of the `sluice` library, but for asio.hpp and pollable.hpp, which not every system has.
+// Record files are in <sluice/records/...>, a library of their own.
 
+#include <sluice/async.hpp>
+#include <sluice/channel.hpp>
 #include <sluice/collections.hpp>
 #include <sluice/coordinator.hpp>
 #include <sluice/critical_section.hpp>
 #include <sluice/fifo_queue.hpp>
 #include <sluice/guarded.hpp>
 #include <sluice/input/input.hpp>
+#include <sluice/queue_concepts.hpp>
 #include <sluice/queue_runner.hpp>
 #include <sluice/runner_collection.hpp>
+#include <sluice/select.hpp>
 #include <sluice/shuffle_queue.hpp>
 #include <sluice/status.hpp>
 #include <sluice/version.hpp>

@@ -1,11 +1,15 @@
 #include <array>
 #include <bit>
+#include <cerrno>
 #include <cstring>
 #include <ctime>
 #include <random>
+#include <system_error>
 
 #include <linux/futex.h>
 #include <linux/membarrier.h>
+#include <sys/eventfd.h>
+#include <sys/mman.h>
 #include <sys/syscall.h>
 #include <unistd.h>
 
@@ -80,9 +84,36 @@ void park(Atomic<std::uint32_t>& word, std::uint32_t expected, TimePoint deadlin
           deadline == kNever ? nullptr : &until, nullptr, FUTEX_BITSET_MATCH_ANY);
 }
 
-unsigned unpark(Atomic<std::uint32_t>* word, unsigned count) noexcept {
-  const long woken = syscall(SYS_futex, word, FUTEX_WAKE_PRIVATE, count, nullptr, nullptr, 0);
-  return woken > 0 ? static_cast<unsigned>(woken) : 0;
+void unpark(Atomic<std::uint32_t>* word, unsigned count) noexcept {
+  syscall(SYS_futex, word, FUTEX_WAKE_PRIVATE, count, nullptr, nullptr, 0);
+}
+
+void* map_pages(std::size_t bytes) noexcept {
+  void* const pages =
+      mmap(nullptr, bytes, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+  return pages == MAP_FAILED ? nullptr : pages;
+}
+
+void unmap_pages(void* pages, std::size_t bytes) noexcept { munmap(pages, bytes); }
+
+// By syscall(), as read(), write() and close() could act on a pthread_cancel() inside a push or a
+// pop.
+
+Descriptor::Descriptor() : fd_(eventfd(0, EFD_CLOEXEC | EFD_NONBLOCK)) {
+  if (fd_ < 0) throw std::system_error(errno, std::generic_category(), "sluice: eventfd");
+}
+
+Descriptor::~Descriptor() { syscall(SYS_close, fd_); }
+
+void Descriptor::signal() const noexcept {
+  const std::uint64_t one = 1;
+  syscall(SYS_write, fd_, &one, sizeof one);
+}
+
+std::uint64_t Descriptor::drain() const noexcept {
+  std::uint64_t signals = 0;
+  syscall(SYS_read, fd_, &signals, sizeof signals);
+  return signals;
 }
 
 std::uint64_t fresh_seed() {

@@ -261,10 +261,4 @@ void ShuffleRing::predict(Draw& upcoming) const noexcept {
   }
 }
 
-bool ShuffleRing::seems_to_have_elements(std::size_t count) const noexcept {
-  const std::size_t depth = floor_ + count;
-  if (count == 0 || depth > capacity_) return count == 0;
-  return holds(laps_.after(load_head().place(), static_cast<std::uint32_t>(depth - 1)));
-}
-
 }  // namespace sluice::detail

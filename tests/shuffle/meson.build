@@ -5,7 +5,6 @@ properties += files('properties.cpp')
 test('shuffle_steps_test',
   executable('shuffle_steps_test', 'steps_test.cpp',
     '../../src/shuffle/shuffle_ring.cpp',
-    '../../src/wait/event_count.cpp',
     '../../src/shuffle/slot_shards.cpp',
     '../../src/platform/native.cpp',
     cpp_args: '-DSLUICE_PLATFORM_BACKEND="shuffle/counting_backend.hpp"',

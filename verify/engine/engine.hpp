@@ -49,6 +49,10 @@ void note(const char* text, std::uint64_t value, Where at = Where::current());
 /// Counts schedules from 1, so that state which outlives one can tell when it is out of date.
 [[nodiscard]] std::uint64_t this_schedule();
 
+/// Has the model's own thread call these before and after the model. Returns true, to initialise a
+/// static with.
+bool around_each_schedule(void (*before)(), void (*after)());
+
 /// Lets other threads run, or freezes this one. Every atomic operation begins with a step.
 void step();
 /// A step by a thread that is waiting for another.

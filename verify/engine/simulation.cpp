@@ -9,6 +9,7 @@
 #include <ostream>
 #include <string>
 #include <utility>
+#include <vector>
 
 #include <sys/time.h>
 
@@ -119,9 +120,23 @@ void run_to_the_end(const std::function<void()>& body) {
   }
 }
 
+struct Fixture {
+  void (*before)();
+  void (*after)();
+};
+
+std::vector<Fixture>& fixtures() {
+  static std::vector<Fixture> all;
+  return all;
+}
+
 struct Simulation : rl::test_suite<Simulation, 1> {
   static constexpr rl::thread_id_t dynamic_thread_count = kMaxThreads - 1;
-  static void thread(unsigned) { run_to_the_end(run.exploration->model); }
+  static void thread(unsigned) {
+    for (const Fixture& fixture : fixtures()) fixture.before();
+    run_to_the_end(run.exploration->model);
+    for (const Fixture& fixture : fixtures()) fixture.after();
+  }
 };
 
 Verdict verdict_of(rl::test_result_e result) {
@@ -163,6 +178,11 @@ void explore(const Exploration& exploration, Findings& findings) {
 }
 
 std::span<const Event> last_history() { return journal.events(); }
+
+bool around_each_schedule(void (*before)(), void (*after)()) {
+  fixtures().push_back({before, after});
+  return true;
+}
 
 unsigned choose(unsigned count) { return run.search->choose(count); }
 bool one_in(unsigned odds) { return run.search->one_in(odds); }

@@ -79,6 +79,21 @@ template <class T>
   return array;
 }
 
+/// Zeroed pages straight from the system, or null. Unlike malloc() it waits for no suspended
+/// thread.
+[[nodiscard]] void* map_pages(std::size_t bytes) noexcept;
+void unmap_pages(void* pages, std::size_t bytes) noexcept;
+
+/// For a `T` that starts as all zeros and needs no destructor.
+template <class T>
+[[nodiscard]] T* map_array(std::size_t size) noexcept {
+  return static_cast<T*>(map_pages(size * sizeof(T)));
+}
+template <class T>
+void unmap_array(T* array, std::size_t size) noexcept {
+  unmap_pages(array, size * sizeof(T));
+}
+
 // Of two threads that each store, fence and then load, at least one sees the other's store. Either
 // both call fence(), or one calls fence_all_threads() and the other only compiler_fence(). No fence
 // hands over data, so ThreadSanitizer need not see them.
@@ -124,9 +139,28 @@ inline void pause(unsigned times = 1) noexcept {
 void park(Atomic<std::uint32_t>& word, std::uint32_t expected,
           TimePoint deadline = kNever) noexcept;
 
-/// Wakes up to `count` threads parked on `word` and says how many there were. Only the address is
-/// used, so the word may have been destroyed.
-unsigned unpark(Atomic<std::uint32_t>* word, unsigned count) noexcept;
+/// Wakes up to `count` threads parked on `word`. Only the address is used, so the word may have
+/// been destroyed.
+void unpark(Atomic<std::uint32_t>* word, unsigned count) noexcept;
+
+/// A file descriptor that is readable from a signal() until the next drain(). Only on POSIX
+/// systems.
+class Descriptor {
+ public:
+  /// Throws std::system_error.
+  Descriptor();
+  ~Descriptor();
+  Descriptor(const Descriptor&) = delete;
+  Descriptor& operator=(const Descriptor&) = delete;
+
+  [[nodiscard]] int fd() const noexcept { return fd_; }
+  void signal() const noexcept;
+  /// Returns how many signals that was.
+  [[nodiscard]] std::uint64_t drain() const noexcept;
+
+ private:
+  int fd_;
+};
 
 /// Happens before the token's callbacks, even those that are registered later.
 inline void request_stop(std::stop_source& source) noexcept { source.request_stop(); }
@@ -149,6 +183,15 @@ template <class T>
   requires std::is_trivially_destructible_v<T>
 [[nodiscard]] T& per_thread() noexcept {
   static constinit thread_local T instance{};
+  return instance;
+}
+
+/// A `T` that is ready before the program starts and is never destroyed. A shared object may have
+/// one of its own.
+template <class T>
+  requires std::is_trivially_destructible_v<T>
+[[nodiscard]] T& immortal() noexcept {
+  static constinit T instance{};
   return instance;
 }
 

@@ -50,7 +50,8 @@ SLUICE_MODEL(rejects_relying_on_a_wake_up_to_order_memory, .bound = 0,
       [&] {
         data.write() = 1;
         word.store(1, relaxed);
-        woken = platform::unpark(&word, 1) == 1;
+        step();
+        woken = wake(&word, 1) == 1;
       },
   });
 }

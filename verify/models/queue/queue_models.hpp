@@ -323,7 +323,7 @@ bool add_queue_models(unsigned slack = 0, Where at = Where::current()) {
   SLUICE_ADD(a_batch_pop_wakes_a_producer_for_each_slot, 2, {"sleep"});
   SLUICE_ADD(a_pop_that_gives_up_swallows_no_wake_up, 2, {"timeout", "stopped"});
   SLUICE_ADD(a_push_that_times_out_keeps_its_value_and_no_wake_up, 2, {"timeout"});
-  SLUICE_ADD(a_stop_token_releases_only_its_own_waiter, 2, {"interrupt"});
+  SLUICE_ADD(a_stop_token_releases_only_its_own_waiter, 2, {"sleep"});
   SLUICE_ADD(pop_exactly_takes_all_or_nothing_and_holds_up_nobody, 2, {"all", "nothing"});
   SLUICE_ADD(a_push_before_close_is_delivered_before_the_end, 3, {"sleep"});
   SLUICE_ADD(a_push_racing_close_is_delivered_or_refused, 2, {});

@@ -113,7 +113,7 @@ SLUICE_MODEL(stale_loads_do_not_hide_a_slot_that_has_been_freed, .random = 500, 
   if (one_in(2)) platform::refuse_to_fence_all_threads();
   detail::SlotShards shards(1, 1);
   detail::Shortage shortage;
-  detail::EventCount room;
+  detail::Event room;
   const auto claim = [&] { return shortage.claim([&] { return shards.claim(1, 0); }); };
   SLUICE_EXPECT(!claim().empty());
   bool has_freed = false;  // Orders the two calls in time, and in no other way.

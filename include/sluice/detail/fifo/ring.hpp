@@ -102,17 +102,26 @@ class Ring {
     return Outcome::ok;
   }
 
+  /// Takes the oldest element, but only while the queue is full. `blocked` means that it is not,
+  /// and `ended` that it is full of nothing but other calls' slots.
+  [[nodiscard]] Outcome take_if_full(Sink<T> auto&& sink) noexcept {
+    const bool short_of_slots = shortage_.is_confirmed();
+    const SlotRun run = runs_.claim_oldest_of(short_of_slots ? 1 : capacity());
+    if (run.empty())
+      return short_of_slots && shortage_.is_confirmed() ? Outcome::ended : Outcome::blocked;
+    room_.notify(1);
+    drain(run, sink);
+    return Outcome::ok;
+  }
+
   void shut(Closure closure) noexcept {
     if (closure == Closure::sealed) runs_.seal();
     closure_.advance_to(closure);
   }
   [[nodiscard]] Closure closure() const noexcept { return closure_.get(); }
 
-  [[nodiscard]] EventCount& room() noexcept { return room_; }
-  [[nodiscard]] EventCount& elements() noexcept { return elements_; }
-  [[nodiscard]] bool seems_to_have_elements(std::size_t count) const noexcept {
-    return runs_.seems_to_hold(count);
-  }
+  [[nodiscard]] Event& room() noexcept { return room_; }
+  [[nodiscard]] Event& elements() noexcept { return elements_; }
 
   [[nodiscard]] std::size_t size() const noexcept { return runs_.size(); }
   [[nodiscard]] std::size_t capacity() const noexcept { return runs_.capacity(); }
@@ -161,10 +170,10 @@ class Ring {
   std::size_t longest_run_;
   ClosureFlag closure_;
   Shortage shortage_;
-  EventCount room_;
-  EventCount elements_;
   SlotPool pool_;
   RunRing runs_;
+  alignas(platform::kCacheLine) Event room_{capacity()};
+  Event elements_{capacity()};
 };
 
 }  // namespace sluice::detail

@@ -184,6 +184,17 @@ class RunRing {
     }
   }
 
+  /// Claims one element, unless fewer than `count` are stored.
+  [[nodiscard]] SlotRun claim_oldest_of(std::size_t count) noexcept {
+    for (Backoff backoff;; backoff.wait()) {
+      const RunPlace head = load_head();
+      if (distance(ticket_of(head), find_end().ticket) < count) return {};
+      RunPlace next = head;
+      const SlotRun run = gather(next, 1);
+      if (!run.empty() && move_head(head, next)) return run;
+    }
+  }
+
   /// Claims all `count` elements or none. Finding too few costs O(1), and a look that loses them to
   /// another pop leaves its work to the next.
   [[nodiscard]] Outcome claim_exactly(std::size_t count, Chain& chain) noexcept {
@@ -218,11 +229,6 @@ class RunRing {
       const Ticket end = find_end().ticket;
       if (load_head() == head) return distance(ticket_of(head), end);
     }
-  }
-  [[nodiscard]] bool seems_to_hold(std::size_t count) const noexcept {
-    const RunPlace head{head_.load(std::memory_order_relaxed)};
-    const Ticket wanted = laps_.after(ticket_of(head), std::min(count, capacity_));
-    return !before(tail_.load(std::memory_order_relaxed), wanted);
   }
   [[nodiscard]] std::size_t capacity() const noexcept { return capacity_; }
 

@@ -10,8 +10,8 @@
 #include <utility>
 
 #include <sluice/detail/queue/closure.hpp>
-#include <sluice/detail/wait/event_count.hpp>
-#include <sluice/detail/wait/outcome.hpp>
+#include <sluice/detail/wait/event.hpp>
+#include <sluice/detail/wait/operation.hpp>
 #include <sluice/platform/platform.hpp>
 
 namespace sluice::detail {
@@ -58,6 +58,10 @@ struct CopyOffer {
 template <class S, class T>
 concept Sink = std::is_nothrow_invocable_v<S&, T&&>;
 
+struct Discard {
+  void operator()(auto&& /*element*/) const noexcept {}
+};
+
 /// Fills adjacent cells from the front of an offer.
 template <class T>
 SLUICE_FAST_PATH inline void store_run(auto offer, platform::Cell<T>* cells,
@@ -94,10 +98,8 @@ concept Core = requires(C core, const C view, MoveOffer<T> offer, void (&sink)(T
   core.shut(closure);
   { view.closure() } -> std::same_as<Closure>;
 
-  { core.room() } -> std::same_as<EventCount&>;
-  { core.elements() } -> std::same_as<EventCount&>;
-  // A cheap guess for spinning consumers, which disturbs the producers as little as it can.
-  { view.seems_to_have_elements(n) } -> std::same_as<bool>;
+  { core.room() } -> std::same_as<Event&>;
+  { core.elements() } -> std::same_as<Event&>;
 
   { view.size() } -> std::same_as<std::size_t>;
   { view.capacity() } -> std::same_as<std::size_t>;

@@ -4,7 +4,7 @@
 #include <cstdint>
 #include <type_traits>
 
-#include <sluice/detail/wait/event_count.hpp>
+#include <sluice/detail/wait/event.hpp>
 #include <sluice/platform/platform.hpp>
 
 namespace sluice::detail {
@@ -30,8 +30,7 @@ class Shortage {
   /// that is free throughout. Lock-free, and O(1) for as long as the shortage lasts.
   template <std::invocable Search>
   [[nodiscard]] std::invoke_result_t<Search> claim(Search search) noexcept {
-    // [shortage] seq_cst: pairs with relieve(), so that a waiting push sees its end or is woken.
-    while ((state_.load(std::memory_order_seq_cst) & kConfirmed) == 0) {
+    while (!is_confirmed()) {
       if (const auto slots = search(); !slots.empty()) return slots;
 
       // [shortage] seq_cst: sees the slots of every release that has changed the version.
@@ -45,8 +44,13 @@ class Shortage {
     return {};
   }
 
+  [[nodiscard]] bool is_confirmed(platform::Caller = {}) const noexcept {
+    // [shortage] seq_cst: pairs with relieve(), so that a waiting push sees its end or is woken.
+    return (state_.load(std::memory_order_seq_cst) & kConfirmed) != 0;
+  }
+
   /// For after the write that frees a slot.
-  SLUICE_FAST_PATH void note_release(EventCount& room) noexcept {
+  SLUICE_FAST_PATH void note_release(Event& room) noexcept {
     platform::compiler_fence();
     if ((state_.load(std::memory_order_relaxed) & (kSuspected | kUnaided)) != 0) [[unlikely]]
       relieve(room);
@@ -59,7 +63,7 @@ class Shortage {
   static constexpr State kUnaided = 1U << 2;
   static constexpr State kOneVersion = 1U << 3;
 
-  SLUICE_COLD_PATH void relieve(EventCount& room) noexcept {
+  SLUICE_COLD_PATH void relieve(Event& room) noexcept {
     platform::fence();  // H3
     State state = state_.load(std::memory_order_relaxed);
     if ((state & kSuspected) == 0) return;

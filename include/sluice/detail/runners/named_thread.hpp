@@ -43,9 +43,13 @@ class NamedThread : public std::enable_shared_from_this<NamedThread> {
 
   [[nodiscard]] bool is_current() const noexcept { return current() == this; }
 
-  /// The thread's word that join() would not wait long. Only join() orders memory.
-  void mark_ended() noexcept { ended_.store(true, std::memory_order_relaxed); }
-  [[nodiscard]] bool has_ended() const noexcept { return ended_.load(std::memory_order_relaxed); }
+  /// The thread's word that join() would not wait long.
+  void mark_ended() noexcept {
+    ended_.store(true, std::memory_order_seq_cst);  // [ended] a joiner sees this or is woken.
+  }
+  [[nodiscard]] bool has_ended() const noexcept {
+    return ended_.load(std::memory_order_seq_cst);  // [ended]
+  }
 
   [[nodiscard]] const std::string& name() const noexcept { return name_; }
 

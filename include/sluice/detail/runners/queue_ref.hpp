@@ -1,25 +1,12 @@
 #pragma once
 
-#include <concepts>
 #include <exception>
 #include <optional>
 
 #include <sluice/detail/runners/queue_identity.hpp>
+#include <sluice/queue_concepts.hpp>
 
-namespace sluice {
-
-/// What a QueueRunner needs of its queue. Any thread may make these calls, at any time, more than
-/// once; none of them blocks or throws. cancel() releases the pushes that are waiting.
-template <class Queue>
-concept ClosableQueue = requires(Queue& queue, std::exception_ptr cause) {
-  queue.close();
-  queue.cancel(cause);
-  { queue.is_closed() } -> std::convertible_to<bool>;
-  { queue.is_cancelled() } -> std::convertible_to<bool>;
-  { queue.cause() } -> std::convertible_to<std::exception_ptr>;
-};
-
-namespace detail {
+namespace sluice::detail {
 
 /// A ClosableQueue with its type erased.
 class QueueRef {
@@ -59,5 +46,4 @@ class QueueRefTo final : public QueueRef {
   Queue& queue_;
 };
 
-}  // namespace detail
-}  // namespace sluice
+}  // namespace sluice::detail

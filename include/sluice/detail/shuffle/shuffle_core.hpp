@@ -93,11 +93,8 @@ class ShuffleCore {
   void shut(Closure closure) noexcept { ring_.shut(closure); }
   [[nodiscard]] Closure closure() const noexcept { return ring_.closure(); }
 
-  [[nodiscard]] EventCount& room() noexcept { return ring_.room(); }
-  [[nodiscard]] EventCount& elements() noexcept { return ring_.elements(); }
-  [[nodiscard]] bool seems_to_have_elements(std::size_t count) const noexcept {
-    return ring_.seems_to_have_elements(count);
-  }
+  [[nodiscard]] Event& room() noexcept { return ring_.room(); }
+  [[nodiscard]] Event& elements() noexcept { return ring_.elements(); }
 
   [[nodiscard]] std::size_t size() const noexcept { return ring_.size(); }
   [[nodiscard]] std::size_t capacity() const noexcept { return ring_.capacity(); }

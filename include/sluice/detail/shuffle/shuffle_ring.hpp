@@ -12,7 +12,7 @@
 #include <sluice/detail/shuffle/slot_shards.hpp>
 #include <sluice/detail/util/aligned_array.hpp>
 #include <sluice/detail/util/random.hpp>
-#include <sluice/detail/wait/event_count.hpp>
+#include <sluice/detail/wait/event.hpp>
 #include <sluice/platform/platform.hpp>
 
 namespace sluice::detail {
@@ -129,9 +129,8 @@ class ShuffleRing {
   void shut(Closure closure) noexcept;
   [[nodiscard]] Closure closure() const noexcept { return load_tail().closure(); }
 
-  [[nodiscard]] EventCount& room() noexcept { return room_; }
-  [[nodiscard]] EventCount& elements() noexcept { return elements_; }
-  [[nodiscard]] bool seems_to_have_elements(std::size_t count) const noexcept;
+  [[nodiscard]] Event& room() noexcept { return room_; }
+  [[nodiscard]] Event& elements() noexcept { return elements_; }
 
   [[nodiscard]] std::size_t size() const noexcept { return snapshot().size(); }
   [[nodiscard]] std::size_t capacity() const noexcept { return capacity_; }
@@ -265,8 +264,8 @@ class ShuffleRing {
   platform::Atomic<std::uint64_t> finished_;
   StampedWord reserved_;  // As of the latest pop that changed it and is finished.
 
-  alignas(platform::kCacheLine) EventCount room_;
-  alignas(platform::kCacheLine) EventCount elements_;
+  alignas(platform::kCacheLine) Event room_{capacity_};
+  Event elements_{capacity_ - floor_};
 };
 
 }  // namespace sluice::detail

@@ -1,67 +1,155 @@
 #pragma once
 
+#include <concepts>
 #include <cstddef>
 #include <optional>
 
 #include <sluice/detail/util/function_ref.hpp>
-#include <sluice/detail/wait/event_count.hpp>
-#include <sluice/detail/wait/outcome.hpp>
+#include <sluice/detail/wait/event.hpp>
+#include <sluice/detail/wait/operation.hpp>
+#include <sluice/detail/wait/waker.hpp>
 #include <sluice/platform/platform.hpp>
 #include <sluice/status.hpp>
 #include <sluice/wait.hpp>
 
 namespace sluice::detail {
 
-/// What one side of a queue has learnt about spinning. Only speed depends on it, so its updates may
-/// race and get lost.
-///
-/// Every look at the queue takes a cache line from the other side. In a stream it is best to stay
-/// away and then find a backlog; for a lone message, to look all the time. So the interval between
-/// looks grows while it is repaid with a backlog in proportion. It shrinks when it is not, or when
-/// the backlog is so large that the other side was about to wait in its turn.
-class alignas(platform::kCacheLine) Pace {
- public:
-  /// Does the queue seem to have this much more of what the caller wants?
-  using Backlog = FunctionRef<bool(std::size_t)>;
-
-  explicit Pace(std::size_t capacity) noexcept : too_much_(capacity / 2 + 1) {}
-
-  /// In pauses.
-  [[nodiscard]] unsigned interval() const noexcept {
-    return interval_.load(std::memory_order_relaxed);
-  }
-  /// After a look that succeeded.
-  void adapt(unsigned interval, Backlog backlog) noexcept;
-
- private:
-  std::size_t too_much_;
-  platform::Atomic<unsigned> interval_{1};
+/// Operations of which one is wanted, numbered in order of preference.
+struct Choices {
+  std::size_t count;
+  FunctionRef<Outcome(std::size_t)> attempt;
+  FunctionRef<Event&(std::size_t)> event;
+  FunctionRef<std::size_t(std::size_t)> backlog;
 };
 
-/// The waiting of one blocking call, which may have to wait several times: it spins, then sleeps.
+/// Attempts each in turn until one is `ok`. It is `ended` only if all are.
+[[nodiscard]] inline Outcome attempt_any(std::size_t count, auto&& attempt) {
+  Outcome overall = Outcome::ended;
+  for (std::size_t i = 0; i < count && overall != Outcome::ok; ++i) {
+    if (const Outcome outcome = attempt(i); outcome != Outcome::ended) overall = outcome;
+  }
+  return overall;
+}
+
+/// Drives operations from a thread, within a Wait: it spins, then sleeps. One blocking call has one
+/// Waiter, however often it has to wait.
+///
+/// Each of its calls returns `ok`, `timeout`, `stopped`, or `closed` if every operation has ended.
 class Waiter {
  public:
-  using Try = FunctionRef<Outcome()>;
-  using Backlog = Pace::Backlog;
+  explicit Waiter(const Wait& wait, Event::Wake wake = Event::Wake::in_turn) noexcept
+      : wait_(wait), wake_(wake) {}
 
-  Waiter(const Wait& wait, EventCount& event, Pace& pace,
-         EventCount::Wake wake = EventCount::Wake::in_turn) noexcept
-      : wait_(wait), event_(event), pace_(pace), wake_(wake) {}
+  /// For after an attempt that was `blocked`.
+  template <Operation O>
+  [[nodiscard]] Status retry(O& operation) noexcept {
+    return retry(Choices{1, [&](std::size_t) { return operation.attempt(); },
+                         [&](std::size_t) -> Event& { return operation.event(); },
+                         [&](std::size_t) { return operation.backlog(); }});
+  }
+  [[nodiscard]] SLUICE_SLOW_PATH Status retry(const Choices& choices) noexcept {
+    const unsigned interval = choices.event(0).pace().interval();
+    const std::size_t cost = interval + choices.count - 1;
+    const auto attempt = [&](std::size_t i) {
+      const Outcome outcome = choices.attempt(i);
+      if (outcome == Outcome::ok) choices.event(i).pace().adapt(interval, choices.backlog(i));
+      return outcome;
+    };
+    for (std::size_t spent = cost;; spent += cost) {
+      if (const Status status = permission(); status != Status::ok) return status;
+      if (spent > kSpin) return sleep(choices);
+      platform::pause(interval);
+      const Outcome outcome = attempt_any(choices.count, attempt);
+      if (outcome != Outcome::blocked) return status_of(outcome);
+    }
+  }
 
-  /// Repeats an attempt that has just failed. Returns `ok`, `timeout`, `stopped`, or `closed` for a
-  /// queue that has ended in either way.
-  [[nodiscard]] Status retry(Try attempt, Backlog backlog) noexcept;
+  /// Without spinning, until `condition` holds.
+  [[nodiscard]] Status await(Event& event, std::predicate auto condition) noexcept {
+    return sleep({1, [&](std::size_t) { return condition() ? Outcome::ok : Outcome::blocked; },
+                  [&](std::size_t) -> Event& { return event; },
+                  [](std::size_t) { return std::size_t{0}; }});
+  }
 
  private:
+  /// In pauses. The whole spin is about as long as it takes to fall asleep and be woken.
+  static constexpr unsigned kSpin = platform::tuned(512U, 0U);
+
+  /// The seats of one sleep, in the order of their choices.
+  struct Row {
+    Seat* first = nullptr;
+    Seat* last = nullptr;
+    bool complete = true;  ///< No seat was refused for want of memory.
+
+    void add(Seat* seat, std::size_t choice) noexcept {
+      if (seat == nullptr) return void(complete = false);
+      seat->notes.write() = {nullptr, choice};
+      (last == nullptr ? first : last->notes.write().next) = seat;
+      last = seat;
+    }
+    [[nodiscard]] bool any_called() const noexcept {
+      const Seat* seat = first;
+      while (seat != nullptr && !seat->is_called()) seat = seat->notes.read().next;
+      return seat != nullptr || !complete;
+    }
+  };
+
+  [[nodiscard]] static Status status_of(Outcome final) noexcept {
+    return final == Outcome::ok ? Status::ok : Status::closed;
+  }
+
   /// `ok` while the Wait allows more waiting.
-  [[nodiscard]] Status permission() noexcept;
-  [[nodiscard]] Outcome spin(Try attempt, Backlog backlog) noexcept;
-  [[nodiscard]] Status sleep(Try attempt) noexcept;
+  [[nodiscard]] Status permission() noexcept {
+    if (wait_.stop_token().stop_requested()) return Status::stopped;
+    if (!deadline_) deadline_ = wait_.deadline();
+    return platform::has_passed(*deadline_) ? Status::timeout : Status::ok;
+  }
+
+  [[nodiscard]] SLUICE_SLOW_PATH Status sleep(const Choices& choices) noexcept {
+    Bell& bell = Bell::of_this_thread();
+    const auto ring = [&bell]() noexcept { bell.wake(); };
+    const platform::StopCallback<decltype(ring)> on_stop(wait_.stop_token(), ring);
+    if (!deadline_) deadline_ = wait_.deadline();
+
+    for (;;) {
+      Row row;
+      Outcome outcome = attempt_any(choices.count, [&](std::size_t i) {
+        Seat* seat = nullptr;
+        const Outcome made = enlist_and_attempt(choices.event(i), wake_, bell, seat,
+                                                [&] { return choices.attempt(i); });
+        if (made == Outcome::blocked) row.add(seat, i);
+        return made;
+      });
+      if (outcome == Outcome::blocked) {
+        bell.sleep_until([&] { return row.any_called() || wait_.stop_token().stop_requested(); },
+                         *deadline_);
+      }
+      outcome = leave(row, choices, outcome);
+      if (outcome != Outcome::blocked) return status_of(outcome);
+      if (const Status status = permission(); status != Status::ok) return status;
+    }
+  }
+
+  /// Gives up each seat, and attempts its choice unless one has been `ok` already.
+  [[nodiscard]] Outcome leave(const Row& row, const Choices& choices, Outcome so_far) noexcept {
+    Outcome overall = so_far == Outcome::ok || !row.complete ? so_far : Outcome::ended;
+    for (Seat* seat = row.first; seat != nullptr;) {
+      const Seat::Notes notes = seat->notes.read();
+      Event& event = choices.event(notes.choice);
+      if (overall == Outcome::ok) {
+        event.abandon(seat, wake_);
+      } else {
+        const Outcome outcome =
+            leave_and_attempt(event, wake_, seat, [&] { return choices.attempt(notes.choice); });
+        if (outcome != Outcome::ended) overall = outcome;
+      }
+      seat = notes.next;
+    }
+    return overall;
+  }
 
   const Wait& wait_;
-  EventCount& event_;
-  Pace& pace_;
-  EventCount::Wake wake_;
+  Event::Wake wake_;
   std::optional<platform::TimePoint> deadline_;  // Fixed when the call first has to wait.
 };
 

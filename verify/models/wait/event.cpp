@@ -2,17 +2,17 @@
 
 #include <chrono>
 
-#include <sluice/detail/wait/event_count.hpp>
+#include <sluice/detail/wait/waiter.hpp>
 
 #include "model.hpp"
 
 namespace sluice::verify {
 namespace {
 
-using detail::EventCount;
+using detail::Event;
 using enum std::memory_order;
 
-/// The smallest client of an event count.
+/// The smallest client of an event.
 class Semaphore {
  public:
   void post(int count = 1) {
@@ -21,13 +21,9 @@ class Semaphore {
   }
 
   bool take(int count = 1, platform::TimePoint deadline = platform::kNever) {
-    const auto wake = count == 1 ? EventCount::Wake::in_turn : EventCount::Wake::always;
-    for (;;) {
-      const EventCount::Arrival arrival(event_, wake);
-      if (try_take(count)) return true;
-      if (platform::now() >= deadline) return false;
-      arrival.sleep(deadline);
-    }
+    const auto wake = count == 1 ? Event::Wake::in_turn : Event::Wake::always;
+    return detail::Waiter(deadline, wake).await(event_, [&] { return try_take(count); }) ==
+           Status::ok;
   }
 
  private:
@@ -39,7 +35,7 @@ class Semaphore {
   }
 
   platform::Atomic<int> permits_{0};
-  EventCount event_;
+  Event event_;
 };
 
 }  // namespace
@@ -58,7 +54,7 @@ SLUICE_MODEL(each_notification_wakes_another_waiter, .random = 20'000, .bound = 
   concurrently({take, take, post, post});
 }
 
-SLUICE_MODEL(disarming_never_strands_a_late_arrival, .random = 20'000, .bound = 3,
+SLUICE_MODEL(one_notifier_strands_no_late_arrival, .random = 20'000, .bound = 3,
              .reaches = {"sleep", "wake"}) {
   Semaphore semaphore;
   const auto take = [&] { semaphore.take(); };
@@ -99,21 +95,15 @@ SLUICE_MODEL(a_frozen_notifier_does_not_silence_the_next, .bound = 2, .reaches =
 }
 
 // Relacy cannot see inside a std::stop_token, so a relaxed flag, which promises less, stands in.
-SLUICE_MODEL(an_interrupted_waiter_sees_the_reason, .random = 2'000, .bound = 4,
+SLUICE_MODEL(whoever_hears_a_bell_sees_the_reason, .random = 2'000, .bound = 4,
              .reaches = {"sleep"}) {
-  EventCount event;
+  detail::Bell bell;
   platform::Atomic<bool> stopped{false};
   concurrently({
-      [&] {
-        for (;;) {
-          const EventCount::Arrival arrival(event);
-          if (stopped.load(relaxed)) return;
-          arrival.sleep();
-        }
-      },
+      [&] { bell.sleep_until([&] { return stopped.load(relaxed); }, platform::kNever); },
       [&] {
         stopped.store(true, relaxed);
-        event.interrupt();
+        bell.wake();
       },
   });
 }

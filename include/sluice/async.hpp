@@ -1,0 +1,160 @@
+#pragma once
+
+// Waiting for a queue from a coroutine of any type.
+//
+//     while (auto job = co_await sluice::async_pop(jobs, executor)) run(*job);
+//
+// A call that can finish at once does not suspend. Otherwise it allocates, and the coroutine is
+// resumed on its executor. The call takes effect there, so a coroutine that is stopped or destroyed
+// while it is suspended has taken nothing, and any wake-up that it had goes to another waiter.
+
+#include <concepts>
+#include <coroutine>
+#include <functional>
+#include <optional>
+#include <stop_token>
+#include <type_traits>
+#include <utility>
+
+#include <sluice/detail/queue/operations.hpp>
+#include <sluice/detail/wait/resumption.hpp>
+#include <sluice/platform/platform.hpp>
+#include <sluice/queue_concepts.hpp>  // IWYU pragma: export
+#include <sluice/status.hpp>          // IWYU pragma: export
+
+namespace sluice {
+
+/// `executor(work)` schedules a copyable callable. Any thread may call it, from within a push or a
+/// pop, so it must neither run the work inline nor throw. It is copied, if it can be.
+template <class E>
+concept Executor = std::invocable<E&, std::function<void()>>;
+
+namespace detail {
+
+template <class E>
+using StoredExecutor =
+    std::conditional_t<std::copy_constructible<std::decay_t<E>>, std::decay_t<E>, E>;
+
+/// An operation that a suspended coroutine waits for.
+template <Operation O, class E>
+class Suspension final : public Resumption<O> {
+ public:
+  Suspension(O&& operation, E&& executor, std::stop_token token, std::coroutine_handle<> coroutine)
+      : Resumption<O>(std::move(operation)),
+        executor_(std::forward<E>(executor)),
+        token_(std::move(token)),
+        coroutine_(coroutine) {
+    on_stop_.emplace(token_, WakeOnStop{this});
+  }
+
+  /// False if it has to wait.
+  [[nodiscard]] bool advance() {
+    return this->step([this] { return token_.stop_requested(); });
+  }
+
+  using Resumption<O>::conclude;
+  void detach() noexcept {
+    on_stop_.reset();
+    this->withdraw();
+  }
+
+ private:
+  struct WakeOnStop {
+    Suspension* suspension;
+    void operator()() const noexcept { suspension->wake(); }
+  };
+
+  void schedule_step() noexcept override {
+    Held self(
+        *this);  // Apart from the work's own, as that may be over before the executor returns.
+    executor_([self] {
+      if (!self->is_withdrawn() && self->advance()) self->coroutine_.resume();
+    });
+  }
+
+  E executor_;
+  std::stop_token token_;
+  std::coroutine_handle<> coroutine_;
+  std::optional<platform::StopCallback<WakeOnStop>> on_stop_;
+};
+
+template <Operation O, class E>
+class [[nodiscard]] Awaiter {
+ public:
+  template <class Given>
+  Awaiter(O operation, Given&& executor, std::stop_token token)
+      : operation_(std::move(operation)),
+        executor_(std::forward<Given>(executor)),
+        token_(std::move(token)) {}
+  /// Only before it is awaited.
+  Awaiter(Awaiter&&) = default;
+  ~Awaiter() {
+    if (suspension_) suspension_->detach();
+  }
+
+  [[nodiscard]] bool await_ready() { return operation_.attempt() != Outcome::blocked; }
+
+  bool await_suspend(std::coroutine_handle<> coroutine) {
+    suspension_ = Held<Suspension<O, E>>::make(std::move(operation_), std::forward<E>(executor_),
+                                               std::move(token_), coroutine);
+    return !suspension_->advance();
+  }
+
+  typename O::Value await_resume() noexcept {
+    if (suspension_) return suspension_->conclude();
+    return operation_.result();
+  }
+
+ private:
+  O operation_;
+  E executor_;
+  std::stop_token token_;
+  Held<Suspension<O, E>> suspension_;
+};
+
+template <Operation O, class E>
+[[nodiscard]] auto awaiter_of(O operation, E&& executor, std::stop_token token) {
+  return Awaiter<O, StoredExecutor<E>>(std::move(operation), std::forward<E>(executor),
+                                       std::move(token));
+}
+
+}  // namespace detail
+
+/// `co_await` gives the element; `stopped`; or `closed` or `cancelled` once the queue is drained.
+template <PopQueue Queue, Executor E>
+[[nodiscard]] auto async_pop(Queue& queue, E&& executor, std::stop_token token = {}) {
+  return detail::awaiter_of(detail::PopOperation(queue), std::forward<E>(executor),
+                            std::move(token));
+}
+
+/// `co_await` gives `ok`, `stopped`, `closed` or `cancelled`. Only `ok` moves from `value`, which
+/// must last until then. If it is suspended when close() is called, it still finishes.
+template <GracefulQueue Queue, Executor E>
+[[nodiscard]] auto async_push(Queue& queue, typename Queue::value_type&& value, E&& executor,
+                              std::stop_token token = {}) {
+  return detail::awaiter_of(detail::GracefulPushOperation<Queue, decltype((value))>(queue, value),
+                            std::forward<E>(executor), std::move(token));
+}
+template <GracefulQueue Queue, Executor E>
+[[nodiscard]] auto async_push(Queue& queue, const typename Queue::value_type& value, E&& executor,
+                              std::stop_token token = {}) {
+  using Push = detail::GracefulPushOperation<Queue, typename Queue::value_type>;
+  return detail::awaiter_of(Push(queue, value), std::forward<E>(executor), std::move(token));
+}
+
+/// `co_await` lets the executor's other work run first. A consumer whose queue is never empty never
+/// suspends otherwise.
+template <Executor E>
+[[nodiscard]] auto async_yield(E&& executor) {
+  struct Yield : std::suspend_always {
+    void await_suspend(std::coroutine_handle<> coroutine) {
+      // The coroutine may be resumed, and this destroyed, before the executor returns.
+      detail::StoredExecutor<E> own = std::forward<detail::StoredExecutor<E>>(stored);
+      own([coroutine] { coroutine.resume(); });
+    }
+    detail::StoredExecutor<E> stored;
+  };
+  return Yield{{}, std::forward<E>(executor)};
+}
+
+}  // namespace sluice
