@@ -1,5 +1,5 @@
 programs = []
-foreach name : ['copy_files', 'shuffled_batches', 'summarize_records', 'write_images']
+foreach name : ['copy_files', 'shuffled_batches', 'summarize_records', 'write_images', 'write_sequences']
   programs += executable(name, name + '.cpp', dependencies: records_dep)
 endforeach
 

@@ -1,5 +1,7 @@
-// Says what is in some TFRecord files of tf.train.Example: for each feature its type, the number of
-// records with a value, and the sum of the values (for bytes, of their lengths).
+// Says what is in some TFRecord files of tf.train.Example or SequenceExample. For each feature it
+// gives the type, the number of records with a value, and the sum of the values (for bytes, of
+// their lengths); for each feature list the type, the numbers of steps and of values, and their
+// sum.
 //
 //   summarize_records PATTERN [none|gzip|zlib]
 
@@ -19,13 +21,16 @@
 namespace {
 
 struct Totals {
-  std::uint64_t records = 0;
+  std::uint64_t seen = 0;  // Records that have the feature, or steps of the list.
+  std::uint64_t with_values = 0;
+  std::uint64_t values = 0;
   long double sum = 0;  // Exact for 64-bit integers.
 
   template <class T>
-  void add(const std::vector<T>& values) {
-    if (!values.empty()) ++records;
-    for (const T& value : values) {
+  void add(const std::vector<T>& more) {
+    if (!more.empty()) ++with_values;
+    values += more.size();
+    for (const T& value : more) {
       if constexpr (std::is_arithmetic_v<T>) {
         sum += value;
       } else {
@@ -37,15 +42,23 @@ struct Totals {
 
 using Summary = std::map<std::pair<std::string, sluice::FeatureKind>, Totals>;
 
-void add_record(std::string_view record, Summary& summary) {
-  for (const sluice::FeatureView& feature : sluice::list_features(record)) {
-    Totals& totals = summary[{std::string(feature.name()), feature.kind()}];
-    switch (feature.kind()) {
-      case sluice::FeatureKind::none: break;
-      case sluice::FeatureKind::bytes: totals.add(feature.values<std::string_view>()); break;
-      case sluice::FeatureKind::float32: totals.add(feature.values<float>()); break;
-      case sluice::FeatureKind::int64: totals.add(feature.values<std::int64_t>()); break;
-    }
+void add_feature(const sluice::FeatureView& feature, Summary& summary) {
+  Totals& totals = summary[{std::string(feature.name()), feature.kind()}];
+  ++totals.seen;
+  switch (feature.kind()) {
+    case sluice::FeatureKind::none: break;
+    case sluice::FeatureKind::bytes: totals.add(feature.values<std::string_view>()); break;
+    case sluice::FeatureKind::float32: totals.add(feature.values<float>()); break;
+    case sluice::FeatureKind::int64: totals.add(feature.values<std::int64_t>()); break;
+  }
+}
+
+void add_record(std::string_view record, Summary& features, Summary& lists) {
+  for (const auto& feature : sluice::list_features(record)) add_feature(feature, features);
+  for (const sluice::FeatureListView& list : sluice::list_feature_lists(record)) {
+    lists.try_emplace(
+        {std::string(list.name()), sluice::FeatureKind::none});  // Even with no steps.
+    for (const sluice::FeatureView& step : list.steps()) add_feature(step, lists);
   }
 }
 
@@ -55,16 +68,28 @@ std::string printable(std::string name) {
   return name;
 }
 
-void print(const Summary& summary) {
-  for (auto entry = summary.begin(); entry != summary.end(); ++entry) {
+/// What has no type counts towards the first type that its name has elsewhere.
+void merge_untyped(Summary& summary) {
+  for (auto entry = summary.begin(); entry != summary.end();) {
     const auto& [name, kind] = entry->first;
     const auto next = std::next(entry);
-    const bool typed_elsewhere = next != summary.end() && next->first.first == name;
-    if (kind == sluice::FeatureKind::none && typed_elsewhere) continue;
-    std::cout << "feature " << printable(name) << ' ' << to_string(kind) << ' '
-              << entry->second.records << ' ' << std::fixed
-              << std::setprecision(kind == sluice::FeatureKind::float32 ? 3 : 0)
-              << entry->second.sum << '\n';
+    if (kind == sluice::FeatureKind::none && next != summary.end() && next->first.first == name) {
+      next->second.seen += entry->second.seen;
+      summary.erase(entry);
+    }
+    entry = next;
+  }
+}
+
+/// `counts(totals)` is the text between the type and the sum.
+void print(const char* label, Summary& summary, auto counts) {
+  merge_untyped(summary);
+  for (const auto& [key, totals] : summary) {
+    const auto& [name, kind] = key;
+    std::cout << label << ' ' << printable(name) << ' ' << to_string(kind) << ' ' << counts(totals)
+              << ' ' << std::fixed
+              << std::setprecision(kind == sluice::FeatureKind::float32 ? 3 : 0) << totals.sum
+              << '\n';
   }
 }
 
@@ -77,18 +102,22 @@ int main(int argc, char** argv) try {
   }
   const sluice::Compression compression = sluice::parse_compression(argc > 2 ? argv[2] : "none");
 
-  Summary summary;
+  Summary features;
+  Summary lists;
   std::uint64_t records = 0;
   for (const std::string& path : sluice::match_files(argv[1])) {
     sluice::RecordReader reader(path, {.compression = compression});
     try {
-      for (; const auto record = reader.next(); ++records) add_record(*record, summary);
+      for (; const auto record = reader.next(); ++records) add_record(*record, features, lists);
     } catch (const sluice::ParseError& error) {
       throw sluice::ParseError(reader.key() + ": " + error.what());
     }
   }
   std::cout << "records " << records << '\n';
-  print(summary);
+  print("feature", features, [](const Totals& totals) { return totals.with_values; });
+  print("list", lists, [](const Totals& totals) {
+    return std::to_string(totals.seen) + ' ' + std::to_string(totals.values);
+  });
 } catch (const std::exception& error) {
   std::cerr << "summarize_records: " << error.what() << '\n';
   return 1;

@@ -5,6 +5,7 @@
 #include <protozero/pbf_writer.hpp>
 
 #include <sluice/records/example_builder.hpp>
+#include <sluice/records/sequence_example_builder.hpp>
 
 #include "example_schema.hpp"
 
@@ -16,7 +17,7 @@ namespace field = detail::field;
 /// Protobuf's limit for any message.
 void require_encodable(std::size_t bytes) {
   if (bytes > std::numeric_limits<std::int32_t>::max()) {
-    throw std::length_error("a tf.train.Example must be smaller than 2 GiB");
+    throw std::length_error("a tf.train.Example or SequenceExample must be smaller than 2 GiB");
   }
 }
 
@@ -39,28 +40,39 @@ std::string bytes_feature(const auto& values) {
   return message_of(field::kBytesList, list);
 }
 
-}  // namespace
-
-ExampleBuilder& ExampleBuilder::set(std::string_view name, std::span<const std::int64_t> values) {
-  std::string list;
-  protozero::pbf_writer(list).add_packed_int64(field::kValue, values.begin(), values.end());
-  return store(name, message_of(field::kInt64List, list));
+/// A message whose field `tag` holds the map.
+std::string message_of_map(protozero::pbf_tag_type tag,
+                           const std::map<std::string, std::string>& map) {
+  std::string entries;
+  for (const auto& [name, value] : map) {
+    std::string entry = message_of(field::kKey, name);
+    add_field(entry, field::kEntryValue, value);
+    add_field(entries, field::kEntry, entry);
+  }
+  return message_of(tag, entries);
 }
 
-ExampleBuilder& ExampleBuilder::set(std::string_view name, std::span<const float> values) {
+}  // namespace
+
+std::string detail::encode_feature(std::span<const std::int64_t> values) {
+  std::string list;
+  protozero::pbf_writer(list).add_packed_int64(field::kValue, values.begin(), values.end());
+  return message_of(field::kInt64List, list);
+}
+
+std::string detail::encode_feature(std::span<const float> values) {
   require_encodable(values.size_bytes());
   std::string list;
   protozero::pbf_writer(list).add_packed_float(field::kValue, values.begin(), values.end());
-  return store(name, message_of(field::kFloatList, list));
+  return message_of(field::kFloatList, list);
 }
 
-ExampleBuilder& ExampleBuilder::set(std::string_view name,
-                                    std::span<const std::string_view> values) {
-  return store(name, bytes_feature(values));
+std::string detail::encode_feature(std::span<const std::string_view> values) {
+  return bytes_feature(values);
 }
 
-ExampleBuilder& ExampleBuilder::set(std::string_view name, std::span<const std::string> values) {
-  return store(name, bytes_feature(values));
+std::string detail::encode_feature(std::span<const std::string> values) {
+  return bytes_feature(values);
 }
 
 ExampleBuilder& ExampleBuilder::store(std::string_view name, std::string feature) {
@@ -68,14 +80,21 @@ ExampleBuilder& ExampleBuilder::store(std::string_view name, std::string feature
   return *this;
 }
 
-std::string ExampleBuilder::build() const {
-  std::string features;
-  for (const auto& [name, feature] : features_) {
-    std::string entry = message_of(field::kKey, name);
-    add_field(entry, field::kFeature, feature);
-    add_field(features, field::kEntry, entry);
-  }
-  return message_of(field::kFeatures, features);
+std::string ExampleBuilder::build() const { return message_of_map(field::kFeatures, features_); }
+
+void SequenceExampleBuilder::add_step(std::string& list, std::string_view feature) {
+  add_field(list, field::kStep, feature);
+}
+
+SequenceExampleBuilder& SequenceExampleBuilder::store(std::string_view name, std::string list) {
+  lists_.insert_or_assign(std::string(name), std::move(list));
+  return *this;
+}
+
+std::string SequenceExampleBuilder::build() const {
+  std::string record = context_ + message_of_map(field::kFeatureLists, lists_);
+  require_encodable(record.size());
+  return record;
 }
 
 }  // namespace sluice

@@ -1,32 +1,24 @@
-// Reads tf.train.Example by protobuf's own rules: fields come in any order, unknown ones are
-// skipped, and a message that comes twice is merged.
+// Reads the values of a feature, and the steps of a feature list.
 
 #include <algorithm>
-#include <map>
+#include <cstring>
 #include <stdexcept>
 #include <string>
 
-#include <protozero/exception.hpp>
-#include <protozero/pbf_reader.hpp>
-#include <protozero/varint.hpp>
-
 #include <sluice/records/detail/encoded_feature.hpp>
 #include <sluice/records/errors.hpp>
-#include <sluice/records/list_features.hpp>
 
 #include "example_schema.hpp"
+#include "wire.hpp"
 
 namespace sluice {
 namespace detail {
 namespace {
 
-using protozero::pbf_reader;
-using Wire = protozero::pbf_wire_type;
-
-/// As "feature 'NAME'", with control characters escaped: a name may come from a file.
-std::string describe_feature(std::string_view name) {
+/// As "'NAME'", with control characters escaped: a name may come from a file.
+std::string quoted_name(std::string_view name) {
   constexpr std::string_view kHex = "0123456789abcdef";
-  std::string text = "feature '";
+  std::string text = "'";
   for (const char letter : name) {
     const auto code = static_cast<unsigned char>(letter);
     if (code < 0x20 || code == 0x7f) {
@@ -38,72 +30,37 @@ std::string describe_feature(std::string_view name) {
   return text + "'";
 }
 
-std::string_view take_bytes(pbf_reader& message) {
-  const protozero::data_view view = message.get_view();
-  return {view.data(), view.size()};
+std::string describe_list(std::string_view name) { return "feature list " + quoted_name(name); }
+
+std::string describe_feature(const EncodedFeature& feature) {
+  if (!feature.step) return "feature " + quoted_name(feature.name);
+  return "step " + std::to_string(*feature.step) + " of " + describe_list(feature.name);
 }
 
-/// Calls `visit(bytes)` for each string or message in the field `tag` of `message`.
-void for_each_in_field(std::string_view message, protozero::pbf_tag_type tag, auto visit) {
-  pbf_reader reader(message.data(), message.size());
-  while (reader.next(tag, Wire::length_delimited)) visit(take_bytes(reader));
+FeatureKind kind_of_field(const Field& list) noexcept {
+  if (list.is(field::kBytesList)) return FeatureKind::bytes;
+  if (list.is(field::kFloatList)) return FeatureKind::float32;
+  if (list.is(field::kInt64List)) return FeatureKind::int64;
+  return FeatureKind::none;
 }
 
-/// Calls `visit(name, entry)` for each entry in the record's map of features.
-void for_each_entry(std::string_view record, auto visit) {
-  try {
-    for_each_in_field(record, field::kFeatures, [&](std::string_view features) {
-      for_each_in_field(features, field::kEntry, [&](std::string_view entry) {
-        std::string_view name;
-        for_each_in_field(entry, field::kKey, [&](std::string_view key) { name = key; });
-        visit(name, entry);
-      });
+/// Calls `visit(kind, list)` for each list of the feature. Nearly always there is just one.
+void for_each_list(const EncodedFeature& feature, auto visit) {
+  const auto visit_lists = [&](std::string_view message) {
+    for_each_field(message, [&](const Field& list) {
+      const FeatureKind kind = kind_of_field(list);
+      if (kind != FeatureKind::none) visit(kind, list.bytes);
     });
-  } catch (const protozero::end_of_buffer_exception&) {
-    throw ParseError("the record is not a tf.train.Example: it ends inside a field");
-  } catch (const protozero::exception&) {
-    throw ParseError("the record is not a tf.train.Example: it is not valid protobuf");
-  }
-}
-
-FeatureKind kind_of_field(const pbf_reader& feature) noexcept {
-  if (!feature.has_wire_type(Wire::length_delimited)) return FeatureKind::none;
-  switch (feature.tag()) {
-    case field::kBytesList: return FeatureKind::bytes;
-    case field::kFloatList: return FeatureKind::float32;
-    case field::kInt64List: return FeatureKind::int64;
-    default: return FeatureKind::none;
-  }
-}
-
-/// Calls `visit(kind, list)` for each list in the entry. Nearly always there is just one.
-void for_each_list(const EncodedFeature& encoded, auto visit) {
+  };
   try {
-    for_each_in_field(encoded.entry, field::kFeature, [&](std::string_view message) {
-      pbf_reader feature(message.data(), message.size());
-      while (feature.next()) {
-        if (const FeatureKind kind = kind_of_field(feature); kind != FeatureKind::none) {
-          visit(kind, feature.get_message());
-        } else {
-          feature.skip();
-        }
-      }
-    });
+    if (feature.step) {
+      visit_lists(feature.bytes);
+    } else {
+      for_each_in_field(feature.bytes, field::kEntryValue, visit_lists);
+    }
   } catch (const protozero::exception&) {
-    throw ParseError(describe_feature(encoded.name) + " is malformed");
+    throw ParseError(describe_feature(feature) + " is malformed");
   }
-}
-
-/// Lets a later entry of the same name replace `feature`, unless it has no list.
-void update(EncodedFeature& feature, std::string_view entry) {
-  EncodedFeature later{.name = feature.name, .entry = entry};
-  std::size_t lists = 0;
-  for_each_list(later, [&](FeatureKind kind, const pbf_reader& /*list*/) {
-    if (kind != later.kind) later.replaced_lists = lists;
-    later.kind = kind;
-    ++lists;
-  });
-  if (later.kind != FeatureKind::none) feature = later;
 }
 
 template <class T>
@@ -111,43 +68,49 @@ constexpr FeatureKind kKindOf = std::same_as<T, std::int64_t> ? FeatureKind::int
                                 : std::same_as<T, float>      ? FeatureKind::float32
                                                               : FeatureKind::bytes;
 
-/// Calls `visit(value)` for the value, or packed run of values, that `list` is at.
+/// Calls `visit(value)` for a value, or a packed run of them. False if `values` is neither.
 template <class T>
-void decode_field(pbf_reader& list, auto& visit) {
-  const bool delimited = list.has_wire_type(Wire::length_delimited);
+bool decode_field(const Field& values, auto& visit) {
+  const bool delimited = values.wire == Wire::delimited;
   if constexpr (std::same_as<T, std::int64_t>) {
-    if (list.has_wire_type(Wire::varint)) return visit(list.get_int64());
-    if (delimited) {
-      const std::string_view run = take_bytes(list);
-      const char* const end = run.data() + run.size();
-      for (const char* next = run.data(); next != end;) {
-        visit(static_cast<std::int64_t>(protozero::decode_varint(&next, end)));
-      }
-      return;
-    }
+    if (!delimited && values.wire != Wire::varint) return false;
+    if (!delimited) visit(static_cast<T>(values.varint));
+    for (WireReader run(values.bytes); !run.at_end();) visit(static_cast<T>(run.take_varint()));
   } else if constexpr (std::same_as<T, float>) {
-    if (list.has_wire_type(Wire::fixed32)) return visit(list.get_float());
-    if (delimited) {
-      for (const float value : list.get_packed_float()) visit(value);
-      return;
+    if (!delimited && values.wire != Wire::fixed32) return false;
+    for (WireReader run(values.bytes); !run.at_end();) {
+      float value = 0;
+      std::memcpy(&value, run.take_bytes(sizeof value).data(), sizeof value);
+      visit(value);
     }
-  } else if (delimited) {
-    return visit(take_bytes(list));
+  } else {
+    if (!delimited) return false;
+    visit(values.bytes);
   }
-  throw protozero::unknown_pbf_wire_type_exception();
+  return true;
+}
+
+/// Values of another wire type are unknown fields. A list with only those is of some other schema.
+template <class T>
+void decode_list(std::string_view list, auto& visit) {
+  bool has_known = false;
+  bool has_unknown = false;
+  for_each_field(list, [&](const Field& values) {
+    if (values.number != field::kValue) return;
+    (decode_field<T>(values, visit) ? has_known : has_unknown) = true;
+  });
+  if (has_unknown && !has_known) throw protozero::unknown_pbf_wire_type_exception();
 }
 
 template <class T>
 void for_each_value(const EncodedFeature& feature, auto visit) {
   if (feature.kind != FeatureKind::none && feature.kind != kKindOf<T>) {
-    throw ParseError(describe_feature(feature.name) + " holds " +
-                     std::string(to_string(feature.kind)) + ", not " +
-                     std::string(to_string(kKindOf<T>)));
+    throw ParseError(describe_feature(feature) + " holds " + std::string(to_string(feature.kind)) +
+                     ", not " + std::string(to_string(kKindOf<T>)));
   }
   std::size_t lists = 0;
-  for_each_list(feature, [&](FeatureKind /*kind*/, pbf_reader list) {
-    if (lists++ < feature.replaced_lists) return;
-    while (list.next(field::kValue)) decode_field<T>(list, visit);
+  for_each_list(feature, [&](FeatureKind /*kind*/, std::string_view list) {
+    if (lists++ >= feature.replaced_lists) decode_list<T>(list, visit);
   });
 }
 
@@ -158,8 +121,8 @@ std::string counted(std::size_t count, const char* noun) {
 /// Throws unless there are `count` values. Stores as many of them as `room` takes.
 template <class T>
 void read_exactly(const EncodedFeature& feature, std::size_t count, std::span<T> room) {
-  if (feature.kind == FeatureKind::none) {
-    throw ParseError(describe_feature(feature.name) + " is missing, and has no default");
+  if (feature.kind == FeatureKind::none && !feature.step) {
+    throw ParseError(describe_feature(feature) + " is missing, and has no default");
   }
   std::size_t found = 0;
   for_each_value<T>(feature, [&](auto value) {
@@ -167,19 +130,41 @@ void read_exactly(const EncodedFeature& feature, std::size_t count, std::span<T>
     ++found;
   });
   if (found != count) {
-    throw ParseError(describe_feature(feature.name) + " has " + counted(found, "value") + ", not " +
+    throw ParseError(describe_feature(feature) + " has " + counted(found, "value") + ", not " +
                      std::to_string(count));
   }
 }
 
 }  // namespace
 
-void find_features(std::string_view record, std::span<EncodedFeature> wanted) {
-  for_each_entry(record, [&](std::string_view name, std::string_view entry) {
-    for (EncodedFeature& feature : wanted) {
-      if (feature.name == name) update(feature, entry);
-    }
+void find_kind(EncodedFeature& feature) {
+  std::size_t lists = 0;
+  for_each_list(feature, [&](FeatureKind kind, std::string_view /*list*/) {
+    if (kind != feature.kind) feature.replaced_lists = lists;
+    feature.kind = kind;
+    ++lists;
   });
+}
+
+std::size_t for_each_step(const EncodedFeatureList& list,
+                          FunctionRef<void(const EncodedFeature&)> visit) {
+  std::size_t steps = 0;
+  try {
+    for_each_in_field(list.entry.value_or(""), field::kEntryValue, [&](std::string_view message) {
+      for_each_in_field(message, field::kStep, [&](std::string_view bytes) {
+        EncodedFeature step{.name = list.name, .bytes = bytes, .step = steps++};
+        find_kind(step);
+        visit(step);
+      });
+    });
+  } catch (const protozero::exception&) {
+    throw ParseError(describe_list(list.name) + " is malformed");
+  }
+  return steps;
+}
+
+void throw_missing(const EncodedFeatureList& list) {
+  throw ParseError(describe_list(list.name) + " is missing, and allow_missing is not set");
 }
 
 template <FeatureValue T>
@@ -191,7 +176,7 @@ T only_value(const EncodedFeature& feature) {
 
 template <FeatureValue T>
 void append_exactly(const EncodedFeature& feature, std::size_t count, std::vector<T>& values) {
-  const std::size_t room = std::min(count, feature.entry.size());  // No value is under a byte.
+  const std::size_t room = std::min(count, feature.bytes.size());  // No value is under a byte.
   values.resize(values.size() + room);
   read_exactly(feature, count, std::span(values).last(room));
 }
@@ -217,7 +202,7 @@ template void append_values(const EncodedFeature&, std::vector<std::string_view>
 std::string_view raw_bytes(const EncodedFeature& feature, const Shape& shape, std::size_t width) {
   const auto bytes = only_value<std::string_view>(feature);
   if (bytes.size() % width != 0 || bytes.size() / width != value_count(shape)) {
-    throw ParseError(describe_feature(feature.name) + " has " + counted(bytes.size(), "byte") +
+    throw ParseError(describe_feature(feature) + " has " + counted(bytes.size(), "byte") +
                      ", but the shape " + describe(shape) + " takes " +
                      counted(value_count(shape), "value") + " of " + counted(width, "byte"));
   }
@@ -226,7 +211,7 @@ std::string_view raw_bytes(const EncodedFeature& feature, const Shape& shape, st
 
 void require_default_fits(std::string_view name, std::size_t default_size, const Shape& shape) {
   if (default_size != value_count(shape)) {
-    throw std::invalid_argument("the default of " + describe_feature(name) + " has " +
+    throw std::invalid_argument("the default of feature " + quoted_name(name) + " has " +
                                 counted(default_size, "value") + ", but the shape " +
                                 describe(shape) + " takes " + std::to_string(value_count(shape)));
   }
@@ -242,17 +227,6 @@ std::string_view to_string(FeatureKind kind) noexcept {
     case FeatureKind::int64: return "int64";
   }
   return "invalid";
-}
-
-std::vector<FeatureView> list_features(std::string_view record) {
-  std::map<std::string_view, detail::EncodedFeature> by_name;
-  detail::for_each_entry(record, [&](std::string_view name, std::string_view entry) {
-    detail::update(by_name.try_emplace(name, detail::EncodedFeature{name}).first->second, entry);
-  });
-  std::vector<FeatureView> features;
-  features.reserve(by_name.size());
-  for (const auto& [name, feature] : by_name) features.push_back(FeatureView(feature));
-  return features;
 }
 
 }  // namespace sluice

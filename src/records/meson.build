@@ -1,6 +1,6 @@
 zlib = dependency('zlib', required: get_option('records'))
 isal = dependency('libisal', required: get_option('records'))
-has_protozero = cpp.has_header('protozero/pbf_reader.hpp', required: get_option('records'))
+has_protozero = cpp.has_header('protozero/pbf_writer.hpp', required: get_option('records'))
 
 # Not found, unless the library is built below.
 records_dep = dependency('', required: false)
@@ -13,6 +13,7 @@ records_decoding_sources = files(
   'compression.cpp',
   'decode_raw.cpp',
   'feature.cpp',
+  'feature_map.cpp',
   'file.cpp',
   'input_stream.cpp',
   'record_reader.cpp',

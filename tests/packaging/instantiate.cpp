@@ -83,5 +83,10 @@ void use_records(const Record& record, const RecordBatch& batch) {
   use(parse_single_example(record, scalar, fixed, variable, raw));
   use(parse_example(batch, scalar, fixed, variable, raw));
   use(decode_raw<float>("1234"), decode_raw<std::uint8_t>(std::vector<std::string>{"1"}));
+  const FixedLenSequenceFeature<float> frames{"e", {2}};
+  const VarLenSequenceFeature<std::string> words{"f"};
+  use(parse_single_sequence_example(record, frames, scalar), parse_sequence_example(batch, words));
+  use(SequenceExampleBuilder().set_int64_steps("e", pixels), stack_padded(std::vector{pixels}));
+  use(cast<float>(Tensor<std::int64_t>()), cast<char>(Tensor<float>()));
   use(stack(pixels), stack(std::vector<Tensor<float>>()).row(0));
 }

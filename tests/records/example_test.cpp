@@ -15,15 +15,13 @@
 #include <sluice/records/parse_example.hpp>
 
 #include "expectations.hpp"
+#include "handmade.hpp"
 #include "scratch.hpp"
 
 namespace sluice::testing {
 namespace {
 
 using namespace std::literals;
-using Int = std::int64_t;
-using Ints = std::vector<Int>;
-using Floats = std::vector<float>;
 
 template <class Spec>
 auto parse(std::string_view record, const Spec& spec) {
@@ -35,18 +33,6 @@ template <class Spec>
                                    std::initializer_list<std::string_view> message) {
   return throws<ParseError>([&] { return parse(record, spec); }, message);
 }
-
-// The wire format by hand, for the forms that the builder never writes. Contents are short.
-
-std::string field(int tag, const std::string& content) {
-  return std::string{static_cast<char>(tag << 3 | 2), static_cast<char>(content.size())} + content;
-}
-std::string varint_field(int tag, char value) { return {static_cast<char>(tag << 3), value}; }
-std::string int64_list(const std::string& fields) { return field(3, fields); }
-std::string entry(const std::string& name, const std::string& feature) {
-  return field(1, field(1, name) + field(2, feature));
-}
-std::string example(const std::string& entries) { return field(1, entries); }
 
 Ints ints_in(const std::string& entries) {
   return parse(example(entries), VarLenFeature<Int>{"k"});
@@ -130,6 +116,36 @@ TEST(ParseExample, BrokenProtobufIsAnErrorWhateverTheDefaults) {
   EXPECT_TRUE(refuses("hello world", kOptional, {"not a tf.train.Example"}));
 }
 
+TEST(ParseExample, AnotherMessageIsAnErrorWhateverTheDefaults) {
+  const std::string one = ExampleBuilder().set_int64("k", 1).build();
+  const std::string two = ExampleBuilder().set_int64("k", 1).set_float("w", 1).build();
+  const std::string list_of_examples = field(1, two) + field(1, two) + field(2, one);
+  const std::string bare_features = entry("8k", int64_list(varint_field(1, 1)));  // '8' is a tag.
+  for (const std::string& record : {list_of_examples, field(1, one), bare_features,
+                                    field(1, varint_field(1, 5) + field(2, "text")),
+                                    example(field(1, varint_field(1, 5) + field(2, "")))}) {
+    EXPECT_TRUE(refuses(record, kOptional, {"not a tf.train.Example", "other message"}));
+    EXPECT_TRUE(throws<ParseError>([&] { return list_features(record); }, {"other message"}));
+    EXPECT_TRUE(throws<ParseError>([&] { return list_feature_lists(record); }, {"other message"}));
+  }
+  EXPECT_EQ(parse(ExampleBuilder().build(), kOptional), -1);
+}
+
+TEST(ParseExample, ALengthIsNotCutTo32Bits) {
+  const std::string entries = entry("k", int64_list(varint_field(1, 5)));
+  const std::string length = static_cast<char>(0x80 | entries.size()) + "\x80\x80\x80\x10"s;
+  EXPECT_TRUE(refuses("\x0a" + length + entries, kRequired, {"ends inside a field"}));
+}
+
+TEST(ParseExample, GroupsMustEndAsTheyBeganAndNotNestTooDeeply) {
+  const std::string record = ExampleBuilder().set_int64("k", 5).build();
+  const auto nested = [](std::size_t n) { return std::string(n, '\x2b') + std::string(n, '\x2c'); };
+  EXPECT_EQ(parse(nested(100) + record, kRequired), 5);
+  for (const std::string& broken : {nested(101), "\x2b"s, "\x2c"s, "\x2b\x34"s}) {
+    EXPECT_TRUE(refuses(record + broken, kRequired, {"not a tf.train.Example"}));
+  }
+}
+
 TEST(ParseExample, OnlyTheFeaturesAskedForNeedBeWellFormed) {
   const std::string record =
       example(entry("cut", int64_list(field(1, "\x80"))) +
@@ -163,7 +179,10 @@ TEST(ParseExample, PackedAndUnpackedRunsAllCount) {
 }
 
 TEST(ParseExample, UnknownFieldsAreSkippedAtEveryDepth) {
-  const std::string unknown = varint_field(9, 1) + field(10, "?");
+  const std::string unknown = varint_field(9, 1) + field(10, "?") +
+                              "\xc0\xa3\x09\x01"  // Field 19000.
+                              "\x2b\x08\x01\x2c"  // A group.
+                              "\x0d\1\1\1\1";     // Field 1, under a wire type that it never has.
   const std::string feature = unknown + int64_list(unknown + varint_field(1, 5));
   const std::string features = unknown + field(1, unknown + field(2, feature) + field(1, "k"));
   EXPECT_EQ(parse(unknown + example(features), kRequired), 5);

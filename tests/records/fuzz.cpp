@@ -1,16 +1,20 @@
 // A libFuzzer target for the reader and the parser. Each input is tried as a file under every
-// compression setting, and as an Example. tests/data/records is the starting corpus.
+// compression setting, and as an Example and a SequenceExample. tests/data/records is the starting
+// corpus.
 
+#include <array>
 #include <cstdint>
 #include <cstdlib>
 #include <string>
 #include <string_view>
+#include <vector>
 
 #include <sys/mman.h>
 #include <unistd.h>
 
 #include <sluice/records/list_features.hpp>
 #include <sluice/records/parse_example.hpp>
+#include <sluice/records/parse_sequence_example.hpp>
 #include <sluice/records/record_reader.hpp>
 
 namespace {
@@ -42,7 +46,43 @@ void cross_check(std::string_view record, const FeatureView& feature) {
   });
 }
 
+/// So must the ways to read a feature list.
+template <FeatureValue T>
+void cross_check(std::string_view record, const FeatureListView& list) {
+  const std::string name(list.name());
+  allowing_parse_error([&] {
+    std::vector<std::size_t> lengths;
+    for (const FeatureView& step : list.steps()) lengths.push_back(step.values<T>().size());
+    const std::array twice{record, record};
+    const auto [any] = [&]() noexcept {
+      return parse_sequence_example(twice, VarLenSequenceFeature<T>{name});
+    }();
+    require(any.length(1) == lengths.size());
+    for (std::size_t i = 0; i < lengths.size(); ++i) require(any.step(1, i).size() == lengths[i]);
+
+    const Shape shape{lengths.empty() ? 0 : lengths[0]};
+    const auto [fixed] = parse_sequence_example(twice, FixedLenSequenceFeature<T>{name, shape});
+    require(fixed.tensor.shape == pad(any).tensor.shape);
+  });
+}
+
+void parse_sequence(std::string_view record) {
+  allowing_parse_error([&] {
+    return parse_single_sequence_example(record, FixedLenSequenceFeature<float>{"f", {2}, true},
+                                         VarLenFeature<float>{"f"},
+                                         VarLenSequenceFeature<std::string>{"k"});
+  });
+  allowing_parse_error([&] {
+    for (const FeatureListView& list : list_feature_lists(record)) {
+      cross_check<std::string_view>(record, list);
+      cross_check<float>(record, list);
+      cross_check<std::int64_t>(record, list);
+    }
+  });
+}
+
 void parse(std::string_view record) {
+  parse_sequence(record);
   allowing_parse_error([&] {
     return parse_single_example(record, ScalarFeature<std::int64_t>{"Label", 0},
                                 VarLenFeature<float>{"f"},

@@ -12,6 +12,8 @@
 #include <sluice/records/example_builder.hpp>
 #include <sluice/records/list_features.hpp>
 #include <sluice/records/parse_example.hpp>
+#include <sluice/records/parse_sequence_example.hpp>
+#include <sluice/records/sequence_example_builder.hpp>
 
 #include "scratch.hpp"
 
@@ -175,6 +177,55 @@ RC_GTEST_PROP(Example, RoundTripsAnyFeatures, ()) {
     RC_ASSERT(std::get<0>(parse_single_example(record, VarLenFeature<std::string>{name})) ==
               values);
   }
+}
+
+template <class T>
+using Steps = std::vector<std::vector<T>>;
+
+template <class T>
+void assert_lists_round_trip(rc::Gen<T> value) {
+  const auto step = rc::gen::resize(3, rc::gen::container<std::vector<T>>(std::move(value)));
+  const auto rows = *rc::gen::resize(
+      5, rc::gen::container<std::vector<Steps<T>>>(rc::gen::container<Steps<T>>(step)));
+  const std::string name = *rc::gen::arbitrary<std::string>();
+  const std::size_t width = any_below(std::size_t{3});
+
+  Strings records;
+  std::vector<Tensor<T>> cut_rows;  // With each step cut or filled to `width`.
+  for (const Steps<T>& row : rows) {
+    Ragged<T> ragged;
+    Tensor<T>& cut = cut_rows.emplace_back(Tensor<T>{{row.size(), width}, {}});
+    for (std::vector<T> values : row) {
+      ragged.values.insert(ragged.values.end(), values.begin(), values.end());
+      ragged.row_splits.push_back(ragged.values.size());
+      values.resize(width);
+      cut.values.insert(cut.values.end(), values.begin(), values.end());
+    }
+    records.push_back(
+        SequenceExampleBuilder().set_steps(name, ragged).set_steps(name + "cut", cut).build());
+
+    const std::vector<FeatureView> steps = list_feature_lists(records.back()).at(0).steps();
+    RC_ASSERT(std::ranges::equal(steps, row, {}, &FeatureView::values<T>));
+    RC_ASSERT(parse_single_sequence_example(records.back(), VarLenSequenceFeature<T>{name},
+                                            FixedLenSequenceFeature<T>{name + "cut", {width}}) ==
+              std::tuple(ragged, cut));
+  }
+
+  const auto [any, fixed] = parse_sequence_example(
+      records, VarLenSequenceFeature<T>{name}, FixedLenSequenceFeature<T>{name + "cut", {width}});
+  RC_ASSERT(any.rows() == rows.size());
+  for (std::size_t row = 0; row < rows.size(); ++row) {
+    RC_ASSERT(any.length(row) == rows[row].size());
+    for (std::size_t index = 0; index < any.length(row); ++index) {
+      RC_ASSERT(std::ranges::equal(any.step(row, index), rows[row][index]));
+    }
+  }
+  if (!rows.empty()) RC_ASSERT(fixed == stack_padded(cut_rows));
+}
+
+RC_GTEST_PROP(SequenceExample, RoundTripsAnyStepsSinglyAndInPaddedBatches, ()) {
+  assert_lists_round_trip(rc::gen::resize(rc::kNominalSize, rc::gen::arbitrary<std::int64_t>()));
+  assert_lists_round_trip(rc::gen::arbitrary<std::string>());
 }
 
 }  // namespace

@@ -25,8 +25,8 @@ class DataLoss : public std::runtime_error {
   std::string cause_;
 };
 
-/// A record is not a tf.train.Example, or does not hold what was asked of it. `what()` names the
-/// feature, and the record where that is known.
+/// A record is not an Example or SequenceExample, or does not hold what was asked of it. `what()`
+/// names the feature, and the record where that is known.
 class ParseError : public std::runtime_error {
  public:
   using std::runtime_error::runtime_error;

@@ -14,6 +14,32 @@
 #include <sluice/records/decode_raw.hpp>
 
 namespace sluice {
+namespace detail {
+
+/// A range of what a list of `T` takes: any integers, any floating-point numbers or any strings.
+template <class Values, class T>
+concept ValuesOf =
+    std::ranges::input_range<Values> &&
+    ((std::same_as<T, std::int64_t> && std::integral<std::ranges::range_value_t<Values>>) ||
+     (std::same_as<T, float> && std::floating_point<std::ranges::range_value_t<Values>>) ||
+     (std::same_as<T, std::string> &&
+      std::convertible_to<std::ranges::range_reference_t<Values>, std::string_view>));
+
+template <class T, class Values>
+[[nodiscard]] std::vector<T> collect(Values& values) {
+  std::vector<T> collected;
+  if constexpr (std::ranges::sized_range<Values>) collected.reserve(std::ranges::size(values));
+  for (auto&& value : values) collected.push_back(static_cast<T>(value));
+  return collected;
+}
+
+// A serialized Feature.
+[[nodiscard]] std::string encode_feature(std::span<const std::int64_t> values);
+[[nodiscard]] std::string encode_feature(std::span<const float> values);
+[[nodiscard]] std::string encode_feature(std::span<const std::string_view> values);
+[[nodiscard]] std::string encode_feature(std::span<const std::string> values);
+
+}  // namespace detail
 
 /// Builds a serialized tf.train.Example:
 ///
@@ -35,23 +61,20 @@ class ExampleBuilder {
     return set(name, std::span<const std::string_view>(&value, 1));
   }
 
-  template <std::ranges::input_range Values = std::initializer_list<std::int64_t>>
-    requires std::integral<std::ranges::range_value_t<Values>>
+  template <detail::ValuesOf<std::int64_t> Values = std::initializer_list<std::int64_t>>
   ExampleBuilder& set_int64_list(std::string_view name, Values&& values) {
-    return set(name, collect<std::int64_t>(values));
+    return set(name, detail::collect<std::int64_t>(values));
   }
 
   /// Doubles are rounded to the 32 bits that the format has.
-  template <std::ranges::input_range Values = std::initializer_list<float>>
-    requires std::floating_point<std::ranges::range_value_t<Values>>
+  template <detail::ValuesOf<float> Values = std::initializer_list<float>>
   ExampleBuilder& set_float_list(std::string_view name, Values&& values) {
-    return set(name, collect<float>(values));
+    return set(name, detail::collect<float>(values));
   }
 
-  template <std::ranges::input_range Values = std::initializer_list<std::string_view>>
-    requires std::convertible_to<std::ranges::range_reference_t<Values>, std::string_view>
+  template <detail::ValuesOf<std::string> Values = std::initializer_list<std::string_view>>
   ExampleBuilder& set_bytes_list(std::string_view name, Values&& values) {
-    return set(name, collect<std::string>(values));
+    return set(name, detail::collect<std::string>(values));
   }
 
   /// One bytes value that spells `values`, little-endian: what RawFeature and decode_raw() read.
@@ -67,18 +90,9 @@ class ExampleBuilder {
   [[nodiscard]] std::string build() const;
 
  private:
-  template <class T, class Values>
-  static std::vector<T> collect(Values& values) {
-    std::vector<T> collected;
-    if constexpr (std::ranges::sized_range<Values>) collected.reserve(std::ranges::size(values));
-    for (auto&& value : values) collected.push_back(static_cast<T>(value));
-    return collected;
+  ExampleBuilder& set(std::string_view name, const auto& values) {
+    return store(name, detail::encode_feature(values));
   }
-
-  ExampleBuilder& set(std::string_view name, std::span<const std::int64_t> values);
-  ExampleBuilder& set(std::string_view name, std::span<const float> values);
-  ExampleBuilder& set(std::string_view name, std::span<const std::string_view> values);
-  ExampleBuilder& set(std::string_view name, std::span<const std::string> values);
   ExampleBuilder& store(std::string_view name, std::string feature);
 
   std::map<std::string, std::string> features_;  // Each value is a serialized Feature.

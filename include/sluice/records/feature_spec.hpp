@@ -45,4 +45,24 @@ struct RawFeature {
   std::endian byte_order = std::endian::little;
 };
 
+// What to ask of the feature lists of a tf.train.SequenceExample. A step with no list has no
+// values.
+
+/// Any number of steps, each with as many values as fill `shape`. A record gives a Tensor of
+/// [steps, shape...], a batch a Padded of [N, the most steps, shape...].
+template <FeatureValue T>
+struct FixedLenSequenceFeature {
+  std::string name;
+  Shape shape = {};
+  bool allow_missing = false;  ///< An absent list has no steps, and is no error.
+  T padding = {};
+};
+
+/// Any number of steps, each with any number of values; no steps if absent. A record gives a Ragged
+/// with a row for each step, a batch a RaggedSequences.
+template <FeatureValue T>
+struct VarLenSequenceFeature {
+  std::string name;
+};
+
 }  // namespace sluice

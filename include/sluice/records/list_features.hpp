@@ -9,15 +9,13 @@
 
 namespace sluice {
 
-class FeatureView;
-
-/// Every feature of a record, sorted by name: for files whose layout is not known beforehand.
-/// Throws ParseError if the record is not an Example.
-[[nodiscard]] std::vector<FeatureView> list_features(std::string_view record);
-
-/// One feature of a record, valid as long as the record is.
+/// One feature of a record, or one step of a feature list. Valid as long as the record is.
 class FeatureView {
  public:
+  /// Not for users: see list_features().
+  explicit FeatureView(const detail::EncodedFeature& feature) noexcept : feature_(feature) {}
+
+  /// A step has the name of its list.
   [[nodiscard]] std::string_view name() const noexcept { return feature_.name; }
   [[nodiscard]] FeatureKind kind() const noexcept { return feature_.kind; }
 
@@ -30,11 +28,30 @@ class FeatureView {
   }
 
  private:
-  friend std::vector<FeatureView> list_features(std::string_view record);
-
-  explicit FeatureView(const detail::EncodedFeature& feature) noexcept : feature_(feature) {}
-
   detail::EncodedFeature feature_;
 };
+
+/// One feature list of a tf.train.SequenceExample. Valid as long as the record is.
+class FeatureListView {
+ public:
+  /// Not for users: see list_feature_lists().
+  explicit FeatureListView(const detail::EncodedFeatureList& list) noexcept : list_(list) {}
+
+  [[nodiscard]] std::string_view name() const noexcept { return list_.name; }
+
+  /// In order. Throws ParseError if the list is malformed.
+  [[nodiscard]] std::vector<FeatureView> steps() const;
+
+ private:
+  detail::EncodedFeatureList list_;
+};
+
+/// Every feature of an Example, or of a SequenceExample's context, sorted by name: for files whose
+/// layout is not known beforehand. Throws ParseError if the record is neither.
+[[nodiscard]] std::vector<FeatureView> list_features(std::string_view record);
+
+/// Every feature list of a SequenceExample, sorted by name. An Example has none. Throws ParseError
+/// if the record is neither.
+[[nodiscard]] std::vector<FeatureListView> list_feature_lists(std::string_view record);
 
 }  // namespace sluice

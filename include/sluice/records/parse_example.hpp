@@ -18,7 +18,7 @@ namespace sluice {
 
 /// ScalarFeature, FixedLenFeature, VarLenFeature or RawFeature.
 template <class Spec>
-concept FeatureSpec = requires(const Spec& spec) { detail::Column<Spec>(spec); };
+concept FeatureSpec = detail::Reads<Spec, detail::EncodedFeature>;
 
 /// A Record, or just its bytes.
 template <class T>
@@ -58,11 +58,52 @@ void prefetch_ahead(const Records& records, std::size_t index) noexcept {
   }
 }
 
+struct LocateInExample {
+  template <class... Specs>
+  [[nodiscard]] auto operator()(std::string_view record, const Specs&... specs) const {
+    std::array<EncodedFeature, sizeof...(Specs)> features{EncodedFeature{.name = specs.name}...};
+    find_features(record, features);
+    return features;
+  }
+};
+
+// In these, `locate(bytes, specs...)` gives a tuple or array with what each spec asks for.
+
 template <class... Specs>
-[[nodiscard]] auto locate(std::string_view record, const Specs&... specs) {
-  std::array<EncodedFeature, sizeof...(Specs)> features{EncodedFeature{.name = specs.name}...};
-  find_features(record, features);
-  return features;
+[[nodiscard]] auto parse_one(auto locate, std::string_view record, const Specs&... specs) {
+  return std::apply(
+      [&](const auto&... features) {
+        return std::tuple<decltype(Column<Specs>(specs).parse(features))...>{
+            Column<Specs>(specs).parse(features)...};
+      },
+      locate(record, specs...));
+}
+
+template <class... Specs>
+[[nodiscard]] auto parse_one(auto locate, const Record& record, const Specs&... specs) {
+  try {
+    return parse_one(locate, record.value, specs...);
+  } catch (const ParseError& error) {
+    throw ParseError(record.key + ": " + error.what());
+  }
+}
+
+template <class Records, class... Specs>
+[[nodiscard]] auto parse_many(auto locate, const Records& records, const Specs&... specs) {
+  return [&]<std::size_t... I>(std::index_sequence<I...>, const auto&... columns) {
+    [[maybe_unused]] auto batches = std::make_tuple(columns.start(std::ranges::size(records))...);
+    for (std::size_t index = 0; const auto& record : records) {
+      prefetch_ahead(records, index);
+      try {
+        [[maybe_unused]] const auto features = locate(bytes_of(record), specs...);
+        (columns.append(std::get<I>(features), std::get<I>(batches)), ...);
+      } catch (const ParseError& error) {
+        throw ParseError(name_of(records, record, index) + ": " + error.what());
+      }
+      ++index;
+    }
+    return std::make_tuple(finished(columns, std::move(std::get<I>(batches)))...);
+  }(std::index_sequence_for<Specs...>{}, Column<Specs>(specs)...);
 }
 
 }  // namespace detail
@@ -78,21 +119,12 @@ template <class... Specs>
 ///             default that does not fill its shape.
 template <FeatureSpec... Specs>
 [[nodiscard]] auto parse_single_example(std::string_view record, const Specs&... specs) {
-  return std::apply(
-      [&](const auto&... features) {
-        return std::tuple<decltype(detail::Column<Specs>(specs).parse(features))...>{
-            detail::Column<Specs>(specs).parse(features)...};
-      },
-      detail::locate(record, specs...));
+  return detail::parse_one(detail::LocateInExample(), record, specs...);
 }
 
 template <FeatureSpec... Specs>
 [[nodiscard]] auto parse_single_example(const Record& record, const Specs&... specs) {
-  try {
-    return parse_single_example(record.value, specs...);
-  } catch (const ParseError& error) {
-    throw ParseError(record.key + ": " + error.what());
-  }
+  return detail::parse_one(detail::LocateInExample(), record, specs...);
 }
 
 /// Parses many records into a tuple with one contiguous batch for each spec. One bad record fails
@@ -100,20 +132,7 @@ template <FeatureSpec... Specs>
 template <std::ranges::sized_range Records, FeatureSpec... Specs>
   requires SerializedExample<std::ranges::range_value_t<Records>>
 [[nodiscard]] auto parse_example(const Records& records, const Specs&... specs) {
-  return [&]<std::size_t... I>(std::index_sequence<I...>, const auto&... columns) {
-    auto batches = std::make_tuple(columns.start(std::ranges::size(records))...);
-    for (std::size_t index = 0; const auto& record : records) {
-      detail::prefetch_ahead(records, index);
-      try {
-        [[maybe_unused]] const auto features = detail::locate(detail::bytes_of(record), specs...);
-        (columns.append(features[I], std::get<I>(batches)), ...);
-      } catch (const ParseError& error) {
-        throw ParseError(detail::name_of(records, record, index) + ": " + error.what());
-      }
-      ++index;
-    }
-    return batches;
-  }(std::index_sequence_for<Specs...>{}, detail::Column<Specs>(specs)...);
+  return detail::parse_many(detail::LocateInExample(), records, specs...);
 }
 
 }  // namespace sluice

@@ -51,6 +51,28 @@ struct Ragged {
   friend bool operator==(const Ragged&, const Ragged&) = default;
 };
 
+/// Rows of differing numbers of steps, which have differing lengths. Row i has the steps from
+/// `row_splits[i]` to `row_splits[i + 1]`.
+template <class T>
+struct RaggedSequences {
+  Ragged<T> steps;
+  std::vector<std::size_t> row_splits{0};
+
+  [[nodiscard]] std::size_t rows() const noexcept { return row_splits.size() - 1; }
+
+  /// The number of steps. Unchecked: `row < rows()`.
+  [[nodiscard]] std::size_t length(std::size_t row) const noexcept {
+    return row_splits[row + 1] - row_splits[row];
+  }
+
+  /// Unchecked: `index < length(row)`.
+  [[nodiscard]] std::span<const T> step(std::size_t row, std::size_t index) const noexcept {
+    return steps.row(row_splits[row] + index);
+  }
+
+  friend bool operator==(const RaggedSequences&, const RaggedSequences&) = default;
+};
+
 namespace detail {
 
 /// How many values fill `shape`. Throws std::invalid_argument if that overflows.
@@ -82,6 +104,10 @@ template <class T, std::size_t N>
   return array;
 }
 template <class T>
+[[nodiscard]] std::span<const T> row_values(const std::vector<T>& vector) noexcept {
+  return vector;
+}
+template <class T>
 [[nodiscard]] std::span<const T> row_values(const Tensor<T>& tensor) noexcept {
   return tensor.values;
 }
@@ -98,21 +124,30 @@ template <class T, std::size_t N>
   return kShape;
 }
 template <class T>
+[[nodiscard]] Shape row_shape(const std::vector<T>& vector) {
+  return {vector.size()};
+}
+template <class T>
 [[nodiscard]] const Shape& row_shape(const Tensor<T>& tensor) noexcept {
   return tensor.shape;
 }
 
+template <class Items, class Projection>
+using StackedValue = typename decltype(row_values(
+    std::invoke(std::declval<Projection&>(), *std::declval<const Items&>().begin())))::value_type;
+
 }  // namespace detail
 
-/// Joins one number, std::array or Tensor from each item into a Tensor with a row for each:
+/// Joins one number, std::array, std::vector or Tensor from each item into a Tensor with a row for
+/// each:
 ///
 ///     Tensor<std::uint8_t> images = stack(batch, &Sample::image);
 ///
-/// Its shape is [N], [N, the array's size] or [N, the tensors' shape...]. Throws
+/// Its shape is [N], [N, the size] or [N, the tensors' shape...]. Throws
 /// std::invalid_argument if the shapes differ.
 template <std::ranges::sized_range Items, class Projection = std::identity>
 [[nodiscard]] auto stack(const Items& items, Projection projection = {}) {
-  using T = decltype(detail::row_values(std::invoke(projection, *items.begin())))::value_type;
+  using T = detail::StackedValue<Items, Projection>;
   Tensor<T> stacked{.shape = {0}, .values = {}};
   Shape first;
   for (std::size_t index = 0; const auto& item : items) {

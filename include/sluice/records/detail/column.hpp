@@ -3,9 +3,11 @@
 // How each kind of feature spec is read. A Column has
 //   parse(feature)          the result for a single record,
 //   start(rows)             an empty result for a batch,
-//   append(feature, batch)  one more row of it.
+//   append(feature, batch)  one more row of it,
+//   finish(batch)           the result, if that is not the batch as it stands.
 
 #include <cstddef>
+#include <utility>
 #include <vector>
 
 #include <sluice/records/detail/encoded_feature.hpp>
@@ -15,6 +17,26 @@ namespace sluice::detail {
 
 template <class Spec>
 class Column;
+
+/// Whether `Spec` is a spec, and asks for an `Encoded`.
+template <class Spec, class Encoded>
+concept Reads =
+    requires(const Spec& spec, const Encoded& encoded) { Column<Spec>(spec).parse(encoded); };
+
+template <class Spec, class Batch>
+[[nodiscard]] auto finished(const Column<Spec>& column, Batch batch) {
+  if constexpr (requires { column.finish(std::move(batch)); }) {
+    return column.finish(std::move(batch));
+  } else {
+    return batch;
+  }
+}
+
+template <class T>
+void append_ragged_row(const EncodedFeature& feature, Ragged<T>& rows) {
+  append_values(feature, rows.values);
+  rows.row_splits.push_back(rows.values.size());
+}
 
 template <class T>
 class Column<ScalarFeature<T>> {
@@ -50,8 +72,7 @@ class Column<VarLenFeature<T>> {
     return batch;
   }
   void append(const EncodedFeature& feature, Ragged<T>& batch) const {
-    append_values(feature, batch.values);
-    batch.row_splits.push_back(batch.values.size());
+    append_ragged_row(feature, batch);
   }
 };
 

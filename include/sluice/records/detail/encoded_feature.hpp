@@ -1,28 +1,50 @@
 #pragma once
 
-// The features of a serialized tf.train.Example, read in place. Each call throws ParseError for
-// what is malformed, or is not of the type and number asked for.
+// The features of a serialized Example or SequenceExample, read in place. Each call throws
+// ParseError for what is malformed, or is not of the type and number asked for.
 
 #include <cstddef>
+#include <optional>
 #include <span>
 #include <string_view>
 #include <vector>
 
+#include <sluice/detail/util/function_ref.hpp>
 #include <sluice/records/feature.hpp>
 #include <sluice/records/tensor.hpp>
 
 namespace sluice::detail {
 
-/// Where a feature lies in a record. Its values have not been looked at.
+/// Where a feature, or a step of a feature list, lies in a record. Its values have not been looked
+/// at.
 struct EncodedFeature {
   std::string_view name;
   FeatureKind kind = FeatureKind::none;
-  std::string_view entry = {};     // Its entry in the map of features.
-  std::size_t replaced_lists = 0;  // The lists in `entry` that a later one of another kind voids.
+  std::string_view bytes = {};     // A feature's entry in the map, or a step's Feature.
+  std::size_t replaced_lists = 0;  // The lists in `bytes` that a later one of another kind voids.
+  std::optional<std::size_t> step = {};
+};
+
+struct EncodedFeatureList {
+  std::string_view name;
+  std::optional<std::string_view> entry = {};  // In the map of feature lists, unless it is absent.
 };
 
 /// Locates each of `wanted` by its name, in one pass. An absent one keeps the kind `none`.
 void find_features(std::string_view record, std::span<EncodedFeature> wanted);
+
+/// The same for a SequenceExample.
+void find_features(std::string_view record, std::span<EncodedFeature> context,
+                   std::span<EncodedFeatureList> lists);
+
+/// Sets `kind` and `replaced_lists` from `bytes`.
+void find_kind(EncodedFeature& feature);
+
+/// Returns the number of steps. An absent list has none.
+std::size_t for_each_step(const EncodedFeatureList& list,
+                          FunctionRef<void(const EncodedFeature&)> visit);
+
+[[noreturn]] void throw_missing(const EncodedFeatureList& list);
 
 template <FeatureValue T>
 [[nodiscard]] T only_value(const EncodedFeature& feature);

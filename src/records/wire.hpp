@@ -1,0 +1,105 @@
+#pragma once
+
+// Protobuf's wire format. protozero's own reader will not do: it refuses groups and the field
+// numbers 19000 to 19999, which other readers skip, and cuts a length to 32 bits.
+
+#include <cstddef>
+#include <cstdint>
+#include <limits>
+#include <string_view>
+
+#include <protozero/exception.hpp>
+#include <protozero/varint.hpp>
+
+#include <sluice/platform/platform.hpp>
+
+namespace sluice::detail {
+
+enum class Wire { varint, fixed64, delimited, group, end_of_group, fixed32 };
+
+struct Field {
+  std::uint32_t number;
+  Wire wire;
+  std::string_view bytes = {};  // Of a delimited or fixed field.
+  std::uint64_t varint = 0;
+
+  /// Whether this is the string or message `wanted`. Under another wire type it is unknown.
+  [[nodiscard]] bool is(std::uint32_t wanted) const noexcept {
+    return number == wanted && wire == Wire::delimited;
+  }
+};
+
+/// Takes a message apart. Throws a protozero::exception if it is malformed.
+class WireReader {
+ public:
+  explicit WireReader(std::string_view message) noexcept
+      : next_(message.data()), end_(message.data() + message.size()) {}
+
+  [[nodiscard]] bool at_end() const noexcept { return next_ == end_; }
+
+  std::uint64_t take_varint() { return protozero::decode_varint(&next_, end_); }
+
+  std::string_view take_bytes(std::uint64_t count) {
+    if (count > static_cast<std::size_t>(end_ - next_)) throw protozero::end_of_buffer_exception();
+    const std::string_view bytes(next_, static_cast<std::size_t>(count));
+    next_ += bytes.size();
+    return bytes;
+  }
+
+  /// A group comes without its content. Nearly every field is a string or a message, so those are
+  /// read inline.
+  SLUICE_FAST_PATH Field take_field() {
+    const std::uint64_t tag = take_varint();
+    if (tag > 8 && tag < 128 && static_cast<Wire>(tag % 8) == Wire::delimited) [[likely]] {
+      return {static_cast<std::uint32_t>(tag / 8), Wire::delimited, take_bytes(take_varint())};
+    }
+    const Field field = take_token(tag);
+    if (field.wire == Wire::group) skip_group(field.number, 1);
+    if (field.wire == Wire::end_of_group) throw protozero::invalid_tag_exception();
+    return field;
+  }
+
+ private:
+  Field take_token(std::uint64_t tag) {
+    if (tag < 8 || tag > std::numeric_limits<std::uint32_t>::max()) {
+      throw protozero::invalid_tag_exception();
+    }
+    Field field{.number = static_cast<std::uint32_t>(tag / 8), .wire = static_cast<Wire>(tag % 8)};
+    switch (field.wire) {
+      case Wire::varint: field.varint = take_varint(); break;
+      case Wire::fixed64: field.bytes = take_bytes(8); break;
+      case Wire::delimited: field.bytes = take_bytes(take_varint()); break;
+      case Wire::fixed32: field.bytes = take_bytes(4); break;
+      case Wire::group:
+      case Wire::end_of_group: break;
+      default: throw protozero::unknown_pbf_wire_type_exception();
+    }
+    return field;
+  }
+
+  void skip_group(std::uint32_t number, int depth) {
+    constexpr int kDeepest = 100;  // Protobuf's own limit.
+    if (depth > kDeepest) throw protozero::invalid_tag_exception();
+    Field inner = take_token(take_varint());
+    for (; inner.wire != Wire::end_of_group; inner = take_token(take_varint())) {
+      if (inner.wire == Wire::group) skip_group(inner.number, depth + 1);
+    }
+    if (inner.number != number) throw protozero::invalid_tag_exception();
+  }
+
+  const char* next_;
+  const char* end_;
+};
+
+void for_each_field(std::string_view message, auto visit) {
+  for (WireReader reader(message); !reader.at_end();) visit(reader.take_field());
+}
+
+/// Calls `visit(bytes)` for each string or message in the field `number`.
+void for_each_in_field(std::string_view message, std::uint32_t number, auto visit) {
+  for_each_field(message, [&](const Field& field) {
+    if (field.is(number)) visit(field.bytes);
+  });
+}
+
+}  // namespace sluice::detail
