@@ -24,6 +24,10 @@ concept FeatureSpec = detail::Reads<Spec, detail::EncodedFeature>;
 template <class T>
 concept SerializedExample = std::same_as<T, Record> || std::convertible_to<T, std::string_view>;
 
+template <class Records>
+concept SerializedExamples =
+    std::ranges::sized_range<Records> && SerializedExample<std::ranges::range_value_t<Records>>;
+
 namespace detail {
 
 [[nodiscard]] inline std::string_view bytes_of(std::string_view record) noexcept { return record; }
@@ -129,8 +133,7 @@ template <FeatureSpec... Specs>
 
 /// Parses many records into a tuple with one contiguous batch for each spec. One bad record fails
 /// them all; the ParseError gives its key, or else its index.
-template <std::ranges::sized_range Records, FeatureSpec... Specs>
-  requires SerializedExample<std::ranges::range_value_t<Records>>
+template <SerializedExamples Records, FeatureSpec... Specs>
 [[nodiscard]] auto parse_example(const Records& records, const Specs&... specs) {
   return detail::parse_many(detail::LocateInExample(), records, specs...);
 }

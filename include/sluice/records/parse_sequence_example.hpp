@@ -1,8 +1,6 @@
 #pragma once
 
 #include <array>
-#include <cstddef>
-#include <ranges>
 #include <string_view>
 #include <tuple>
 #include <type_traits>
@@ -54,8 +52,7 @@ template <SerializedExample Serialized, SequenceSpec... Specs>
 }
 
 /// Parses many into a tuple with one batch for each spec, as parse_example() does.
-template <std::ranges::sized_range Records, SequenceSpec... Specs>
-  requires SerializedExample<std::ranges::range_value_t<Records>>
+template <SerializedExamples Records, SequenceSpec... Specs>
 [[nodiscard]] auto parse_sequence_example(const Records& records, const Specs&... specs) {
   return detail::parse_many(detail::LocateInSequence(), records, specs...);
 }
