@@ -190,7 +190,7 @@ template <class Queue, class... Args>
   requires std::constructible_from<Queue, Args...>
 [[nodiscard]] std::pair<Sender<Queue>, Receiver<Queue>> make_channel(Args&&... args) {
   // A literal capacity is an int, which would draw a warning in the caller's build.
-  const auto as_argument = []<class Arg>(Arg&& arg) -> decltype(auto) {
+  [[maybe_unused]] const auto as_argument = []<class Arg>(Arg&& arg) -> decltype(auto) {
     if constexpr (std::signed_integral<std::remove_cvref_t<Arg>>) {
       return static_cast<std::size_t>(arg);
     } else {

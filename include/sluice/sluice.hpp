@@ -16,6 +16,8 @@
 #include <sluice/runner_collection.hpp>
 #include <sluice/select.hpp>
 #include <sluice/shuffle_queue.hpp>
+#include <sluice/spsc_queue.hpp>
 #include <sluice/status.hpp>
+#include <sluice/unbounded_queue.hpp>
 #include <sluice/version.hpp>
 #include <sluice/wait.hpp>

@@ -7,6 +7,7 @@
 
 #include <sluice/detail/fifo/run_ring.hpp>
 #include <sluice/detail/fifo/slot_pool.hpp>
+#include <sluice/detail/queue/cell_runs.hpp>
 #include <sluice/detail/queue/core.hpp>
 #include <sluice/detail/queue/shortage.hpp>
 #include <sluice/detail/util/aligned_array.hpp>
@@ -144,8 +145,7 @@ class Ring {
     const Attempt made = runs_.append(run);
     if (made.count != 0) elements_.notify(made.count);
     if (made.count != run.count) [[unlikely]] {
-      for (std::size_t i = made.count; i < run.count; ++i)
-        offer.take_back(i, cells_[run.first + i]);
+      take_back_run(offer, &cells_[run.first], run.count, made.count);
       release({run.first + made.count, run.count - made.count});
     }
     return made;

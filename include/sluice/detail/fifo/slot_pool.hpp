@@ -5,20 +5,12 @@
 #include <cstddef>
 #include <cstdint>
 
+#include <sluice/detail/queue/core.hpp>
 #include <sluice/detail/util/aligned_array.hpp>
 #include <sluice/detail/wait/backoff.hpp>
 #include <sluice/platform/platform.hpp>
 
 namespace sluice::detail {
-
-/// Adjacent storage slots.
-struct SlotRun {
-  [[nodiscard]] std::size_t end() const noexcept { return first + count; }
-  [[nodiscard]] bool empty() const noexcept { return count == 0; }
-
-  std::size_t first = 0;
-  std::size_t count = 0;
-};
 
 /// Hands out the FIFO's storage slots. It sweeps round them in address order, which is the order in
 /// which they come back, and passes over those that have not. A slot has no bearing on when its

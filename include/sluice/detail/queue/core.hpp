@@ -26,6 +26,15 @@ struct Attempt {
   Outcome outcome;
 };
 
+/// Adjacent storage slots.
+struct SlotRun {
+  [[nodiscard]] std::size_t end() const noexcept { return first + count; }
+  [[nodiscard]] bool empty() const noexcept { return count == 0; }
+
+  std::size_t first = 0;
+  std::size_t count = 0;
+};
+
 /// Elements that a push moves from, and can put back if it has to start again.
 template <class T>
 struct MoveOffer {
@@ -61,25 +70,6 @@ concept Sink = std::is_nothrow_invocable_v<S&, T&&>;
 struct Discard {
   void operator()(auto&& /*element*/) const noexcept {}
 };
-
-/// Fills adjacent cells from the front of an offer.
-template <class T>
-SLUICE_FAST_PATH inline void store_run(auto offer, platform::Cell<T>* cells,
-                                       std::size_t count) noexcept {
-  SLUICE_UNROLL(4)
-  for (std::size_t i = 0; i < count; ++i) offer.store(i, cells[i]);
-}
-
-/// Empties adjacent cells into a sink.
-template <class T>
-SLUICE_FAST_PATH inline void drain_run(platform::Cell<T>* cells, std::size_t count,
-                                       Sink<T> auto& sink) noexcept {
-  SLUICE_UNROLL(4)
-  for (std::size_t i = 0; i < count; ++i) {
-    sink(std::move(cells[i].get()));
-    cells[i].destroy();
-  }
-}
 
 /// Every call is lock-free. The write that makes room or elements available is seq_cst and is
 /// followed by a notification of `room()` or `elements()`; the loads behind `blocked` are seq_cst.

@@ -6,10 +6,15 @@
 #include <exception>
 #include <iterator>
 #include <limits>
+#include <type_traits>
 #include <utility>
 #include <vector>
 
 namespace sluice::detail {
+
+template <class Output, class T>
+concept ArrayOutput =
+    std::contiguous_iterator<Output> && std::same_as<std::iter_value_t<Output>, T>;
 
 /// A Sink that writes to an output iterator. A core can neither stop halfway through the elements
 /// it has claimed nor put them back. So an exception is held until it has finished, and a caller
@@ -31,6 +36,17 @@ class OutputSink {
       } catch (...) {
         failure_ = std::current_exception();
       }
+    }
+  }
+
+  /// Elements that are copied as bytes. A vector has room for them: see sure_room().
+  void take_block(const T* first, std::size_t count) noexcept
+    requires std::is_trivially_copy_assignable_v<T> && (kCanReserve || ArrayOutput<Output, T>)
+  {
+    if constexpr (kCanReserve) {
+      vector().insert(vector().end(), first, first + count);
+    } else {
+      output_ = std::copy_n(first, count, output_);
     }
   }
 
