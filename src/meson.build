@@ -8,8 +8,6 @@ concurrent_sources = files(
   'runners/named_thread.cpp',
   'runners/start_watch.cpp',
   'status.cpp',
-  'shuffle/shuffle_ring.cpp',
-  'shuffle/slot_shards.cpp',
   'lock/fair_lock.cpp',
   'runners/producer_lease.cpp',
   'runners/runner.cpp',

@@ -4,8 +4,6 @@ properties += files('properties.cpp')
 # The core on a back end that counts its atomic steps, so this does not link the library.
 test('shuffle_steps_test',
   executable('shuffle_steps_test', 'steps_test.cpp',
-    '../../src/shuffle/shuffle_ring.cpp',
-    '../../src/shuffle/slot_shards.cpp',
     '../../src/platform/native.cpp',
     cpp_args: '-DSLUICE_PLATFORM_BACKEND="shuffle/counting_backend.hpp"',
     include_directories: [public_headers, test_support],

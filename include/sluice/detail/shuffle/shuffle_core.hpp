@@ -10,6 +10,7 @@
 #include <sluice/detail/queue/core.hpp>
 #include <sluice/detail/queue/shortage.hpp>
 #include <sluice/detail/shuffle/shuffle_ring.hpp>
+#include <sluice/detail/shuffle/shuffle_steps.hpp>
 #include <sluice/detail/shuffle/slot_shards.hpp>
 #include <sluice/detail/util/aligned_array.hpp>
 #include <sluice/platform/platform.hpp>

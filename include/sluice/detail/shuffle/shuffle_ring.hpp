@@ -8,6 +8,7 @@
 
 #include <sluice/detail/queue/core.hpp>
 #include <sluice/detail/shuffle/draw_plan.hpp>
+#include <sluice/detail/shuffle/shuffle_shape.hpp>
 #include <sluice/detail/shuffle/shuffle_words.hpp>
 #include <sluice/detail/shuffle/slot_shards.hpp>
 #include <sluice/detail/util/aligned_array.hpp>
@@ -16,21 +17,6 @@
 #include <sluice/platform/platform.hpp>
 
 namespace sluice::detail {
-
-struct ShuffleShape {
-  static constexpr std::size_t kMostCapacity = 25'000'000;
-
-  /// Throws std::invalid_argument, naming the option at fault.
-  [[nodiscard]] static ShuffleShape checked(std::size_t capacity, std::size_t floor,
-                                            std::size_t shards, std::size_t element_size);
-
-  std::uint32_t capacity;
-  std::uint32_t floor;
-  std::uint32_t most_filled;  ///< The capacity, and spares for calls in flight.
-  std::uint32_t slots;        ///< Those, and slack that keeps a free one easy to find (S7).
-  std::uint32_t length;  ///< Of the ring. It affects the draws, so the element's size must not.
-  std::size_t shards;
-};
 
 /// The slots of all stored elements, side by side in a ring: a lock-free Fisher-Yates shuffle. A
 /// push appends its slot. A pop draws the slot at any place, and the first slot moves into the gap.
@@ -137,6 +123,8 @@ class ShuffleRing {
   [[nodiscard]] std::size_t floor() const noexcept { return floor_; }
 
  private:
+  using Kind = ShuffleHead::Kind;
+
   static constexpr bool kLooksAhead = platform::tuned(true, false);
   static constexpr std::uint32_t kPushLookahead = 32;  // In places.
 

@@ -1,69 +1,40 @@
-// The shuffle ring's batches and slow paths. The rules S1 to S7 are in the header.
+#pragma once
+
+// The shuffle ring's batches and slow paths. The rules S1 to S7 are in shuffle_ring.hpp.
 
 #include <algorithm>
-#include <stdexcept>
-#include <string>
+#include <array>
+#include <cstddef>
+#include <cstdint>
+#include <span>
 
-#include <sluice/detail/queue/capacity.hpp>
 #include <sluice/detail/shuffle/shuffle_ring.hpp>
 #include <sluice/detail/wait/backoff.hpp>
 
 namespace sluice::detail {
-namespace {
-
-using Kind = ShuffleHead::Kind;
 
 /// The number reserved after the pop that wrote `head`, whether or not `recorded` shows it yet.
-[[nodiscard]] std::uint32_t reserved_after(ShuffleHead head, Stamped recorded) noexcept {
-  if (head.kind() == Kind::reservation) return head.operand();
-  const bool unrecorded = head.kind() == Kind::from_reserved && recorded.place != head.place();
+[[nodiscard]] inline std::uint32_t reserved_after(ShuffleHead head, Stamped recorded) noexcept {
+  if (head.kind() == ShuffleHead::Kind::reservation) return head.operand();
+  const bool unrecorded =
+      head.kind() == ShuffleHead::Kind::from_reserved && recorded.place != head.place();
   return unrecorded ? recorded.value - head.count() : recorded.value;
 }
 
-[[nodiscard]] ShuffleHead reserving(Place place, std::uint32_t reserved) noexcept {
-  return ShuffleHead::of(place, Kind::reservation, 1, reserved);
+[[nodiscard]] inline ShuffleHead reserving(Place place, std::uint32_t reserved) noexcept {
+  return ShuffleHead::of(place, ShuffleHead::Kind::reservation, 1, reserved);
 }
 
 /// What to mark as finished. While any are reserved it is a word that no head ever equals: were the
 /// old mark left, the head would come round to it when the places wrapped.
-[[nodiscard]] ShuffleHead unless_reserved(ShuffleHead head, std::uint32_t reserved) noexcept {
-  return reserved == 0 ? head : ShuffleHead::of(head.place(), Kind::reservation, /*count=*/2, 0);
+[[nodiscard]] inline ShuffleHead unless_reserved(ShuffleHead head,
+                                                 std::uint32_t reserved) noexcept {
+  return reserved == 0
+             ? head
+             : ShuffleHead::of(head.place(), ShuffleHead::Kind::reservation, /*count=*/2, 0);
 }
 
-[[noreturn]] void refuse(const std::string& reason) {
-  throw std::invalid_argument("sluice: a shuffle queue's " + reason);
-}
-
-}  // namespace
-
-ShuffleShape ShuffleShape::checked(std::size_t capacity, std::size_t floor, std::size_t shards,
-                                   std::size_t element_size) {
-  constexpr std::size_t kUsualSpare = SlotShards::kSlotsPerWord;  // What one batch may hold.
-  constexpr std::size_t kQuickToSearch = 4096;
-  static_assert(kLargestDraw <= kUsualSpare);
-  static_assert(kMostCapacity + kMostCapacity / 8 + kMostCapacity / 64 < std::size_t{1}
-                                                                             << kSlotBits);
-
-  check_capacity(capacity, kMostCapacity);
-  if (floor >= capacity) {
-    refuse("min_after_dequeue (" + std::to_string(floor) + ") must be below its capacity (" +
-           std::to_string(capacity) + ")");
-  }
-  if (shards == 0) refuse("shards must be at least 1");
-
-  const std::size_t spare = std::max(capacity / 8, kUsualSpare);
-  const std::size_t most_filled =
-      capacity + std::min(spare, affordable_spares(capacity, element_size));
-  const std::size_t slack = capacity < kQuickToSearch ? 0 : capacity / 64;
-  return {.capacity = static_cast<std::uint32_t>(capacity),
-          .floor = static_cast<std::uint32_t>(floor),
-          .most_filled = static_cast<std::uint32_t>(most_filled),
-          .slots = static_cast<std::uint32_t>(most_filled + slack),
-          .length = static_cast<std::uint32_t>(capacity + spare + slack),
-          .shards = shards};
-}
-
-ShuffleRing::ShuffleRing(const ShuffleShape& shape, std::uint64_t seed)
+inline ShuffleRing::ShuffleRing(const ShuffleShape& shape, std::uint64_t seed)
     : laps_(shape.length),
       capacity_(shape.capacity),
       floor_(shape.floor),
@@ -81,7 +52,8 @@ ShuffleRing::ShuffleRing(const ShuffleShape& shape, std::uint64_t seed)
 
 // Pushing.
 
-Outcome ShuffleRing::measure_opening(Pusher pusher, Opening& opening) noexcept {
+SLUICE_SLOW_PATH inline Outcome ShuffleRing::measure_opening(Pusher pusher,
+                                                             Opening& opening) noexcept {
   const Snapshot seen = snapshot();
   if (!seen.tail.admits(pusher)) return Outcome::ended;
   if (seen.size() == capacity_ || seen.filled == most_filled_) return Outcome::blocked;  // S7
@@ -90,7 +62,8 @@ Outcome ShuffleRing::measure_opening(Pusher pusher, Opening& opening) noexcept {
   return Outcome::ok;
 }
 
-Outcome ShuffleRing::append_elsewhere(Slot slot, Pusher pusher, Opening& opening) noexcept {
+SLUICE_SLOW_PATH inline Outcome ShuffleRing::append_elsewhere(Slot slot, Pusher pusher,
+                                                              Opening& opening) noexcept {
   for (Backoff backoff;;) {
     if (opening.room != 0) backoff.wait();
     const Outcome outcome = find_opening(pusher, 1, opening);
@@ -98,7 +71,7 @@ Outcome ShuffleRing::append_elsewhere(Slot slot, Pusher pusher, Opening& opening
   }
 }
 
-void ShuffleRing::shut(Closure closure) noexcept {
+inline void ShuffleRing::shut(Closure closure) noexcept {
   for (ShuffleTail tail = load_tail(); tail.closure() < closure; tail = load_tail()) {
     if (move_tail(tail, ShuffleTail::of(tail.place(), closure, tail.room(), tail.slot()))) return;
   }
@@ -108,7 +81,7 @@ void ShuffleRing::shut(Closure closure) noexcept {
 
 // The first number picks each of n filled places with probability 1/capacity, and the second shares
 // out the rest evenly, which makes 1/n. So draw_quickly() can mostly do without knowing n.
-std::uint32_t ShuffleRing::offset_at(Place head, std::uint32_t filled) const noexcept {
+inline std::uint32_t ShuffleRing::offset_at(Place head, std::uint32_t filled) const noexcept {
   Random random = random_at(head);
   const std::uint64_t first = random.below(std::max(capacity_, filled));
   const std::uint64_t second = random.below(filled);
@@ -116,8 +89,8 @@ std::uint32_t ShuffleRing::offset_at(Place head, std::uint32_t filled) const noe
 }
 
 /// Fetches the drawn words meanwhile, so that their cache misses overlap the arithmetic.
-[[gnu::flatten]] DrawPlan ShuffleRing::plan_at(Place head, std::uint32_t count,
-                                               std::uint32_t filled) const noexcept {
+[[gnu::flatten]] inline DrawPlan ShuffleRing::plan_at(Place head, std::uint32_t count,
+                                                      std::uint32_t filled) const noexcept {
   const auto choose = [&](std::uint32_t step) {
     const Place place = laps_.after(head, step);
     const std::uint32_t offset = offset_at(place, filled - step);
@@ -143,7 +116,7 @@ Outcome ShuffleRing::pop_step(std::size_t least, Step step) noexcept {
   }
 }
 
-Outcome ShuffleRing::draw_one(Slot& slot) noexcept {
+SLUICE_SLOW_PATH inline Outcome ShuffleRing::draw_one(Slot& slot) noexcept {
   return pop_step(1, [&](const Snapshot& seen, std::uint32_t /*available*/) {
     const std::uint32_t offset = offset_at(seen.head.place(), seen.filled);
     if (!try_draw_one(seen.head, offset, slot)) return false;
@@ -153,7 +126,8 @@ Outcome ShuffleRing::draw_one(Slot& slot) noexcept {
   });
 }
 
-Outcome ShuffleRing::draw_many(std::size_t least, std::size_t most, Draw& draw) noexcept {
+SLUICE_SLOW_PATH inline Outcome ShuffleRing::draw_many(std::size_t least, std::size_t most,
+                                                       Draw& draw) noexcept {
   return pop_step(least, [&](const Snapshot& seen, std::uint32_t available) {
     // Following a running producer closely would take its cache lines for a few elements a time.
     if (available < most && load_tail().place() != seen.tail.place()) return false;
@@ -164,7 +138,7 @@ Outcome ShuffleRing::draw_many(std::size_t least, std::size_t most, Draw& draw) 
   });
 }
 
-Outcome ShuffleRing::reserve(std::size_t count) noexcept {
+inline Outcome ShuffleRing::reserve(std::size_t count) noexcept {
   return pop_step(count, [&](const Snapshot& seen, std::uint32_t /*available*/) {
     const std::uint32_t reserved = seen.reserved + static_cast<std::uint32_t>(count);
     if (!move_head(seen.head, reserving(seen.head.place(), reserved))) return false;
@@ -173,15 +147,15 @@ Outcome ShuffleRing::reserve(std::size_t count) noexcept {
   });
 }
 
-void ShuffleRing::draw_reserved(std::size_t count, Draw& draw) noexcept {
+inline void ShuffleRing::draw_reserved(std::size_t count, Draw& draw) noexcept {
   static_cast<void>(pop_step(0, [&](const Snapshot& seen, std::uint32_t /*available*/) {
     return try_draw_many(seen, Kind::from_reserved, static_cast<std::uint32_t>(count), draw);
   }));
   room_.notify(count);  // S7
 }
 
-bool ShuffleRing::try_draw_many(const Snapshot& seen, Kind kind, std::uint32_t count,
-                                Draw& draw) noexcept {
+SLUICE_SLOW_PATH inline bool ShuffleRing::try_draw_many(const Snapshot& seen, Kind kind,
+                                                        std::uint32_t count, Draw& draw) noexcept {
   const Place first = seen.head.place();
   const DrawPlan plan = plan_at(first, count, seen.filled);
   draw.count = count;
@@ -199,12 +173,12 @@ bool ShuffleRing::try_draw_many(const Snapshot& seen, Kind kind, std::uint32_t c
 
 // Finishing a call, our own or another thread's (S1).
 
-void ShuffleRing::finish_calls(const Snapshot& seen) noexcept {
+inline void ShuffleRing::finish_calls(const Snapshot& seen) noexcept {
   finish_push(seen.tail);
   if (load_finished() != seen.head) finish_pop(seen.head);
 }
 
-void ShuffleRing::finish_pop(ShuffleHead head) noexcept {
+SLUICE_SLOW_PATH inline void ShuffleRing::finish_pop(ShuffleHead head) noexcept {
   if (head.kind() == Kind::one) {
     make_moves(head, std::array{DrawPlan::Move{.from = 0, .to = head.operand()}});
   } else if (head.kind() != Kind::reservation) {
@@ -214,7 +188,8 @@ void ShuffleRing::finish_pop(ShuffleHead head) noexcept {
   if (head.kind() == Kind::reservation || head.kind() == Kind::from_reserved) record_reserved(head);
 }
 
-void ShuffleRing::make_moves(ShuffleHead head, std::span<const DrawPlan::Move> moves) noexcept {
+inline void ShuffleRing::make_moves(ShuffleHead head,
+                                    std::span<const DrawPlan::Move> moves) noexcept {
   const Place first = laps_.before(head.place(), head.count());
   for (const DrawPlan::Move move : moves) {
     const Place from = laps_.after(first, move.from);
@@ -227,7 +202,7 @@ void ShuffleRing::make_moves(ShuffleHead head, std::span<const DrawPlan::Move> m
   }
 }
 
-void ShuffleRing::record_reserved(ShuffleHead head) noexcept {
+inline void ShuffleRing::record_reserved(ShuffleHead head) noexcept {
   const Stamped recorded = reserved_.load();
   if (load_head() == head)
     reserved_.replace(recorded, {head.place(), reserved_after(head, recorded)});
@@ -235,7 +210,7 @@ void ShuffleRing::record_reserved(ShuffleHead head) noexcept {
 
 // Looking.
 
-ShuffleRing::Snapshot ShuffleRing::snapshot() const noexcept {
+inline ShuffleRing::Snapshot ShuffleRing::snapshot() const noexcept {
   for (ShuffleHead head = load_head();;) {
     const Stamped recorded = reserved_.load();
     const ShuffleTail tail = load_tail();
@@ -248,7 +223,7 @@ ShuffleRing::Snapshot ShuffleRing::snapshot() const noexcept {
   }
 }
 
-void ShuffleRing::predict(Draw& upcoming) const noexcept {
+inline void ShuffleRing::predict(Draw& upcoming) const noexcept {
   const Place head = load_finished().place();
   upcoming.count = 0;
   for (std::uint32_t i = 0; i < kLargestDraw; ++i) {
