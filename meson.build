@@ -1,5 +1,5 @@
 project('sluice', 'cpp',
-  version: '0.1.0',
+  version: '0.2.0',
   meson_version: '>=0.63',
   default_options: [
     'cpp_std=c++20',
@@ -11,10 +11,23 @@ project('sluice', 'cpp',
 )
 
 cpp = meson.get_compiler('cpp')
-add_project_arguments(
-  '-Wconversion', '-Wshadow', '-Wold-style-cast', '-Wnon-virtual-dtor',
-  language: 'cpp',
-)
+fs = import('fs')
+is_windows = host_machine.system() == 'windows'
+has_gnu_flags = cpp.get_argument_syntax() == 'gcc'
+if has_gnu_flags
+  add_project_arguments(
+    '-Wconversion', '-Wshadow', '-Wold-style-cast', '-Wnon-virtual-dtor',
+    language: 'cpp',
+  )
+endif
+
+version = []
+foreach line : fs.read('include/sluice/version.hpp').split('\n')
+  if line.startswith('#define SLUICE_VERSION_')
+    version += line.split()[2]
+  endif
+endforeach
+assert('.'.join(version) == meson.project_version(), 'version.hpp has another version')
 
 public_headers = include_directories('include')
 subdir('src')

@@ -13,11 +13,16 @@
 #include <vector>
 
 #include <sluice/guarded.hpp>
+#include <sluice/platform/compiler.hpp>
+
+#if !SLUICE_HAS_EXCEPTIONS || !SLUICE_HAS_RTTI
+#error "sluice's collections and input stages need exceptions and RTTI"
+#endif
 
 namespace sluice {
 
 /// Thrown when a collection is asked for another type than it holds.
-class CollectionTypeError : public std::logic_error {
+class SLUICE_API CollectionTypeError : public std::logic_error {
  public:
   CollectionTypeError(std::string_view name, const std::type_info& held,
                       const std::type_info& asked);

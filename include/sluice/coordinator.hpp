@@ -29,7 +29,7 @@ class Runner;
 }  // namespace detail
 
 /// Thrown by Coordinator::join() when threads outlast the grace period.
-class StragglerError : public std::runtime_error {
+class SLUICE_API StragglerError : public std::runtime_error {
  public:
   explicit StragglerError(std::vector<std::string> names);
 
@@ -157,7 +157,7 @@ class Coordinator {
   std::vector<std::string> reap();
   [[nodiscard]] bool all_ended() const;
   [[nodiscard]] bool owns_this_thread() const;
-  [[noreturn]] static void refuse_clear_stop(const std::vector<std::string>& running);
+  [[noreturn]] SLUICE_API static void refuse_clear_stop(const std::vector<std::string>& running);
   template <class Condition>
   bool await(const Wait& wait, Condition holds) const;
 

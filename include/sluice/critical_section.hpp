@@ -39,7 +39,7 @@ class CriticalSection {
   CriticalSection& operator=(const CriticalSection&) = delete;
 
   /// The process's one section of this name. It is made on first use and never destroyed.
-  [[nodiscard]] static CriticalSection& named(std::string_view name);
+  [[nodiscard]] SLUICE_API static CriticalSection& named(std::string_view name);
 
   /// Calls `function` on this thread, inside the section, and returns exactly what it returns.
   ///
@@ -122,8 +122,8 @@ class CriticalSection {
   }
 
  private:
-  void lock_contended();
-  [[nodiscard]] Status lock_contended(const Wait& wait);
+  SLUICE_API void lock_contended();
+  [[nodiscard]] SLUICE_API Status lock_contended(const Wait& wait);
 
   detail::FairLock lock_;
   // Relaxed is enough: a thread looks only for its own identity, which nobody else writes.

@@ -5,10 +5,14 @@
 
 #include <sluice/status.hpp>
 
+#if !SLUICE_HAS_EXCEPTIONS
+#error "sluice's coordinator, runners and input stages need exceptions"
+#endif
+
 namespace sluice {
 
 /// Thrown to say that there is no more input. `pop().value()` on a closed queue counts as one too.
-class EndOfInput : public StatusError {
+class SLUICE_API EndOfInput : public StatusError {
  public:
   EndOfInput() : StatusError(Status::closed) {}
 };
@@ -17,7 +21,7 @@ class EndOfInput : public StatusError {
 class ExceptionTypes {
  public:
   /// EndOfInput, and any other StatusError whose status is `closed`.
-  [[nodiscard]] static ExceptionTypes end_of_input() noexcept;
+  [[nodiscard]] SLUICE_API static ExceptionTypes end_of_input() noexcept;
 
   /// Exactly the listed types; `of<>()` is the empty set.
   template <class... Types>
@@ -65,7 +69,7 @@ template <class Body>
 }
 
 /// Whether `error` only says that a call was cancelled or stopped: an effect, not a cause.
-[[nodiscard]] bool is_interruption(const std::exception_ptr& error) noexcept;
+[[nodiscard]] SLUICE_API bool is_interruption(const std::exception_ptr& error) noexcept;
 
 }  // namespace detail
 }  // namespace sluice

@@ -113,7 +113,7 @@ class PopIterator {
       const std::exception_ptr cause =
           next.status() == Status::cancelled ? queue_->cause() : nullptr;
       if (cause) std::rethrow_exception(cause);
-      throw StatusError(next.status());
+      platform::throw_error(StatusError(next.status()));
     }
     return current_;
   }

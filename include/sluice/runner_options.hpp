@@ -10,6 +10,7 @@
 #include <string_view>
 
 #include <sluice/exception_types.hpp>
+#include <sluice/platform/compiler.hpp>
 
 namespace sluice {
 
@@ -42,8 +43,8 @@ struct RunnerDescription {
   friend bool operator==(const RunnerDescription&, const RunnerDescription&) = default;
 };
 
-[[nodiscard]] std::string_view to_string(RunnerState state) noexcept;
-std::ostream& operator<<(std::ostream& out, RunnerState state);
-std::ostream& operator<<(std::ostream& out, const RunnerDescription& description);
+[[nodiscard]] SLUICE_API std::string_view to_string(RunnerState state) noexcept;
+SLUICE_API std::ostream& operator<<(std::ostream& out, RunnerState state);
+SLUICE_API std::ostream& operator<<(std::ostream& out, const RunnerDescription& description);
 
 }  // namespace sluice

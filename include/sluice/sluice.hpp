@@ -5,15 +5,10 @@
 
 #include <sluice/async.hpp>
 #include <sluice/channel.hpp>
-#include <sluice/collections.hpp>
-#include <sluice/coordinator.hpp>
 #include <sluice/critical_section.hpp>
 #include <sluice/fifo_queue.hpp>
 #include <sluice/guarded.hpp>
-#include <sluice/input/input.hpp>
 #include <sluice/queue_concepts.hpp>
-#include <sluice/queue_runner.hpp>
-#include <sluice/runner_collection.hpp>
 #include <sluice/select.hpp>
 #include <sluice/shuffle_queue.hpp>
 #include <sluice/spsc_queue.hpp>
@@ -21,3 +16,14 @@
 #include <sluice/unbounded_queue.hpp>
 #include <sluice/version.hpp>
 #include <sluice/wait.hpp>
+
+#if SLUICE_HAS_EXCEPTIONS
+#include <sluice/coordinator.hpp>
+#include <sluice/queue_runner.hpp>
+#endif
+
+#if SLUICE_HAS_EXCEPTIONS && SLUICE_HAS_RTTI
+#include <sluice/collections.hpp>
+#include <sluice/input/input.hpp>
+#include <sluice/runner_collection.hpp>
+#endif

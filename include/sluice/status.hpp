@@ -7,6 +7,8 @@
 #include <string_view>
 #include <utility>
 
+#include <sluice/platform/compiler.hpp>
+
 namespace sluice {
 
 /// How a call ended.
@@ -20,11 +22,11 @@ enum class Status {
   cancelled,  ///< The queue was cancelled; for a pop, it is also drained.
 };
 
-[[nodiscard]] std::string_view to_string(Status status) noexcept;
-std::ostream& operator<<(std::ostream& out, Status status);
+[[nodiscard]] SLUICE_API std::string_view to_string(Status status) noexcept;
+SLUICE_API std::ostream& operator<<(std::ostream& out, Status status);
 
 /// Thrown where a value was demanded and a Status came instead.
-class StatusError : public std::runtime_error {
+class SLUICE_API StatusError : public std::runtime_error {
  public:
   explicit StatusError(Status status);
 
@@ -73,7 +75,7 @@ class [[nodiscard]] Result {
 
  private:
   void require_value() const {
-    if (!has_value()) throw StatusError(status_);
+    if (!has_value()) platform::throw_error(StatusError(status_));
   }
 
   std::optional<T> value_;
@@ -88,6 +90,6 @@ struct [[nodiscard]] Transferred {
   friend bool operator==(const Transferred&, const Transferred&) = default;
 };
 
-std::ostream& operator<<(std::ostream& out, const Transferred& transferred);
+SLUICE_API std::ostream& operator<<(std::ostream& out, const Transferred& transferred);
 
 }  // namespace sluice

@@ -1,7 +1,7 @@
 #pragma once
 
-// The version of these headers. The packaging test holds it equal to the one in meson.build.
+// The version of these headers. CMakeLists.txt reads it, and meson.build refuses to differ.
 
 #define SLUICE_VERSION_MAJOR 0
-#define SLUICE_VERSION_MINOR 1
+#define SLUICE_VERSION_MINOR 2
 #define SLUICE_VERSION_PATCH 0

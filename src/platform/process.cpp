@@ -1,11 +1,15 @@
 #include <csignal>
 #include <new>
 
-#include <pthread.h>
-
 #include <sluice/platform/process.hpp>
 
+#if SLUICE_HAS_POSIX
+#include <pthread.h>
+#endif
+
 namespace sluice::platform {
+
+#if SLUICE_HAS_POSIX
 
 void without_signals(const std::function<void()>& body) {
   struct Restore {
@@ -21,6 +25,14 @@ void without_signals(const std::function<void()>& body) {
 void at_fork(void (*before)(), void (*in_parent)(), void (*in_child)()) {
   if (pthread_atfork(before, in_parent, in_child) != 0) throw std::bad_alloc();
 }
+
+#else
+
+void without_signals(const std::function<void()>& body) { body(); }
+
+void at_fork(void (* /*before*/)(), void (* /*in_parent*/)(), void (* /*in_child*/)()) {}
+
+#endif
 
 unsigned fork_depth() {
   static unsigned depth = 0;  // Written only while the child has one thread.

@@ -1,6 +1,7 @@
-zlib = dependency('zlib', required: get_option('records'))
-isal = dependency('libisal', required: get_option('records'))
-has_protozero = cpp.has_header('protozero/pbf_writer.hpp', required: get_option('records'))
+wanted = get_option('records').require(not is_windows, error_message: 'it needs POSIX')
+zlib = dependency('zlib', required: wanted)
+isal = dependency('libisal', required: wanted)
+has_protozero = cpp.has_header('protozero/pbf_writer.hpp', required: wanted)
 
 # Not found, unless the library is built below.
 records_dep = dependency('', required: false)
@@ -8,27 +9,12 @@ if not (zlib.found() and isal.found() and has_protozero)
   subdir_done()
 endif
 
-# All that reads untrusted bytes, so the fuzzer compiles these too.
-records_decoding_sources = files(
-  'compression.cpp',
-  'decode_raw.cpp',
-  'feature.cpp',
-  'feature_map.cpp',
-  'file.cpp',
-  'input_stream.cpp',
-  'record_reader.cpp',
-  'tensor.cpp',
-)
-records_lib = library('sluice-records', records_decoding_sources,
-  'appending.cpp',
-  'example_builder.cpp',
-  'file_pattern.cpp',
-  'queued_readers.cpp',
-  'record_writer.cpp',
+records_decoding_sources = listed_sources['records_decoding']
+records_lib = library('sluice-records', records_decoding_sources, listed_sources['records'],
+  kwargs: library_settings,
   dependencies: [sluice_dep, zlib, isal],
-  version: meson.project_version(),
-  install: true,
-  install_rpath: '$ORIGIN',  # A program's own run path is not searched for libsluice on our behalf.
+  # A program's own run path is not searched for libsluice on our behalf.
+  install_rpath: host_machine.system() == 'darwin' ? '@loader_path' : '$ORIGIN',
 )
 records_dep = declare_dependency(link_with: records_lib, dependencies: sluice_dep)
 meson.override_dependency('sluice-records', records_dep)

@@ -1,16 +1,21 @@
 #include <cstdlib>
 
-#include <cxxabi.h>
-
 #include <sluice/collections.hpp>
+
+#if __has_include(<cxxabi.h>)
+#include <cxxabi.h>
+#endif
 
 namespace sluice {
 namespace {
 
 std::string readable(const std::type_info& type) {
+#if __has_include(<cxxabi.h>)
   const std::unique_ptr<char, void (*)(void*)> name(
       abi::__cxa_demangle(type.name(), nullptr, nullptr, nullptr), std::free);
-  return name ? name.get() : type.name();
+  if (name) return name.get();
+#endif
+  return type.name();
 }
 
 }  // namespace

@@ -4,12 +4,12 @@ properties += files('properties.cpp')
 # The core on a back end that counts its atomic steps, so this does not link the library.
 test('shuffle_steps_test',
   executable('shuffle_steps_test', 'steps_test.cpp',
-    '../../src/platform/native.cpp',
+    platform_sources,
     cpp_args: '-DSLUICE_PLATFORM_BACKEND="shuffle/counting_backend.hpp"',
     include_directories: [public_headers, test_support],
-    dependencies: [threads, gtest],
+    dependencies: [system_deps, gtest],
     # One thread at a time makes tens of millions of steps: nothing for a sanitizer but delay.
-    # And native.cpp must not see the counting Atomic.
+    # And the back end must not see the counting Atomic.
     override_options: ['b_sanitize=none', 'unity=off'],
   ),
   suite: 'unit',

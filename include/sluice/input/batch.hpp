@@ -15,6 +15,7 @@
 #include <sluice/input/detail/feeders.hpp>
 #include <sluice/input/input_stage.hpp>
 #include <sluice/input/sources.hpp>
+#include <sluice/platform/compiler.hpp>
 
 namespace sluice {
 
@@ -40,8 +41,8 @@ struct BatchOptions {
 namespace detail {
 
 /// `joined` is the number of sources of a `_join` form. Throws std::invalid_argument.
-BatchPlan plan_batches(const BatchOptions& options, const char* function,
-                       std::optional<std::size_t> joined, std::size_t floor = 0);
+SLUICE_API BatchPlan plan_batches(const BatchOptions& options, const char* function,
+                                  std::optional<std::size_t> joined, std::size_t floor = 0);
 
 template <class Source>
 Sources<ItemOf<Source>> copies_of(Source&& source, const BatchPlan& plan) {

@@ -18,6 +18,7 @@
 #include <sluice/fifo_queue.hpp>
 #include <sluice/input/detail/epochs.hpp>
 #include <sluice/input/input_stage.hpp>
+#include <sluice/platform/compiler.hpp>
 
 namespace sluice {
 
@@ -51,7 +52,7 @@ class ItemConduit final : public QueueConduit<FifoQueue<T>, T> {
 };
 
 /// Returns the length that the columns share, or throws std::invalid_argument.
-std::size_t common_length(std::initializer_list<std::size_t> lengths);
+SLUICE_API std::size_t common_length(std::initializer_list<std::size_t> lengths);
 
 }  // namespace detail
 
@@ -99,9 +100,9 @@ InputProducer<T> make_producer(Collections& collections, std::size_t rows, MakeR
 /// Yields `strings`, usually file names, once an epoch. Epochs never mix.
 ///
 /// Exceptions: std::invalid_argument for an empty list, or an option that makes no sense.
-InputProducer<std::string> string_input_producer(Collections& collections,
-                                                 std::vector<std::string> strings,
-                                                 const ProducerOptions& options = {});
+SLUICE_API InputProducer<std::string> string_input_producer(Collections& collections,
+                                                            std::vector<std::string> strings,
+                                                            const ProducerOptions& options = {});
 
 /// Yields a std::tuple of the i-th element of every column, for each row once an epoch. It keeps
 /// `columns`; pass std::tie(a, b) or spans to lend them instead.

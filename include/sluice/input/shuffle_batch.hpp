@@ -12,6 +12,7 @@
 
 #include <sluice/input/batch.hpp>
 #include <sluice/input/detail/steady_shuffle.hpp>
+#include <sluice/platform/compiler.hpp>
 #include <sluice/shuffle_queue.hpp>
 
 namespace sluice {
@@ -34,8 +35,8 @@ struct ShuffleBatchOptions {
 
 namespace detail {
 
-BatchPlan plan_batches(const ShuffleBatchOptions& options, const char* function,
-                       std::optional<std::size_t> joined);
+SLUICE_API BatchPlan plan_batches(const ShuffleBatchOptions& options, const char* function,
+                                  std::optional<std::size_t> joined);
 
 template <class T>
 Batches<T> make_shuffled_batches(Collections& collections, Sources<T> sources,

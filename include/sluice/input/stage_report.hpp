@@ -10,6 +10,7 @@
 #include <vector>
 
 #include <sluice/collections.hpp>
+#include <sluice/platform/compiler.hpp>
 #include <sluice/runner_collection.hpp>
 
 namespace sluice {
@@ -33,13 +34,13 @@ struct StageReport {
 
   /// The index of the first stage that keeps its consumers waiting, longer than they keep it and
   /// for a tenth of the run. If there is none, the input is keeping up.
-  [[nodiscard]] std::optional<std::size_t> bottleneck() const noexcept;
+  [[nodiscard]] SLUICE_API std::optional<std::size_t> bottleneck() const noexcept;
 };
 
-std::ostream& operator<<(std::ostream& out, const StageReport& report);
+SLUICE_API std::ostream& operator<<(std::ostream& out, const StageReport& report);
 
 /// The living stages whose runners are in the collection `name`. Any thread may ask, at any time.
-[[nodiscard]] StageReport stage_report(const Collections& collections,
-                                       std::string_view name = kQueueRunners);
+[[nodiscard]] SLUICE_API StageReport stage_report(const Collections& collections,
+                                                  std::string_view name = kQueueRunners);
 
 }  // namespace sluice

@@ -1,6 +1,7 @@
 #pragma once
 
-// The seam's back end for Linux.
+// The seam on real threads. What it asks of the system is defined by one of the back ends in
+// src/platform/, which is chosen when the library is built. This header is the same for all.
 
 #include <atomic>
 #include <concepts>
@@ -75,14 +76,14 @@ using ZeroedArray = std::unique_ptr<T[], Free>;
 template <class T>
 [[nodiscard]] ZeroedArray<T> zeroed_array(std::size_t size) {
   ZeroedArray<T> array(static_cast<T*>(std::calloc(size, sizeof(T))));
-  if (!array) throw std::bad_alloc();
+  if (!array) throw_error(std::bad_alloc());
   return array;
 }
 
 /// Zeroed pages straight from the system, or null. Unlike malloc() it waits for no suspended
-/// thread.
-[[nodiscard]] void* map_pages(std::size_t bytes) noexcept;
-void unmap_pages(void* pages, std::size_t bytes) noexcept;
+/// thread, except in the portable back end.
+[[nodiscard]] SLUICE_API void* map_pages(std::size_t bytes) noexcept;
+SLUICE_API void unmap_pages(void* pages, std::size_t bytes) noexcept;
 
 /// For a `T` that starts as all zeros and needs no destructor.
 template <class T>
@@ -98,17 +99,17 @@ void unmap_array(T* array, std::size_t size) noexcept {
 // both call fence(), or one calls fence_all_threads() and the other only compiler_fence(). No fence
 // hands over data, so ThreadSanitizer need not see them.
 
-void fence() noexcept;
+SLUICE_API void fence() noexcept;
 inline void compiler_fence() noexcept { std::atomic_signal_fence(std::memory_order_seq_cst); }
-[[nodiscard]] bool can_fence_all_threads() noexcept;
+[[nodiscard]] SLUICE_API bool can_fence_all_threads() noexcept;
 /// For after can_fence_all_threads() has said so. A system call, which waits for no suspended
 /// thread.
-void fence_all_threads() noexcept;
+SLUICE_API void fence_all_threads() noexcept;
 
 /// An owning exception_ptr as a non-zero word, so that one CAS can publish it. Null is allowed.
-[[nodiscard]] std::uintptr_t pack_error(std::exception_ptr error) noexcept;
-[[nodiscard]] std::exception_ptr copy_packed_error(std::uintptr_t packed) noexcept;
-void drop_packed_error(std::uintptr_t packed) noexcept;
+[[nodiscard]] SLUICE_API std::uintptr_t pack_error(std::exception_ptr error) noexcept;
+[[nodiscard]] SLUICE_API std::exception_ptr copy_packed_error(std::uintptr_t packed) noexcept;
+SLUICE_API void drop_packed_error(std::uintptr_t packed) noexcept;
 
 /// A spin count or size that no contract depends on. The checker takes the small one, which brings
 /// the slow paths within reach of a short schedule.
@@ -122,12 +123,16 @@ template <std::integral N>
 /// Idles briefly. Every loop that waits for another thread calls this.
 inline void pause(unsigned times = 1) noexcept {
   for (; times != 0; --times) {
-#if defined(__x86_64__)
+#if defined(__x86_64__) || defined(__i386__)
     __builtin_ia32_pause();
 #elif defined(__aarch64__)
-    asm volatile("isb");  // `yield` takes no time on most cores.
+    __asm__ volatile("isb");  // `yield` takes no time on most cores.
+#elif defined(__GNUC__)
+    __asm__ volatile("");
+#elif defined(_M_X64) || defined(_M_IX86)
+    _mm_pause();
 #else
-    asm volatile("");
+    compiler_fence();
 #endif
   }
 }
@@ -136,16 +141,16 @@ inline void pause(unsigned times = 1) noexcept {
 
 /// Sleeps if `word` still holds `expected`, until unpark() or `deadline`, or for no reason at all.
 /// It orders no memory.
-void park(Atomic<std::uint32_t>& word, std::uint32_t expected,
-          TimePoint deadline = kNever) noexcept;
+SLUICE_API void park(Atomic<std::uint32_t>& word, std::uint32_t expected,
+                     TimePoint deadline = kNever) noexcept;
 
-/// Wakes up to `count` threads parked on `word`. Only the address is used, so the word may have
-/// been destroyed.
-void unpark(Atomic<std::uint32_t>* word, unsigned count) noexcept;
+/// Wakes at least `count` threads parked on `word`, or all there are. Only the address is used, so
+/// the word may have been destroyed.
+SLUICE_API void unpark(Atomic<std::uint32_t>* word, unsigned count) noexcept;
 
-/// A file descriptor that is readable from a signal() until the next drain(). Only on POSIX
-/// systems.
-class Descriptor {
+#if SLUICE_HAS_POSIX
+/// A file descriptor that is readable from a signal() until the next drain().
+class SLUICE_API Descriptor {
  public:
   /// Throws std::system_error.
   Descriptor();
@@ -159,8 +164,10 @@ class Descriptor {
   [[nodiscard]] std::uint64_t drain() const noexcept;
 
  private:
-  int fd_;
+  int fd_ = -1;
+  int writing_fd_ = -1;  // May be the same.
 };
+#endif
 
 /// Happens before the token's callbacks, even those that are registered later.
 inline void request_stop(std::stop_source& source) noexcept { source.request_stop(); }
@@ -175,8 +182,16 @@ using Thread = std::thread;
 /// For set-up and shutdown only; never on a `try_` path.
 using Mutex = std::mutex;
 
+[[nodiscard]] SLUICE_API const void* ask_thread_identity() noexcept;
+
 /// Differs among running threads, and is the same in every shared object. Never null.
-[[nodiscard]] inline const void* thread_identity() noexcept { return __builtin_thread_pointer(); }
+[[nodiscard]] inline const void* thread_identity() noexcept {
+#if defined(__linux__) && (defined(__x86_64__) || defined(__aarch64__))
+  return __builtin_thread_pointer();
+#else
+  return ask_thread_identity();
+#endif
+}
 
 /// The calling thread's own `T`, value-initialised. A shared object may have one of its own.
 template <class T>
@@ -196,6 +211,7 @@ template <class T>
 }
 
 /// The one `T` of the process. It is never destroyed, so static objects may use it to the end.
+/// Name it in src/ only: through a header, each shared object would have one of its own.
 template <class T>
 [[nodiscard]] T& per_process() {
   // Not on the heap, where ThreadSanitizer would see it made but not how it is handed on.
@@ -205,6 +221,6 @@ template <class T>
 }
 
 /// A seed that differs from call to call and from run to run.
-[[nodiscard]] std::uint64_t fresh_seed();
+[[nodiscard]] SLUICE_API std::uint64_t fresh_seed();
 
 }  // namespace sluice::platform

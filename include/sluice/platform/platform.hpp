@@ -3,8 +3,13 @@
 // The seam. Every atomic, thread, sleep and clock reading in sluice comes from sluice::platform, so
 // that the model checker can compile the shipped code against a back end of its own.
 
-#if __cplusplus < 202002L
-#error "sluice needs C++20: compile with -std=c++20 or later"
+#include <version>
+
+#include <sluice/platform/compiler.hpp>  // IWYU pragma: export
+
+#if defined(_LIBCPP_VERSION) && !defined(__cpp_lib_jthread)
+// A missing file ends the compilation at once, where an #error would be buried under others.
+#include "sluice needs std::stop_token: with this libc++, compile with -fexperimental-library"
 #endif
 
 #ifdef SLUICE_PLATFORM_BACKEND

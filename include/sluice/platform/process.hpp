@@ -5,15 +5,17 @@
 
 #include <functional>
 
+#include <sluice/platform/compiler.hpp>
+
 namespace sluice::platform {
 
 /// Calls `body` with every signal blocked. Threads that it starts keep them blocked.
-void without_signals(const std::function<void()>& body);
+SLUICE_API void without_signals(const std::function<void()>& body);
 
 /// From now on, every fork() calls `before`, and afterwards one of the others in each process.
-void at_fork(void (*before)(), void (*in_parent)(), void (*in_child)());
+SLUICE_API void at_fork(void (*before)(), void (*in_parent)(), void (*in_child)());
 
 /// Differs in a child from what it was before the fork(). It makes no system call.
-[[nodiscard]] unsigned fork_depth();
+[[nodiscard]] SLUICE_API unsigned fork_depth();
 
 }  // namespace sluice::platform

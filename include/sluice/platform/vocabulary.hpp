@@ -9,20 +9,11 @@
 #include <cstdint>
 #include <limits>
 
-// The queues' quick paths lose a third of their speed to a call, yet are too long for a compiler to
-// inline unasked. Debug builds keep the calls.
-#ifdef __OPTIMIZE__
-#define SLUICE_FAST_PATH [[gnu::always_inline]]
-#else
-#define SLUICE_FAST_PATH
+#include <sluice/platform/compiler.hpp>  // IWYU pragma: export
+
+#if defined(_MSC_VER) && !defined(__clang__)
+#include <intrin.h>
 #endif
-
-// A slow path is kept out of its callers; a cold one is also out of the way.
-#define SLUICE_SLOW_PATH [[gnu::noinline]]
-#define SLUICE_COLD_PATH [[gnu::cold, gnu::noinline]]
-
-#define SLUICE_PRAGMA(text) _Pragma(#text)
-#define SLUICE_UNROLL(times) SLUICE_PRAGMA(GCC unroll times)
 
 namespace sluice::platform {
 
@@ -38,16 +29,48 @@ inline constexpr unsigned kEveryone = std::numeric_limits<int>::max();
 
 /// Starts the cache line so many `bytes` past `base` on its way here. It need not exist.
 inline void prefetch_to_read(const void* base, std::size_t bytes) noexcept {
-  __builtin_prefetch(std::bit_cast<const char*>(std::bit_cast<std::uintptr_t>(base) + bytes));
+  [[maybe_unused]] const auto* const line =
+      std::bit_cast<const char*>(std::bit_cast<std::uintptr_t>(base) + bytes);
+#if defined(__GNUC__) || defined(__clang__)
+  __builtin_prefetch(line);
+#elif defined(_M_X64) || defined(_M_IX86)
+  _mm_prefetch(line, _MM_HINT_T0);
+#endif
 }
 
 /// Likewise, ready to be written.
 inline void prefetch_to_write(const void* base, std::size_t bytes) noexcept {
-  const auto* const line = std::bit_cast<const char*>(std::bit_cast<std::uintptr_t>(base) + bytes);
-#if defined(__x86_64__)
-  asm("prefetchw %a0" : : "p"(line));  // The builtin only reads, short of -mprfchw.
-#else
+  [[maybe_unused]] const auto* const line =
+      std::bit_cast<const char*>(std::bit_cast<std::uintptr_t>(base) + bytes);
+#if defined(__GNUC__) && defined(__x86_64__)
+  // The builtin only reads, short of -mprfchw. The braces hold AT&T's syntax and Intel's.
+  __asm__("prefetchw {(%0)|[%0]}" : : "r"(line));
+#elif defined(__GNUC__) || defined(__clang__)
   __builtin_prefetch(line, 1);
+#elif defined(_M_X64) || defined(_M_IX86)
+  _m_prefetchw(line);
+#endif
+}
+
+struct WideProduct {
+  std::uint64_t high;
+  std::uint64_t low;
+};
+
+/// Long multiplication with 32-bit digits.
+[[nodiscard]] constexpr WideProduct multiply_by_halves(std::uint64_t a, std::uint64_t b) noexcept {
+  constexpr std::uint64_t kHalf = 0xffff'ffff;
+  const std::uint64_t first = (a >> 32) * (b & kHalf) + ((a & kHalf) * (b & kHalf) >> 32);
+  const std::uint64_t second = (a & kHalf) * (b >> 32) + (first & kHalf);
+  return {.high = (a >> 32) * (b >> 32) + (first >> 32) + (second >> 32), .low = a * b};
+}
+
+[[nodiscard]] constexpr WideProduct multiply_wide(std::uint64_t a, std::uint64_t b) noexcept {
+#ifdef __SIZEOF_INT128__
+  const auto product = __uint128_t{a} * b;
+  return {static_cast<std::uint64_t>(product >> 64), static_cast<std::uint64_t>(product)};
+#else
+  return multiply_by_halves(a, b);
 #endif
 }
 

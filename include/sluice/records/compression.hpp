@@ -2,16 +2,18 @@
 
 #include <string_view>
 
+#include <sluice/platform/compiler.hpp>
+
 namespace sluice {
 
 /// How a whole record file is compressed. As in TensorFlow, it is stated and never guessed.
 enum class Compression { none, gzip, zlib };
 
 /// "none", "gzip" or "zlib".
-[[nodiscard]] std::string_view to_string(Compression compression) noexcept;
+[[nodiscard]] SLUICE_API std::string_view to_string(Compression compression) noexcept;
 
 /// The reverse, in either case, so TensorFlow's "GZIP", "ZLIB" and "" work too. Throws
 /// std::invalid_argument for any other name.
-[[nodiscard]] Compression parse_compression(std::string_view name);
+[[nodiscard]] SLUICE_API Compression parse_compression(std::string_view name);
 
 }  // namespace sluice

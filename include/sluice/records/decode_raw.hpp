@@ -9,6 +9,7 @@
 #include <type_traits>
 #include <vector>
 
+#include <sluice/platform/compiler.hpp>
 #include <sluice/records/errors.hpp>
 #include <sluice/records/tensor.hpp>
 
@@ -21,13 +22,14 @@ concept RawValue = std::is_arithmetic_v<T> && !std::same_as<T, bool>;
 namespace detail {
 
 /// Fills `values`, which are `width` bytes each. Throws ParseError unless `bytes` is just as long.
-void copy_raw(std::string_view bytes, std::span<std::byte> values, std::size_t width,
-              std::endian order);
+SLUICE_API void copy_raw(std::string_view bytes, std::span<std::byte> values, std::size_t width,
+                         std::endian order);
 
 /// How many values of `width` bytes there are in `bytes`. Throws ParseError if some are left over.
-[[nodiscard]] std::size_t raw_count(std::string_view bytes, std::size_t width);
+[[nodiscard]] SLUICE_API std::size_t raw_count(std::string_view bytes, std::size_t width);
 
-[[noreturn]] void throw_unequal_lengths(std::size_t index, std::size_t found, std::size_t first);
+[[noreturn]] SLUICE_API void throw_unequal_lengths(std::size_t index, std::size_t found,
+                                                   std::size_t first);
 
 template <RawValue T>
 void append_raw(std::string_view bytes, std::endian order, std::vector<T>& values) {

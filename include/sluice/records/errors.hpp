@@ -7,10 +7,12 @@
 #include <stdexcept>
 #include <string>
 
+#include <sluice/platform/compiler.hpp>
+
 namespace sluice {
 
 /// A record file is damaged, cut short or in another format. `what()` is "PATH:OFFSET: CAUSE".
-class DataLoss : public std::runtime_error {
+class SLUICE_API DataLoss : public std::runtime_error {
  public:
   DataLoss(std::string path, std::uint64_t offset, std::string cause);
 
@@ -27,7 +29,7 @@ class DataLoss : public std::runtime_error {
 
 /// A record is not an Example or SequenceExample, or does not hold what was asked of it. `what()`
 /// names the feature, and the record where that is known.
-class ParseError : public std::runtime_error {
+class SLUICE_API ParseError : public std::runtime_error {
  public:
   using std::runtime_error::runtime_error;
 };

@@ -11,6 +11,7 @@
 #include <string_view>
 #include <vector>
 
+#include <sluice/platform/compiler.hpp>
 #include <sluice/records/decode_raw.hpp>
 
 namespace sluice {
@@ -34,10 +35,10 @@ template <class T, class Values>
 }
 
 // A serialized Feature.
-[[nodiscard]] std::string encode_feature(std::span<const std::int64_t> values);
-[[nodiscard]] std::string encode_feature(std::span<const float> values);
-[[nodiscard]] std::string encode_feature(std::span<const std::string_view> values);
-[[nodiscard]] std::string encode_feature(std::span<const std::string> values);
+[[nodiscard]] SLUICE_API std::string encode_feature(std::span<const std::int64_t> values);
+[[nodiscard]] SLUICE_API std::string encode_feature(std::span<const float> values);
+[[nodiscard]] SLUICE_API std::string encode_feature(std::span<const std::string_view> values);
+[[nodiscard]] SLUICE_API std::string encode_feature(std::span<const std::string> values);
 
 }  // namespace detail
 
@@ -87,13 +88,13 @@ class ExampleBuilder {
   }
 
   /// The record. Features are sorted by name, so equal features give equal bytes.
-  [[nodiscard]] std::string build() const;
+  [[nodiscard]] SLUICE_API std::string build() const;
 
  private:
   ExampleBuilder& set(std::string_view name, const auto& values) {
     return store(name, detail::encode_feature(values));
   }
-  ExampleBuilder& store(std::string_view name, std::string feature);
+  SLUICE_API ExampleBuilder& store(std::string_view name, std::string feature);
 
   std::map<std::string, std::string> features_;  // Each value is a serialized Feature.
 };

@@ -7,13 +7,15 @@
 #include <string>
 #include <string_view>
 
+#include <sluice/platform/compiler.hpp>
+
 namespace sluice {
 
 /// Which list a feature holds. `none` is a feature with no list at all.
 enum class FeatureKind { none, bytes, float32, int64 };
 
 /// "none", "bytes", "float" or "int64".
-[[nodiscard]] std::string_view to_string(FeatureKind kind) noexcept;
+[[nodiscard]] SLUICE_API std::string_view to_string(FeatureKind kind) noexcept;
 
 /// What a feature's values are read as. A std::string_view points into the record.
 template <class T>

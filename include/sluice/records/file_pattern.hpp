@@ -3,6 +3,8 @@
 #include <string>
 #include <vector>
 
+#include <sluice/platform/compiler.hpp>
+
 namespace sluice {
 
 /// The files that match a shell pattern (`*`, `?`, `[a-z]`, `{a,b}`), without folders. They are
@@ -11,6 +13,6 @@ namespace sluice {
 ///
 /// Throws std::filesystem::filesystem_error if nothing matches or a folder that could hold a
 /// match cannot be listed or searched.
-[[nodiscard]] std::vector<std::string> match_files(const std::string& pattern);
+[[nodiscard]] SLUICE_API std::vector<std::string> match_files(const std::string& pattern);
 
 }  // namespace sluice

@@ -3,6 +3,7 @@
 #include <string_view>
 #include <vector>
 
+#include <sluice/platform/compiler.hpp>
 #include <sluice/records/detail/encoded_feature.hpp>
 #include <sluice/records/errors.hpp>
 #include <sluice/records/feature.hpp>
@@ -40,7 +41,7 @@ class FeatureListView {
   [[nodiscard]] std::string_view name() const noexcept { return list_.name; }
 
   /// In order. Throws ParseError if the list is malformed.
-  [[nodiscard]] std::vector<FeatureView> steps() const;
+  [[nodiscard]] SLUICE_API std::vector<FeatureView> steps() const;
 
  private:
   detail::EncodedFeatureList list_;
@@ -48,10 +49,10 @@ class FeatureListView {
 
 /// Every feature of an Example, or of a SequenceExample's context, sorted by name: for files whose
 /// layout is not known beforehand. Throws ParseError if the record is neither.
-[[nodiscard]] std::vector<FeatureView> list_features(std::string_view record);
+[[nodiscard]] SLUICE_API std::vector<FeatureView> list_features(std::string_view record);
 
 /// Every feature list of a SequenceExample, sorted by name. An Example has none. Throws ParseError
 /// if the record is neither.
-[[nodiscard]] std::vector<FeatureListView> list_feature_lists(std::string_view record);
+[[nodiscard]] SLUICE_API std::vector<FeatureListView> list_feature_lists(std::string_view record);
 
 }  // namespace sluice

@@ -11,6 +11,7 @@
 #include <utility>
 #include <vector>
 
+#include <sluice/platform/compiler.hpp>
 #include <sluice/records/tensor.hpp>
 
 namespace sluice {
@@ -32,12 +33,14 @@ template <class T>
   return {.shape = std::move(shape), .values = std::move(values)};
 }
 
-[[nodiscard]] std::vector<std::size_t> lengths_between(const std::vector<std::size_t>& splits);
-[[nodiscard]] std::size_t longest(const std::vector<std::size_t>& lengths) noexcept;
+[[nodiscard]] SLUICE_API std::vector<std::size_t> lengths_between(
+    const std::vector<std::size_t>& splits);
+[[nodiscard]] SLUICE_API std::size_t longest(const std::vector<std::size_t>& lengths) noexcept;
 
 /// Widens `largest` to hold item `index`, which has `count` values. Throws std::invalid_argument if
 /// the ranks differ, or if those do not fill `shape`.
-void widen_to_hold(Shape& largest, std::size_t index, const Shape& shape, std::size_t count);
+SLUICE_API void widen_to_hold(Shape& largest, std::size_t index, const Shape& shape,
+                              std::size_t count);
 
 /// `values` are the steps of one row after another, and `lengths` say how many each row has.
 template <class T>

@@ -9,6 +9,7 @@
 #include <tuple>
 #include <utility>
 
+#include <sluice/platform/vocabulary.hpp>
 #include <sluice/records/detail/column.hpp>
 #include <sluice/records/errors.hpp>
 #include <sluice/records/feature_spec.hpp>
@@ -58,7 +59,8 @@ void prefetch_ahead(const Records& records, std::size_t index) noexcept {
     if (index + kRecordsAhead >= std::ranges::size(records)) return;
     const auto bytes =
         bytes_of(std::ranges::data(records)[index + kRecordsAhead]).substr(0, kMostBytes);
-    for (std::size_t at = 0; at < bytes.size(); at += kLine) __builtin_prefetch(&bytes[at]);
+    for (std::size_t at = 0; at < bytes.size(); at += kLine)
+      platform::prefetch_to_read(bytes.data(), at);
   }
 }
 

@@ -32,7 +32,7 @@ namespace sluice {
 /// Damage is thrown as DataLoss after the file's good records, and by every later read until
 /// reset(). With `on_data_loss` set it is reported there, during a read, and the next file follows.
 /// Names that go round and round without giving a record are a std::runtime_error.
-class QueuedRecordReader {
+class SLUICE_API QueuedRecordReader {
  public:
   /// Throws std::invalid_argument for a `start_offset`.
   template <NameQueue Queue>
@@ -90,7 +90,7 @@ struct WholeFileReaderOptions {
 };
 
 /// Reads each file that `names` yields as one record. Threads that share it read in parallel.
-class WholeFileReader {
+class SLUICE_API WholeFileReader {
  public:
   template <NameQueue Queue>
   explicit WholeFileReader(Queue& names, WholeFileReaderOptions options = {}) noexcept

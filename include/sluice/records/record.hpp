@@ -34,7 +34,7 @@ class RecordBatch {
   [[nodiscard]] std::string_view operator[](std::size_t index) const { return values_[index]; }
 
   /// "path:offset".
-  [[nodiscard]] std::string key(std::size_t index) const;
+  [[nodiscard]] SLUICE_API std::string key(std::size_t index) const;
 
  private:
   friend class RecordReader;

@@ -29,7 +29,7 @@ struct RecordReaderOptions {
 
 /// Reads one TFRecord file, or pipe, from start to end and checks every checksum. For one thread at
 /// a time; QueuedRecordReader can be shared. Memory follows the longest record that really arrives.
-class RecordReader {
+class SLUICE_API RecordReader {
  public:
   /// Opens the file, and follows its headers up to `start_offset`.
   ///

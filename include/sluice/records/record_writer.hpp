@@ -4,6 +4,7 @@
 #include <memory>
 #include <string_view>
 
+#include <sluice/platform/compiler.hpp>
 #include <sluice/records/compression.hpp>
 
 namespace sluice {
@@ -19,7 +20,7 @@ struct RecordWriterOptions {
 /// Every call throws std::filesystem::filesystem_error if the system refuses, as on a full disk,
 /// and each later call throws the same again. Records are buffered, so only a close() that returns
 /// shows that all of them were written.
-class RecordWriter {
+class SLUICE_API RecordWriter {
  public:
   /// Creates the file, or empties it. A bad `level` throws std::invalid_argument before that.
   ///

@@ -66,7 +66,7 @@ class SequenceExampleBuilder {
   }
 
   /// The record. Names are sorted, so equal contents give equal bytes.
-  [[nodiscard]] std::string build() const;
+  [[nodiscard]] SLUICE_API std::string build() const;
 
  private:
   template <class T, class Steps>
@@ -83,8 +83,8 @@ class SequenceExampleBuilder {
     return store(name, std::move(list));
   }
 
-  static void add_step(std::string& list, std::string_view feature);
-  SequenceExampleBuilder& store(std::string_view name, std::string list);
+  SLUICE_API static void add_step(std::string& list, std::string_view feature);
+  SLUICE_API SequenceExampleBuilder& store(std::string_view name, std::string list);
 
   std::string context_;  // A serialized Example, whose one field is the context's too.
   std::map<std::string, std::string> lists_;  // Each value is a serialized FeatureList.

@@ -12,6 +12,8 @@
 #include <utility>
 #include <vector>
 
+#include <sluice/platform/compiler.hpp>
+
 namespace sluice {
 
 /// The length of each dimension, outermost first. No dimensions at all is one value.
@@ -76,12 +78,13 @@ struct RaggedSequences {
 namespace detail {
 
 /// How many values fill `shape`. Throws std::invalid_argument if that overflows.
-[[nodiscard]] std::size_t value_count(const Shape& shape);
+[[nodiscard]] SLUICE_API std::size_t value_count(const Shape& shape);
 
 /// As "[42, 42]".
-[[nodiscard]] std::string describe(const Shape& shape);
+[[nodiscard]] SLUICE_API std::string describe(const Shape& shape);
 
-[[noreturn]] void throw_unequal_shapes(std::size_t index, const Shape& found, const Shape& first);
+[[noreturn]] SLUICE_API void throw_unequal_shapes(std::size_t index, const Shape& found,
+                                                  const Shape& first);
 
 /// A tensor shaped for `rows` rows, with room for their values but none in it yet.
 template <class T>

@@ -10,6 +10,7 @@
 #include <utility>
 #include <vector>
 
+#include <sluice/platform/compiler.hpp>
 #include <sluice/records/decode_raw.hpp>
 #include <sluice/records/tensor.hpp>
 
@@ -21,9 +22,9 @@ inline constexpr std::size_t kInferred = std::numeric_limits<std::size_t>::max()
 namespace detail {
 
 /// `shape` without kInferred. Throws std::invalid_argument unless `count` values fill it.
-[[nodiscard]] Shape inferred(Shape shape, std::size_t count);
+[[nodiscard]] SLUICE_API Shape inferred(Shape shape, std::size_t count);
 
-[[noreturn]] void throw_does_not_fit(std::size_t index, const std::string& value);
+[[noreturn]] SLUICE_API void throw_does_not_fit(std::size_t index, const std::string& value);
 
 template <class To, class From>
 [[nodiscard]] bool fits(From value) noexcept {

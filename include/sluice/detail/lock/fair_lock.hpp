@@ -27,7 +27,7 @@ namespace sluice::detail {
 //     sets `successor` to wake it on unlocking. A front that gives up wakes the next at once.
 // L5. After the write that clears `held`, unlock() uses addresses alone: the next owner may
 //     already have destroyed the lock.
-class FairLock {
+class SLUICE_API FairLock {
  public:
   [[nodiscard]] bool try_lock() noexcept { return take(kFree); }
 

@@ -9,12 +9,15 @@
 #include <stdexcept>
 #include <string>
 
+#include <sluice/platform/compiler.hpp>
+
 namespace sluice::detail {
 
 inline void check_capacity(std::size_t capacity, std::size_t most) {
   if (capacity >= 1 && capacity <= most) return;
-  throw std::invalid_argument("sluice: this queue's capacity must be from 1 to " +
-                              std::to_string(most) + ", not " + std::to_string(capacity));
+  platform::throw_error(std::invalid_argument("sluice: this queue's capacity must be from 1 to " +
+                                              std::to_string(most) + ", not " +
+                                              std::to_string(capacity)));
 }
 
 /// How many cells of this size could fit in any machine: 64 TiB, or a quarter of all addresses.

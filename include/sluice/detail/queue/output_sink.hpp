@@ -10,6 +10,8 @@
 #include <utility>
 #include <vector>
 
+#include <sluice/platform/compiler.hpp>
+
 namespace sluice::detail {
 
 template <class Output, class T>
@@ -31,9 +33,8 @@ class OutputSink {
     if constexpr (kCannotThrow) {
       write(std::move(element));
     } else if (!failure_) {
-      try {
-        write(std::move(element));
-      } catch (...) {
+      SLUICE_TRY { write(std::move(element)); }
+      SLUICE_CATCH_ALL {
         failure_ = std::current_exception();
       }
     }

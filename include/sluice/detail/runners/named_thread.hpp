@@ -39,7 +39,7 @@ class NamedThread : public std::enable_shared_from_this<NamedThread> {
 
   /// For a thread that is back from its user's code. If an owner was destroyed there, by anything
   /// but exit(), there is nothing to go back to, and this aborts with a message.
-  static void require_owners() noexcept;
+  SLUICE_API static void require_owners() noexcept;
 
   [[nodiscard]] bool is_current() const noexcept { return current() == this; }
 
@@ -54,7 +54,7 @@ class NamedThread : public std::enable_shared_from_this<NamedThread> {
   [[nodiscard]] const std::string& name() const noexcept { return name_; }
 
  private:
-  [[nodiscard]] static NamedThread*& current() noexcept;
+  [[nodiscard]] SLUICE_API static NamedThread*& current() noexcept;
 
   const std::string name_;
   platform::Atomic<bool> ended_{false};

@@ -14,7 +14,7 @@ namespace sluice::detail {
 //     cannot close the queue under one that has yet to begin.
 // P2. Only a producer whose input ended calls finish_one(). So after an error or a stop the count
 //     never reaches zero, and no close can overtake the cancel and pass for a finished stream.
-class ProducerLease {
+class SLUICE_API ProducerLease {
  public:
   /// Throws std::logic_error if the queue is closed.
   ProducerLease(QueueRef& queue, std::size_t producers);

@@ -73,8 +73,9 @@ class Runner {
     void operator()() const noexcept { runner->abort(runner->coordinator_->requested_exception()); }
   };
 
-  [[nodiscard]] static RunnerOptions checked(RunnerOptions options, std::size_t operations);
-  [[nodiscard]] static std::string not_started_message(const RunnerOptions& options);
+  [[nodiscard]] SLUICE_API static RunnerOptions checked(RunnerOptions options,
+                                                        std::size_t operations);
+  [[nodiscard]] SLUICE_API static std::string not_started_message(const RunnerOptions& options);
   [[nodiscard]] static bool ends_operation(Status status) noexcept {
     return status == Status::closed || status == Status::cancelled || status == Status::stopped;
   }

@@ -58,7 +58,7 @@ class StartWatch {
 
   struct Roster {
     /// In the library, so that all shared objects have the same.
-    [[nodiscard]] static Roster& of_process();
+    [[nodiscard]] SLUICE_API static Roster& of_process();
     Roster();
 
     [[nodiscard]] std::unique_ptr<Coordinator> dismiss_keeper() noexcept {

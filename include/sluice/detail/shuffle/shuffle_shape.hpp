@@ -10,6 +10,7 @@
 #include <sluice/detail/shuffle/draw_plan.hpp>
 #include <sluice/detail/shuffle/shuffle_words.hpp>
 #include <sluice/detail/shuffle/slot_shards.hpp>
+#include <sluice/platform/compiler.hpp>
 
 namespace sluice::detail {
 
@@ -37,7 +38,7 @@ inline ShuffleShape ShuffleShape::checked(std::size_t capacity, std::size_t floo
                                                                              << kSlotBits);
 
   const auto refuse = [](const std::string& reason) {
-    throw std::invalid_argument("sluice: a shuffle queue's " + reason);
+    platform::throw_error(std::invalid_argument("sluice: a shuffle queue's " + reason));
   };
   check_capacity(capacity, kMostCapacity);
   if (floor >= capacity) {

@@ -89,7 +89,7 @@ inline std::uint32_t ShuffleRing::offset_at(Place head, std::uint32_t filled) co
 }
 
 /// Fetches the drawn words meanwhile, so that their cache misses overlap the arithmetic.
-[[gnu::flatten]] inline DrawPlan ShuffleRing::plan_at(Place head, std::uint32_t count,
+SLUICE_FLAT_PATH inline DrawPlan ShuffleRing::plan_at(Place head, std::uint32_t count,
                                                       std::uint32_t filled) const noexcept {
   const auto choose = [&](std::uint32_t step) {
     const Place place = laps_.after(head, step);

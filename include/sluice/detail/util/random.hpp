@@ -7,6 +7,8 @@
 #include <iterator>
 #include <ranges>
 
+#include <sluice/platform/vocabulary.hpp>
+
 namespace sluice::detail {
 
 /// SplitMix64 (Steele, Lea and Flood, 2014): one word of state, and every seed is a good one.
@@ -27,13 +29,12 @@ class Random {
   /// Exactly uniform in [0, bound), for a positive bound, and nearly always without a division
   /// (Lemire, 2019).
   constexpr std::uint64_t below(std::uint64_t bound) noexcept {
-    __extension__ using Wide = unsigned __int128;
-    Wide scaled = Wide{next()} * bound;
-    if (static_cast<std::uint64_t>(scaled) < bound) [[unlikely]] {
+    platform::WideProduct scaled = platform::multiply_wide(next(), bound);
+    if (scaled.low < bound) [[unlikely]] {
       const std::uint64_t surplus = (0 - bound) % bound;
-      while (static_cast<std::uint64_t>(scaled) < surplus) scaled = Wide{next()} * bound;
+      while (scaled.low < surplus) scaled = platform::multiply_wide(next(), bound);
     }
-    return static_cast<std::uint64_t>(scaled >> 64);
+    return scaled.high;
   }
 
   /// Puts `items` in an order chosen uniformly (Fisher and Yates).

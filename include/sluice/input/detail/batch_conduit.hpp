@@ -7,6 +7,7 @@
 #include <vector>
 
 #include <sluice/input/detail/conduit.hpp>
+#include <sluice/platform/compiler.hpp>
 
 namespace sluice::detail {
 
@@ -22,7 +23,7 @@ struct BatchPlan {
 };
 
 /// Tells the allocator that blocks of this size will keep coming and going.
-void expect_batches_of(std::size_t bytes) noexcept;
+SLUICE_API void expect_batches_of(std::size_t bytes) noexcept;
 
 template <class Queue, class T = typename Queue::value_type>
 class BatchConduit final : public QueueConduit<Queue, std::vector<T>> {

@@ -41,7 +41,7 @@ class Conduit {
 
   [[nodiscard]] const std::string& name() const noexcept { return name_; }
   [[nodiscard]] Meter& meter() noexcept { return meter_; }
-  [[nodiscard]] StageStats stats() const;
+  [[nodiscard]] SLUICE_API StageStats stats() const;
 
  private:
   std::string name_;
@@ -50,7 +50,8 @@ class Conduit {
 };
 
 /// Makes `conduit` part of stage_report(collections, name).
-void add_to_report(Collections& collections, std::string_view name, std::weak_ptr<Conduit> conduit);
+SLUICE_API void add_to_report(Collections& collections, std::string_view name,
+                              std::weak_ptr<Conduit> conduit);
 
 /// The consumers' end.
 template <class Value>

@@ -7,6 +7,7 @@
 #include <vector>
 
 #include <sluice/detail/util/random.hpp>
+#include <sluice/platform/compiler.hpp>
 
 namespace sluice {
 struct ProducerOptions;
@@ -15,7 +16,7 @@ struct ProducerOptions;
 namespace sluice::detail {
 
 /// The row numbers that a producer yields: those of its shard, epoch after epoch.
-class Epochs {
+class SLUICE_API Epochs {
  public:
   /// Throws std::invalid_argument, naming the option at fault.
   Epochs(std::size_t rows, const ProducerOptions& options);

@@ -12,7 +12,7 @@ namespace sluice::detail {
 
 /// A stage's statistics. It is told of whole batches, and of calls that have already found that
 /// they must wait, so the queue's fast path knows nothing of it.
-class Meter {
+class SLUICE_API Meter {
  public:
   enum class Side { producer, consumer };
 

@@ -12,15 +12,15 @@ namespace sluice::detail {
 /// travels through queues, so each turn happens before the next.
 class Turns {
  public:
-  explicit Turns(std::size_t seats);
+  SLUICE_API explicit Turns(std::size_t seats);
 
   /// False if `token` fired first.
-  [[nodiscard]] bool await(std::size_t seat, const std::stop_token& token);
+  [[nodiscard]] SLUICE_API bool await(std::size_t seat, const std::stop_token& token);
 
   // For the seat that has the baton.
-  void pass(std::size_t seat);
+  SLUICE_API void pass(std::size_t seat);
   /// Passes it for the last time.
-  void leave(std::size_t seat);
+  SLUICE_API void leave(std::size_t seat);
   [[nodiscard]] bool is_last(std::size_t seat) const { return seats_[seat].next == seat; }
 
  private:

@@ -10,6 +10,7 @@
 #include <vector>
 
 #include <sluice/detail/util/function_ref.hpp>
+#include <sluice/platform/compiler.hpp>
 #include <sluice/records/feature.hpp>
 #include <sluice/records/tensor.hpp>
 
@@ -31,37 +32,39 @@ struct EncodedFeatureList {
 };
 
 /// Locates each of `wanted` by its name, in one pass. An absent one keeps the kind `none`.
-void find_features(std::string_view record, std::span<EncodedFeature> wanted);
+SLUICE_API void find_features(std::string_view record, std::span<EncodedFeature> wanted);
 
 /// The same for a SequenceExample.
-void find_features(std::string_view record, std::span<EncodedFeature> context,
-                   std::span<EncodedFeatureList> lists);
+SLUICE_API void find_features(std::string_view record, std::span<EncodedFeature> context,
+                              std::span<EncodedFeatureList> lists);
 
 /// Sets `kind` and `replaced_lists` from `bytes`.
-void find_kind(EncodedFeature& feature);
+SLUICE_API void find_kind(EncodedFeature& feature);
 
 /// Returns the number of steps. An absent list has none.
-std::size_t for_each_step(const EncodedFeatureList& list,
-                          FunctionRef<void(const EncodedFeature&)> visit);
+SLUICE_API std::size_t for_each_step(const EncodedFeatureList& list,
+                                     FunctionRef<void(const EncodedFeature&)> visit);
 
-[[noreturn]] void throw_missing(const EncodedFeatureList& list);
+[[noreturn]] SLUICE_API void throw_missing(const EncodedFeatureList& list);
 
 template <FeatureValue T>
-[[nodiscard]] T only_value(const EncodedFeature& feature);
+[[nodiscard]] SLUICE_API T only_value(const EncodedFeature& feature);
 
 /// Allocates no more than the record could fill, so `count` need not be trusted.
 template <FeatureValue T>
-void append_exactly(const EncodedFeature& feature, std::size_t count, std::vector<T>& values);
+SLUICE_API void append_exactly(const EncodedFeature& feature, std::size_t count,
+                               std::vector<T>& values);
 
 /// Any number of values; none of an absent feature.
 template <FeatureValue T>
-void append_values(const EncodedFeature& feature, std::vector<T>& values);
+SLUICE_API void append_values(const EncodedFeature& feature, std::vector<T>& values);
 
 /// The one bytes value, which must fill `shape` with numbers of `width` bytes.
-[[nodiscard]] std::string_view raw_bytes(const EncodedFeature& feature, const Shape& shape,
-                                         std::size_t width);
+[[nodiscard]] SLUICE_API std::string_view raw_bytes(const EncodedFeature& feature,
+                                                    const Shape& shape, std::size_t width);
 
 /// Throws std::invalid_argument, as this is the caller's mistake and not the record's.
-void require_default_fits(std::string_view name, std::size_t default_size, const Shape& shape);
+SLUICE_API void require_default_fits(std::string_view name, std::size_t default_size,
+                                     const Shape& shape);
 
 }  // namespace sluice::detail
