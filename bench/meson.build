@@ -56,6 +56,7 @@ else
   bench_deps += declare_dependency(
     link_whole: static_library('bench-folly', 'fifo/folly.cpp',
       cpp_args: [bench_args, '-DGLOG_USE_GLOG_EXPORT', '-isystem', folly_prefix / 'include'],
+      include_directories: public_headers,
     ),
     dependencies: folly_archives,
   )
@@ -73,6 +74,8 @@ bench_main = static_library('bench-main', 'driver/suite.cpp',
 executable('sluice-bench',
   bench_sources,
   'driver/crew.cpp',
+  'driver/latencies.cpp',
+  'driver/race.cpp',
   'driver/round_trip.cpp',
   'driver/stream.cpp',
   'driver/workload.cpp',

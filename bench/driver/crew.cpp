@@ -5,6 +5,7 @@
 #include <ctime>
 #include <ranges>
 #include <utility>
+#include <vector>
 
 #include <benchmark/benchmark.h>
 #include <pthread.h>
@@ -74,6 +75,28 @@ void Crew::measure(benchmark::State& state) {
   watch(window()).record(state);
 }
 
+void Crew::measure_with_share(benchmark::State& state) {
+  warm_up();
+  std::vector<std::uint64_t> before;
+  for (const Member& member : members_) before.push_back(member.steps_);
+  watch(window()).record(state);
+
+  std::uint64_t fewest = UINT64_MAX;
+  std::uint64_t total = 0;
+  for (std::size_t i = 0; i != members_.size(); ++i) {
+    const std::uint64_t made = members_[i].steps_ - before[i];
+    fewest = std::min(fewest, made);
+    total += made;
+  }
+  state.counters["slowest_share_pct"] =
+      total == 0 ? 0 : 100 * static_cast<double>(fewest) / static_cast<double>(total);
+}
+
+void Crew::run_unwatched() {
+  start();
+  std::this_thread::sleep_for(window());
+}
+
 void Crew::measure_suspended(std::size_t first, std::size_t slack, benchmark::State& state) {
   warm_up();
   watch_suspended(first, slack).record(state);
@@ -105,16 +128,19 @@ Crew::Reading Crew::watch_suspended(std::size_t first, std::size_t slack) {
 void Crew::stop(std::size_t count) {
   auto leaving = members_ | std::views::take(std::min(count, members_.size()));
   for (Member& member : leaving) member.stop_ = true;
-  started_ = true;
-  started_.notify_all();
+  start();
   for (Member& member : leaving) {
     if (member.thread_.joinable()) member.thread_.join();
   }
 }
 
-void Crew::warm_up() {
+void Crew::start() {
   started_ = true;
   started_.notify_all();
+}
+
+void Crew::warm_up() {
+  start();
   std::this_thread::sleep_for(window() / 5);
 }
 

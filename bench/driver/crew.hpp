@@ -44,6 +44,13 @@ class Crew {
   /// Warms up, watches for window(), and sets `items_per_second` and `cpu_ns_per_item`.
   void measure(benchmark::State& state);
 
+  /// As measure(), and sets `slowest_share_pct`: the part of all steps that the slowest thread
+  /// made.
+  void measure_with_share(benchmark::State& state);
+
+  /// Lets the threads run for window(), where they keep their own figures.
+  void run_unwatched();
+
   /// As measure(), with a thread suspended. The thread spawned `first`th and the next take turns at
   /// being stopped at arbitrary instructions. The suspension measured is the first that stalls the
   /// others, or else the last. `slack` is how many items may still move before a stall shows.
@@ -55,6 +62,7 @@ class Crew {
  private:
   struct Reading;
 
+  void start();
   void warm_up();
   [[nodiscard]] std::uint64_t steps() const noexcept;
   [[nodiscard]] Reading watch(Seconds time) const;

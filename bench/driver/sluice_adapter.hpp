@@ -1,6 +1,5 @@
 #pragma once
 
-#include <chrono>
 #include <cstddef>
 #include <span>
 #include <utility>
@@ -9,7 +8,7 @@
 
 namespace sluice::bench {
 
-/// Adapts either of sluice's queues. Derive from it to say how a Workload constructs the queue.
+/// Adapts any of sluice's queues. Derive from it to say how a Workload constructs the queue.
 template <class Queue, class T>
 class SluiceAdapter {
  public:
@@ -27,9 +26,7 @@ class SluiceAdapter {
   [[gnu::always_inline]] void push(T& item) { (void)queue_.push(std::move(item)); }
   [[gnu::always_inline]] bool pop(T& item) { return take(queue_.pop(), item); }
 
-  std::size_t try_push_many(std::span<T> items) {
-    return queue_.push_many(items, std::chrono::seconds(0)).count;
-  }
+  std::size_t try_push_many(std::span<T> items) { return queue_.try_push_many(items).count; }
   std::size_t try_pop_many(std::span<T> items) {
     return queue_.try_pop_many(items.data(), items.size()).count;
   }

@@ -17,8 +17,6 @@
 
 namespace sluice::bench {
 
-using Run = void (*)(benchmark::State&, const Workload&);
-
 /// The part of a stream that is the same for every queue: who starts when, and how it ends.
 class Stream {
  public:
@@ -103,7 +101,7 @@ class StreamThrough final : public Stream {
       self.report(received.count);
       if (works) work();
     }
-    end();  // Passes the marker on to the next consumer.
+    if (workload_.consumers > 1) end();  // Passes the marker on to the next consumer.
     return received;
   }
 

@@ -68,6 +68,11 @@ Seconds window() { return measured_window; }
 
 void work() noexcept { multiply(steps_of_work); }
 
+void random_work(std::uint64_t random_bits) noexcept {
+  const auto spared = static_cast<unsigned>((random_bits >> 32) * (steps_of_work / 2 + 1) >> 32);
+  multiply(steps_of_work - spared);
+}
+
 }  // namespace sluice::bench
 
 int main(int argc, char** argv) {

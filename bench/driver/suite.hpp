@@ -3,6 +3,7 @@
 // What every benchmark file uses, whether or not it measures a queue. See bench/README.md.
 
 #include <chrono>
+#include <cstdint>
 #include <functional>
 #include <string>
 
@@ -33,5 +34,8 @@ void fail(benchmark::State& state, const std::string& why);
 
 /// About 100 ns of arithmetic that touches no memory.
 void work() noexcept;
+
+/// From 50 to 100 ns of it, as `random_bits` decide, so that threads do not fall into step.
+void random_work(std::uint64_t random_bits) noexcept;
 
 }  // namespace sluice::bench

@@ -5,8 +5,6 @@
 namespace sluice::bench {
 namespace {
 
-constexpr Backoff kSinglePause{.pauses = 1};
-
 /// From the base case, 8-byte items and capacity 1024, one thing is varied at a time.
 std::vector<Workload> workloads_of(const Entrant& entrant) {
   std::vector<Workload> workloads = balanced_workloads();

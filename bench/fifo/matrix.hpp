@@ -7,6 +7,7 @@
 #include <type_traits>
 
 #include "driver/one_thread.hpp"
+#include "driver/race.hpp"
 #include "driver/round_trip.hpp"
 #include "driver/stream.hpp"
 
@@ -38,6 +39,7 @@ void enter_with(const std::string& subject) {
       entrant.round_trip = round_trip<Queue, Calls>;
     }
     add_rows(entrant);
+    if constexpr (kIsWord && kIsSingle && Calls::kPolls) add_races<Queue>("fifo", subject);
   }
 }
 

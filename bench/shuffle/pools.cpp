@@ -13,6 +13,7 @@
 #include <sluice/shuffle_queue.hpp>
 
 #include "driver/one_thread.hpp"
+#include "driver/race.hpp"
 #include "driver/sluice_adapter.hpp"
 #include "driver/stream.hpp"
 
@@ -113,6 +114,7 @@ void enter(const std::string& subject) {
     }
   }
   add_stream<Pool, TryCalls>("shuffle", subject, sized({.producers = 2, .consumers = 2}, 10'000));
+  add_races<Pool>("shuffle", subject, sized({}, 10'000));
 }
 
 const Suite suite([] {
