@@ -11,7 +11,7 @@ import subprocess
 import sys
 from pathlib import Path
 
-from report import BenchError, instructions, runner, tables
+from report import BenchError, instructions, runner, tables, targets
 from report.results import Results
 
 ROOT = Path(__file__).resolve().parent.parent
@@ -65,7 +65,8 @@ def run(options):
     """Measures, and writes results.json, report.md and SVG charts. Takes minutes in full."""
     folder = report_folder(options)  # First, so that a bad one costs no measurements.
     program = build(options, "sluice-bench")
-    results = runner.measure(program, options.filter, options.rounds, options.seconds)
+    is_wanted = targets.is_needed if options.targets else lambda _name: True
+    results = runner.measure(program, options.filter, is_wanted, options.rounds, options.seconds)
     results.save(folder / "results.json")
     publish(results, folder, options)
 
@@ -128,6 +129,8 @@ def parse(arguments):
 
     option = command("run", run)
     option("--filter", type=pattern, default="", metavar="REGEX", help="only names that match")
+    option("--targets", action="store_true",
+           help="only what the targets and the headline chart need")
     option("--rounds", type=within(int, 1, 1000), default=7, help="repetitions (default: 7)")
     option("--seconds", type=within(float, 0.001, 10), default=0.03,
            help="of each run (default: 0.03); the backlog of an unbounded peer grows with it")

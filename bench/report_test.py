@@ -17,6 +17,7 @@ from report.results import Name, Results
 CONTEXT = {"cpu": "CPU", "num_cpus": 2, "compiler": "gcc", "rounds": 3, "seconds": 0.03,
            "date": "today", "skipped": "folly"}  # fmt: skip
 ROW = "fifo/try/2P2C/8B/cap1024"
+PUSH_POP = "fifo/push-pop/2T/8B/cap1024"
 
 
 def results(subjects, row=ROW, key="items_per_second"):
@@ -61,15 +62,51 @@ class Ratios(unittest.TestCase):
 
 
 class Verdicts(unittest.TestCase):
-    def words(self, subjects):
-        return {verdict.against: verdict.word for verdict in targets.judge(results(subjects))}
+    def words(self, run):
+        return {verdict.against: verdict.word for verdict in targets.judge(run)}
 
     def test_targets_are_met_or_missed(self):
-        self.assertEqual(self.words({"sluice": [9], "boost": [1], "ck": [10]}),
-                         {"boost": "met", "fastest peer (ck)": "MISSED"})
+        words = self.words(results({"sluice": [10], "mutex": [2], "ck": [5]}, PUSH_POP))
+        self.assertEqual((words["mutex"], words["fastest peer (ck)"]), ("met", "MISSED"))
+
+    def test_a_tail_must_be_no_longer_than_the_peers(self):
+        for ours, word in [(900, "met"), (1100, "MISSED")]:
+            run = Results(CONTEXT, {
+                f"{PUSH_POP}/{name}": [{"items_per_second": 1, "call_p99.9_ns": tail}]
+                for name, tail in [("sluice", ours), ("mutex", 1000)]})
+            self.assertEqual(self.words(run)["mutex, a call's p99.9"], word)
+
+    def test_a_share_is_judged_by_its_median(self):
+        for shares, word in [([5, 31, 40], "met"), ([20, 29, 50], "MISSED")]:
+            samples = [{"items_per_second": 1, "slowest_share_pct": share} for share in shares]
+            run = Results(CONTEXT, {f"{PUSH_POP}/sluice": samples})
+            self.assertEqual(self.words(run)["the slowest thread's share"], word)
+
+    def test_a_target_can_be_against_another_row(self):
+        for ours, word in [(13, "met"), (11, "MISSED")]:
+            run = results({"blocking/1P1C/sluice": [ours], "try/1P1C/boost-spsc": [10]}, "spsc")
+            self.assertEqual(self.words(run)["boost-spsc at try"], word)
+
+    def test_the_short_run_has_both_sides_of_each_target_and_the_whole_headline(self):
+        for text, is_needed in [
+            ("fifo/try/8P8C/8B/cap1024/sluice@yield", True),
+            ("fifo/try/8P8C/8B/cap1024/boost@yield", True),
+            ("fifo/try/8P8C/8B/cap1024/ck@yield", False),
+            ("fifo/try/2P2C/8B/cap1024/ck@yield", True),
+            ("fifo/try/2P2C/8B/cap16/sluice@yield", False),
+            ("fifo/try/2P2C/8B/cap1M/sluice@yield", True),
+            ("fifo/try/2P2C/8B/cap1M/boost@yield", False),
+        ]:
+            self.assertEqual(targets.is_needed(Name.parse(text)), is_needed, text)
+        across = targets.AgainstOtherRow("a/ours/.*", 1, "peer", "ours", "theirs")
+        self.assertTrue(across.needs(Name.parse("a/theirs/b/peer")))
+        self.assertFalse(across.needs(Name.parse("a/theirs/b/sluice")))
+
+    def test_the_targets_name_the_processor(self):
+        self.assertRegex(tables.report(results({"sluice": [1]})), "## Targets.*\n\nOn CPU, 2 cores")
 
     def test_a_target_without_its_peer_is_not_met(self):
-        self.assertEqual(self.words({"sluice": [9], "ck": [1]})["boost"], "not measured")
+        self.assertEqual(self.words(results({"sluice": [9], "ck": [1]}))["boost"], "not measured")
 
     def test_skipped_peers_are_named(self):
         self.assertIn("not installed: folly", tables.report(results({"sluice": [1]})))

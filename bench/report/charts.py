@@ -8,12 +8,8 @@ import matplotlib
 from matplotlib.figure import Figure
 
 from .tables import machine, number
+from .targets import HEADLINE
 
-_HEADLINE = {
-    "fifo/blocking/2P2C/8B/cap1024": "Blocking calls\n2 producers, 2 consumers",
-    "fifo/try/2P2C/8B/cap1024": "try calls\n2 producers, 2 consumers",
-    "fifo/try/2P1C/8B/cap1024/producer-suspended": "try calls\n1 of 2 producers suspended",
-}
 _COLUMNS = 3
 _OURS, _PEER, _INK = "#0b6bcb", "#b4bcc6", "#30363d"
 _STYLE = {
@@ -30,8 +26,8 @@ def draw_all(results, folder):
     for name, rows in results.tables().items():
         panels = [(_heading(row), row) for row in rows]
         _draw(folder / (re.sub(r"[^\w-]+", "-", name).strip("-") + ".svg"), name, panels, footer)
-    if all(name in results.rows for name in _HEADLINE):
-        panels = [(title, results.rows[name]) for name, title in _HEADLINE.items()]
+    if all(name in results.rows for name in HEADLINE):
+        panels = [(title, results.rows[name]) for name, title in HEADLINE.items()]
         title = "8-byte items through a queue of capacity 1024"
         _draw(folder / "headline.svg", title, panels, footer)
 

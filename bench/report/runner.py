@@ -31,9 +31,9 @@ _BOOKKEEPING = {
 }  # fmt: skip
 
 
-def measure(program, pattern, rounds, seconds):
-    """Runs the benchmarks that match `pattern`, dropping slow variants as it goes."""
-    names = [name for name in _list(program) if pattern.search(name)]
+def measure(program, pattern, is_wanted, rounds, seconds):
+    """Runs the wanted benchmarks that match `pattern`, dropping slow variants as it goes."""
+    names = [n for n in _list(program) if pattern.search(n) and is_wanted(Name.parse(n))]
     if not names:
         raise BenchError(f"no benchmark matches '{pattern.pattern}'; to see the names, run "
                          f"{program} --benchmark_list_tests")

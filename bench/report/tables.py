@@ -14,10 +14,10 @@ def number(value):
     return f"{value:,.{max(0, 2 - math.floor(math.log10(abs(value))))}f}"
 
 
-def times(ratio):
+def times(ratio, unit="x"):
     if ratio is None:
         return ""
-    return "∞" if ratio == math.inf else number(ratio) + "x"
+    return "∞" if ratio == math.inf else number(ratio) + unit
 
 
 def escape(text):
@@ -53,10 +53,15 @@ def report(results):
     parts += ["## Ratios", _ratios(results)]
     if verdicts := list(targets.judge(results)):
         met = sum(verdict.word == "met" for verdict in verdicts)
-        lines = [[v.row, v.against, f"{v.goal:g}x", times(v.ratio), v.word] for v in verdicts]
         parts += [f"## Targets: {met} of {len(verdicts)} met",
-                  table(["Row", "Against", "Target", "Measured", "Verdict"], lines)]
+                  escape(f"On {machine(results)}."), _verdicts(verdicts)]
     return "\n\n".join(parts) + "\n"
+
+
+def _verdicts(verdicts):
+    lines = [[v.topic, v.row, v.against, f"{v.target.goal:g}{v.target.unit}",
+              times(v.figure, v.target.unit), v.word] for v in verdicts]
+    return table(["Topic", "Row", "Against", "Target", "Measured", "Verdict"], lines)
 
 
 def _subjects(results):

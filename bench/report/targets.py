@@ -1,22 +1,56 @@
-"""The speeds that sluice aims for, each as a ratio within one run. They never fail a build."""
+"""The speeds that sluice aims for, each judged within one run. They never fail a build."""
 
 import re
 from dataclasses import dataclass
+from statistics import median
+
+from .results import divide
 
 _BALANCED = "(1P1C|2P2C|8P8C)"
 _BASE = _BALANCED + "/8B/cap1024"
+_PUSH_POP = "fifo/push-pop/2T/8B/cap1024"
+_SPSC_RINGS = "boost-spsc|readerwriterqueue|atomic_queue-spsc"
+_MOODYCAMEL_TOKENS = "moodycamel-(tokens|capped)"
+
+
+def _is_among(name, rows, peers):
+    """Whether `name` is sluice, or one of `peers`, in one of `rows`."""
+    return bool(re.fullmatch(rows, name.row) and re.fullmatch(f"sluice|{peers}", name.subject))
+
+
+def _entry(row, subject):
+    return next((e for e in row.entries if e.name.subject == subject), None) if row else None
+
+
+def _counts(row, subject, counter):
+    """A counter's value in each round."""
+    entry = _entry(row, subject)
+    return [sample[counter] for sample in entry.samples if counter in sample] if entry else []
 
 
 @dataclass(frozen=True)
-class AgainstPeer:
-    """In each of `rows`, `goal` times the fastest peer whose name matches `peers`."""
+class Target:
+    """Each kind has `measure`, which returns what it is against, and the figure or None."""
 
     rows: str
     goal: float
+    unit = "x"
+
+    def needs(self, name):
+        """Whether the benchmark of that Name must run for a verdict."""
+        return _is_among(name, self.rows, "sluice")
+
+
+@dataclass(frozen=True)
+class AgainstPeer(Target):
+    """In each of `rows`, `goal` times the fastest peer whose name matches `peers`."""
+
     peers: str = ".*"
 
-    def ratio(self, row, _results):
-        """Returns what the ratio is against, and the ratio or None."""
+    def needs(self, name):
+        return _is_among(name, self.rows, self.peers)
+
+    def measure(self, row, _results):
         ratio, rival = row.ratio(self.peers) or (None, "none ran")
         if self.peers == ".*":
             return f"fastest peer ({rival})", ratio
@@ -24,82 +58,146 @@ class AgainstPeer:
 
 
 @dataclass(frozen=True)
-class AgainstItself:
-    """In each of `rows`, `goal` times sluice in the row that has `theirs` in place of `ours`."""
+class AgainstOtherRow(Target):
+    """In each of `rows`, `goal` times `subject` in the row that has `theirs` in place of `ours`."""
 
-    rows: str
-    goal: float
+    subject: str
     ours: str
     theirs: str
 
-    def ratio(self, row, results):
-        other = results.rows.get(row.name.replace(self.ours, self.theirs))
-        ratio = row.ours.times(other.ours) if row.ours and other and other.ours else None
-        return f"itself at {self.theirs}", ratio
+    def needs(self, name):
+        other_rows = self.rows.replace(self.ours, self.theirs)
+        is_other_side = name.subject == self.subject and re.fullmatch(other_rows, name.row)
+        return super().needs(name) or bool(is_other_side)
+
+    def measure(self, row, results):
+        rival = _entry(results.rows.get(row.name.replace(self.ours, self.theirs)), self.subject)
+        ratio = row.ours.times(rival) if row.ours and rival else None
+        return f"{self.subject} at {self.theirs}", ratio
 
 
 @dataclass(frozen=True)
-class AgainstPeerElsewhere:
-    """In each of `rows`, `goal` times `peer` in the row that has `theirs` in place of `ours`."""
+class TailAgainstPeer(Target):
+    """In each of `rows`, `peer`'s p99.9 for a call is at least `goal` times sluice's."""
 
-    rows: str
-    goal: float
     peer: str
-    ours: str
-    theirs: str
 
-    def ratio(self, row, results):
-        other = results.rows.get(row.name.replace(self.ours, self.theirs))
-        rivals = [peer for peer in other.peers if peer.name.subject == self.peer] if other else []
-        ratio = row.ours.times(rivals[0]) if row.ours and rivals else None
-        return f"{self.peer} at {self.theirs}", ratio
+    def needs(self, name):
+        return _is_among(name, self.rows, self.peer)
+
+    def measure(self, row, _results):
+        theirs, ours = (_counts(row, who, "call_p99.9_ns") for who in (self.peer, "sluice"))
+        ratio = median(map(divide, theirs, ours)) if theirs and ours else None
+        return f"{self.peer}, a call's p99.9", ratio
 
 
-TARGETS = [
-    AgainstPeer(f"fifo/try/{_BASE}", 8, "boost"),
-    AgainstPeer(f"fifo/try/{_BASE}", 1),
-    AgainstPeer(f"fifo/try-single-pause/{_BASE}", 0.6),
-    AgainstPeer(f"fifo/blocking/{_BASE}", 8, "moodycamel"),
-    AgainstPeer(f"fifo/blocking/{_BASE}", 8, "moodycamel-tokens"),
-    AgainstPeer(f"fifo/blocking/{_BASE}", 2.5, "folly"),
-    AgainstPeer(f"fifo/blocking/{_BASE}", 15, "mutex"),
-    AgainstPeer(f"fifo/blocking/{_BALANCED}/64B/cap1024", 2, "folly"),
-    AgainstPeer("fifo/blocking-round-trip/.*", 1),
-    AgainstPeer(f"fifo/(try|blocking)-batch64/{_BASE}", 1, "moodycamel-(tokens|capped)"),
-    AgainstPeer("fifo/try/1thread/.*", 1.5, "boost"),
-    AgainstItself(f"fifo/(try|blocking)/{_BALANCED}/8B/cap1M", 0.5, "cap1M", "cap1024"),
-    AgainstPeer("shuffle/blocking/(2P2C|8P8C)/8B/cap10000", 3, "mutex-pool"),
-    AgainstPeer("shuffle/blocking/1thread/8B/cap10000", 0.7, "mutex-pool"),
-    AgainstPeerElsewhere(
-        "shuffle/blocking-batch64/(2P2C|8P8C)/8B/cap10000",
-        5,
-        "mutex-pool",
-        "blocking-batch64",
-        "blocking",
-    ),
-    AgainstPeer("section/short/1T", 1, "std-mutex"),
-    AgainstPeer("section/short/(2|4|16)T", 1.5, "std-mutex"),
-]
+class SlowestShare(Target):
+    """In each of `rows`, sluice's slowest thread makes `goal` per cent of the calls."""
+
+    unit = "%"
+
+    def measure(self, row, _results):
+        shares = _counts(row, "sluice", "slowest_share_pct")
+        return "the slowest thread's share", median(shares) if shares else None
+
+
+TARGETS = {
+    "Contention": [
+        AgainstPeer(_PUSH_POP, 2.5),
+        AgainstPeer(_PUSH_POP, 5, "mutex"),
+        SlowestShare(_PUSH_POP, 30),
+        TailAgainstPeer(_PUSH_POP, 1, "mutex"),
+        AgainstPeer(f"{_PUSH_POP}/work50-100ns", 1),
+        AgainstPeer("shuffle/push-pop/2T/8B/cap10000", 4, "mutex-pool"),
+    ],
+    "Streams": [
+        AgainstPeer(f"fifo/blocking/{_BASE}", 4, "folly"),
+        AgainstPeer(f"fifo/try/{_BASE}", 8, "boost"),
+        AgainstPeer("fifo/try-single-pause/(1P1C|2P2C)/8B/cap1024", 0.8, "xenium-weak"),
+        AgainstPeer("fifo/try/4P1C/8B/cap1024", 0.6, "xenium-weak"),
+        AgainstPeer(f"fifo/(try|blocking)-batch64/{_BASE}", 2, _MOODYCAMEL_TOKENS),
+        AgainstPeer("fifo/blocking-round-trip/.*", 1, "folly"),
+        AgainstPeer("shuffle/blocking/1thread/.*", 1, "mutex-pool"),
+        AgainstPeer(f"shuffle/blocking-batch64/{_BALANCED}/.*", 1.5, "mutex-pool"),
+    ],
+    "Waiting": [
+        AgainstPeer("select/blocking/2queues/.*", 0.5, "plain-pop"),
+        AgainstPeer("select/blocking/8queues/.*", 0.25, "plain-pop"),
+        AgainstPeer("async/coroutine/.*", 5, "asio-channel"),
+    ],
+    "SpscQueue": [
+        AgainstPeer("spsc/try/.*", 1.5, _SPSC_RINGS),
+        AgainstOtherRow("spsc/blocking/.*", 1.2, "boost-spsc", "blocking", "try"),
+        AgainstPeer("spsc/blocking/.*", 15, "readerwriter-ring"),
+        AgainstPeer("spsc/try-round-trip/.*", 1, _SPSC_RINGS),
+    ],
+    "UnboundedQueue": [
+        AgainstPeer(f"unbounded/(try|blocking)/{_BASE}", 3, "moodycamel"),
+        AgainstPeer(f"unbounded/(try|blocking)/{_BASE}", 1.5, "moodycamel-tokens"),
+        AgainstPeer(f"unbounded/(try|blocking)/{_BASE}", 0.7, "fifo-queue"),
+    ],
+    # Won, and not to be given up for the others.
+    "Kept": [
+        AgainstPeer(f"fifo/blocking/{_BASE}", 15, "mutex"),
+        AgainstPeer("fifo/blocking/1P1C/8B/cap1024", 8, "moodycamel"),
+        AgainstPeer("fifo/blocking/1P1C/8B/cap1024", 8, "moodycamel-tokens"),
+        AgainstPeer(f"fifo/blocking/{_BALANCED}/64B/cap1024", 2, "folly"),
+        AgainstPeer("fifo/try-single-pause/8P8C/8B/cap1024", 0.6, "xenium-weak"),
+        AgainstPeer("fifo/try/1thread/.*", 1.5, "boost"),
+        AgainstOtherRow(
+            f"fifo/(try|blocking)/{_BALANCED}/8B/cap1M", 0.5, "sluice", "cap1M", "cap1024"
+        ),
+        AgainstPeer("shuffle/blocking/(2P2C|8P8C)/8B/cap10000", 3, "mutex-pool"),
+        AgainstOtherRow(
+            "shuffle/blocking-batch64/(2P2C|8P8C)/8B/cap10000",
+            5,
+            "mutex-pool",
+            "blocking-batch64",
+            "blocking",
+        ),
+        AgainstPeer("section/short/1T", 1, "std-mutex"),
+        AgainstPeer("section/short/(2|4|16)T", 1.5, "std-mutex"),
+    ],
+}
+
+# The rows of the README's chart, with their headings.
+HEADLINE = {
+    _PUSH_POP: "Each pushes, then pops\n2 pinned threads",
+    f"{_PUSH_POP}/work50-100ns": "The same, with 50 to 100 ns\nof work between calls",
+    "fifo/fill-drain/2T/8B/cap1024": "Both fill, then both drain\n2 pinned threads",
+    "fifo/blocking/2P2C/8B/cap1024": "Blocking calls\n2 producers, 2 consumers",
+    "fifo/try/2P2C/8B/cap1024": "try calls\n2 producers, 2 consumers",
+    "fifo/try/2P1C/8B/cap1024/producer-suspended": "try calls\n1 of 2 producers suspended",
+}
+
+
+def _all():
+    return [(topic, target) for topic, targets in TARGETS.items() for target in targets]
+
+
+def is_needed(name):
+    """Whether a target or the headline needs the benchmark of that Name."""
+    return name.row in HEADLINE or any(target.needs(name) for _, target in _all())
 
 
 @dataclass(frozen=True)
 class Verdict:
+    topic: str
     row: str
+    target: Target
     against: str
-    goal: float
-    ratio: float | None  # None where the row ran without the other side of the ratio.
+    figure: float | None  # None where the row ran without the other side of a ratio.
 
     @property
     def word(self):
-        if self.ratio is None:
+        if self.figure is None:
             return "not measured"
-        return "met" if self.ratio >= self.goal else "MISSED"
+        return "met" if self.figure >= self.target.goal else "MISSED"
 
 
 def judge(results):
     """Yields a Verdict for each target in each row that was run."""
-    for target in TARGETS:
+    for topic, target in _all():
         for row in results.rows.values():
             if re.fullmatch(target.rows, row.name):
-                against, ratio = target.ratio(row, results)
-                yield Verdict(row.name, against, target.goal, ratio)
+                yield Verdict(topic, row.name, target, *target.measure(row, results))
