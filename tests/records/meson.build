@@ -4,9 +4,10 @@ program = executable('records_test', 'example_test.cpp', 'files_test.cpp',
 )
 test('records_test', program, suite: 'unit', timeout: 180, workdir: meson.current_source_dir() / '..')
 
-# A program of its own, because it replaces operator new.
-program = executable('records_memory_test', 'memory_test.cpp', dependencies: [records_dep, gtest])
-test('records_memory_test', program, suite: 'unit', timeout: 180)
+if not under_tsan  # A program of its own, because it replaces operator new, which TSan owns.
+  program = executable('records_memory_test', 'memory_test.cpp', dependencies: [records_dep, gtest])
+  test('records_memory_test', program, suite: 'unit', timeout: 180)
+endif
 
 if rapidcheck.found()
   program = executable('records_properties', 'properties_test.cpp',
