@@ -183,15 +183,19 @@ void collections_hand_data_over() {
 /// Nothing orders what is written after a stop.
 void race() {
   const auto late = std::make_unique<long>();
-  std::atomic<bool> written = false;  // ThreadSanitizer can miss two accesses at the same instant.
+  // ThreadSanitizer can miss a race between accesses at one instant, or with a thread that is
+  // ending.
+  std::atomic<bool> unread = false;
   Coordinator coordinator;
   coordinator.spawn("writes", [&] {
     coordinator.request_stop();
     *late = 1;
-    written.store(true, std::memory_order_relaxed);
+    unread.store(true, std::memory_order_relaxed);
+    spin_until([&] { return !unread.load(std::memory_order_relaxed); });
   });
-  spin_until([&] { return written.load(std::memory_order_relaxed); });
+  spin_until([&] { return unread.load(std::memory_order_relaxed); });
   expect(coordinator.should_stop() && *late == 1);
+  unread.store(false, std::memory_order_relaxed);
 }
 
 }  // namespace
