@@ -37,7 +37,7 @@ struct Observed : Ints {
     observer = std::this_thread::get_id();
     return false;
   }
-  std::thread::id await_observer() {
+  std::thread::id await_observer() const {
     await([&] { return observer != std::thread::id(); });
     return observer;
   }

@@ -24,8 +24,8 @@ class QueueIdentity {
                     { queue.identity() } -> std::same_as<QueueIdentity>;
                   }) {
       return queue.identity();
-    } else if constexpr (requires { declaring_base(queue, &Queue::cause); }) {
-      return of_object(declaring_base(queue, &Queue::cause));
+    } else if constexpr (requires { declaring_base(std::addressof(queue), &Queue::cause); }) {
+      return of_object(*declaring_base(std::addressof(queue), &Queue::cause));
     } else {
       return of_object(queue);
     }
@@ -38,7 +38,7 @@ class QueueIdentity {
       : address_(reinterpret_cast<std::uintptr_t>(address)), size_(size) {}
 
   template <class Member, class Base>
-  static const Base& declaring_base(const std::type_identity_t<Base>& queue,
+  static const Base* declaring_base(const std::type_identity_t<Base>* queue,
                                     Member Base::* /*member*/) noexcept {
     return queue;
   }

@@ -20,7 +20,7 @@ class QueueRef {
   [[nodiscard]] virtual bool is_cancelled() const noexcept = 0;
   [[nodiscard]] virtual std::exception_ptr cause() const noexcept = 0;
   /// Empty if the queue cannot tell.
-  [[nodiscard]] virtual std::optional<bool> has_waiting_consumers() const noexcept = 0;
+  [[nodiscard]] virtual std::optional<bool> has_waiting_consumers() noexcept = 0;
 };
 
 template <ClosableQueue Queue>
@@ -34,7 +34,7 @@ class QueueRefTo final : public QueueRef {
   bool is_closed() const noexcept override { return queue_.is_closed(); }
   bool is_cancelled() const noexcept override { return queue_.is_cancelled(); }
   std::exception_ptr cause() const noexcept override { return queue_.cause(); }
-  std::optional<bool> has_waiting_consumers() const noexcept override {
+  std::optional<bool> has_waiting_consumers() noexcept override {
     if constexpr (requires { queue_.has_waiting_consumers(); }) {
       return queue_.has_waiting_consumers();
     } else {

@@ -7,15 +7,16 @@
 #include <exception>
 #include <iterator>
 #include <memory>
+#include <optional>
 #include <ranges>
 #include <string>
 #include <string_view>
 #include <utility>
 #include <vector>
 
+#include <sluice/detail/runners/queue_ref.hpp>
 #include <sluice/input/detail/meter.hpp>
 #include <sluice/input/stage_report.hpp>
-#include <sluice/queue_runner.hpp>
 #include <sluice/status.hpp>
 #include <sluice/wait.hpp>
 
@@ -24,18 +25,10 @@ namespace sluice::detail {
 inline constexpr std::chrono::seconds kNoWait{0};
 
 /// The part that does not depend on the items' type. It is a ClosableQueue.
-class Conduit {
+class Conduit : public QueueRef {
  public:
   Conduit(std::string name, std::size_t threads) : name_(std::move(name)), threads_(threads) {}
-  virtual ~Conduit() = default;
 
-  [[nodiscard]] virtual QueueIdentity identity() const noexcept = 0;
-  virtual void close() noexcept = 0;
-  virtual void cancel(const std::exception_ptr& cause) noexcept = 0;
-  [[nodiscard]] virtual bool is_closed() const noexcept = 0;
-  [[nodiscard]] virtual bool is_cancelled() const noexcept = 0;
-  [[nodiscard]] virtual std::exception_ptr cause() const noexcept = 0;
-  [[nodiscard]] virtual bool has_waiting_consumers() noexcept = 0;
   [[nodiscard]] virtual std::size_t size() const noexcept = 0;
   [[nodiscard]] virtual std::size_t capacity() const noexcept = 0;
 
@@ -110,7 +103,9 @@ class QueueConduit : public Outlet<Value> {
   bool is_closed() const noexcept final { return queue_.is_closed(); }
   bool is_cancelled() const noexcept final { return queue_.is_cancelled(); }
   std::exception_ptr cause() const noexcept final { return queue_.cause(); }
-  bool has_waiting_consumers() noexcept final { return queue_.has_waiting_consumers(); }
+  std::optional<bool> has_waiting_consumers() noexcept final {
+    return queue_.has_waiting_consumers();
+  }
   std::size_t size() const noexcept final { return queue_.size(); }
   std::size_t capacity() const noexcept final { return queue_.capacity(); }
 
