@@ -17,6 +17,7 @@
 #include <sluice/detail/queue/operations.hpp>
 #include <sluice/detail/queue/output_sink.hpp>
 #include <sluice/detail/queue/push_range.hpp>
+#include <sluice/detail/wait/contention.hpp>
 #include <sluice/detail/wait/waiter.hpp>
 #include <sluice/platform/platform.hpp>
 #include <sluice/pop_iterator.hpp>
@@ -70,8 +71,11 @@ class BasicQueue {
   ///             moving, reach the capacity.
   /// Exceptions: those of `T`'s copy, which leave the queue unchanged.
   [[nodiscard]] SLUICE_FAST_PATH Status try_push(T&& value) noexcept(kNothrowPush) {
-    return status_of(core_.put_one(detail::MoveOffer<T>{std::addressof(value)}, Pusher::fresh),
-                     Status::full);
+    const Outcome outcome =
+        core_.put_one(detail::MoveOffer<T>{std::addressof(value)}, Pusher::fresh);
+    if (outcome == Outcome::ok) [[likely]]
+      return Status::ok;
+    return push_again(value, outcome);
   }
   [[nodiscard]] SLUICE_FAST_PATH Status try_push(const T& value) {
     return try_push(copy_of(value));
@@ -117,6 +121,7 @@ class BasicQueue {
       return status_of(count_in(count, core_.put(offer, most, Pusher::fresh)), Status::full);
     };
     const Transferred pushed = detail::push_range<T>(std::forward<Range>(range), put);
+    if (pushed.status == Status::full) static_cast<void>(drop_back<Waiting::for_room>());
     return {pushed.count, pushed.count != 0 ? Status::ok : pushed.status};
   }
 
@@ -145,8 +150,8 @@ class BasicQueue {
   /// Progress: lock-free.
   SLUICE_FAST_PATH Result<T> try_pop() noexcept {
     Result<T> result(Status::empty);
-    if (take_into(result, detail::Popper::polling) == Outcome::ended) [[unlikely]]
-      fail(result, verdict());
+    if (const Outcome outcome = take_into(result); outcome != Outcome::ok) [[unlikely]]
+      replace(result, pop_again(outcome));
     return result;
   }
 
@@ -155,10 +160,8 @@ class BasicQueue {
   /// Returns: the element; `timeout`; `stopped`; or `closed` or `cancelled` once drained.
   SLUICE_FAST_PATH Result<T> pop(const Wait& wait = {}) noexcept {
     Result<T> result(Status::empty);
-    if (take_into(result, detail::Popper::paced) != Outcome::ok) [[unlikely]] {
-      Result<T> late = wait_to_pop(wait);
-      late ? void(result.emplace(*std::move(late))) : fail(result, late.status());
-    }
+    if (take_into(result) != Outcome::ok) [[unlikely]]
+      replace(result, wait_to_pop(wait));
     return result;
   }
 
@@ -318,9 +321,6 @@ class BasicQueue {
     [[nodiscard]] Event& event() const noexcept {
       return kWaiting == Waiting::for_room ? core.room() : core.elements();
     }
-    [[nodiscard]] std::size_t backlog() const noexcept {
-      return kWaiting == Waiting::for_room ? core.capacity() - core.size() : core.size();
-    }
 
     C& core;
     Try attempt;
@@ -333,13 +333,42 @@ class BasicQueue {
     return persist(waiter, push);
   }
 
-  SLUICE_FAST_PATH Outcome take_into(Result<T>& result, detail::Popper popper) noexcept {
+  SLUICE_FAST_PATH Outcome take_into(Result<T>& result) noexcept {
     const auto sink = [&](T&& element) noexcept { result.emplace(std::move(element)); };
-    return core_.take_one(sink, popper);
+    return core_.take_one(sink);
   }
   /// Elements need not be assignable, and so neither is a Result.
-  static void fail(Result<T>& empty, Status status) noexcept {
-    std::construct_at(std::addressof(empty), status);
+  SLUICE_FAST_PATH static void replace(Result<T>& empty, Result<T>&& late) noexcept {
+    late ? void(empty.emplace(*std::move(late)))
+         : void(std::construct_at(std::addressof(empty), late.status()));
+  }
+
+  /// After a call was `blocked`: lets a busy stream get ahead. Returns whether to try once more.
+  template <Waiting kWaiting>
+  [[nodiscard]] bool drop_back() noexcept {
+    return (kWaiting == Waiting::for_room ? push_slip_ : pop_slip_)
+        .drop_back([this] { return core_.progress(); },
+                   [this] {
+                     const std::size_t stored = size();
+                     const std::size_t floor = capacity() - core_.largest_batch();
+                     return kWaiting == Waiting::for_room ? capacity() - stored
+                                                          : stored - std::min(stored, floor);
+                   });
+  }
+
+  SLUICE_SLOW_PATH Status push_again(T& value, Outcome outcome) noexcept(kNothrowPush) {
+    if (outcome == Outcome::blocked && drop_back<Waiting::for_room>()) {
+      outcome = core_.put(detail::MoveOffer<T>{std::addressof(value)}, 1, Pusher::fresh).outcome;
+    }
+    return status_of(outcome, Status::full);
+  }
+
+  SLUICE_SLOW_PATH Result<T> pop_again(Outcome outcome) noexcept {
+    Result<T> result(Status::empty);
+    if (outcome == Outcome::blocked && drop_back<Waiting::for_elements>())
+      outcome = take_into(result);
+    if (outcome == Outcome::ended) replace(result, Result<T>(verdict()));
+    return result;
   }
 
   SLUICE_SLOW_PATH Result<T> wait_to_pop(const Wait& wait) noexcept {
@@ -370,6 +399,8 @@ class BasicQueue {
     while (count < most && outcome == Outcome::ok) {
       outcome = count_in(count, core_.take(sink, safe_step(sink, most - count)));
       sink.rethrow_failure();
+      if (count == 0 && outcome == Outcome::blocked && drop_back<Waiting::for_elements>())
+        outcome = Outcome::ok;
     }
     return {count, count != 0 ? Status::ok : status_of(outcome, Status::empty)};
   }
@@ -403,7 +434,11 @@ class BasicQueue {
   }
   template <Waiting kWaiting, class Try>
   Status persist(detail::Waiter& waiter, Try attempt) {
-    BatchOperation<kWaiting, Try> operation{core_, attempt};
+    const auto attempt_behind = [&] {
+      const Outcome outcome = attempt();
+      return outcome == Outcome::blocked && drop_back<kWaiting>() ? attempt() : outcome;
+    };
+    BatchOperation<kWaiting, decltype(attempt_behind)> operation{core_, attempt_behind};
     return persist(waiter, operation);
   }
 
@@ -432,6 +467,8 @@ class BasicQueue {
   }
 
   C core_;
+  detail::Slip push_slip_{core_.largest_batch()};
+  detail::Slip pop_slip_{core_.largest_batch()};
   alignas(platform::kCacheLine) detail::CloseGate gate_;
 };
 

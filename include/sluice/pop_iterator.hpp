@@ -98,7 +98,7 @@ class PopIterator {
   [[nodiscard]] Result<value_type> pop() const {
     if (allowance_.spend(*queue_, wait_.stop_token())) return queue_->pop(wait_);
     // A stop must not hide how the queue has ended.
-    if constexpr (ClosableQueue<Queue> && PopQueue<Queue>) {
+    if constexpr (ClosableQueue<Queue> && requires { queue_->size(); }) {
       if (queue_->is_cancelled()) return Result<value_type>(Status::cancelled);
       if (queue_->is_closed() && queue_->size() == 0) return queue_->pop(wait_);
     }

@@ -4,7 +4,6 @@
 // channel's ends meet those of their side.
 
 #include <concepts>
-#include <cstddef>
 #include <exception>
 #include <utility>
 
@@ -35,7 +34,6 @@ template <class Queue>
 concept PopQueue = requires(Queue& queue) {
   { queue.try_pop() } -> std::same_as<Result<typename Queue::value_type>>;
   { queue.elements_event() } -> std::same_as<Event&>;
-  { queue.size() } -> std::convertible_to<std::size_t>;
 };
 
 /// What on_push() needs. Only `ok` moves from the value, and a try_push() that may say `full` does
@@ -44,8 +42,6 @@ template <class Queue>
 concept PushQueue = requires(Queue& queue, typename Queue::value_type&& value) {
   { queue.try_push(std::move(value)) } -> std::same_as<Status>;
   { queue.room_event() } -> std::same_as<Event&>;
-  { queue.size() } -> std::convertible_to<std::size_t>;
-  { queue.capacity() } -> std::convertible_to<std::size_t>;
 };
 
 /// What async_push() and asio_push() need besides: a push that close() waits for.

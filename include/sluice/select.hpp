@@ -84,10 +84,7 @@ inline constexpr bool kIsCase<Case<O, Handler>> = true;
     const auto event = [&](std::size_t i) -> Event& {
       return *with(number(i), [](auto& operation) { return &operation.event(); });
     };
-    const auto backlog = [&](std::size_t i) {
-      return with(number(i), [](auto& operation) { return operation.backlog(); });
-    };
-    status = Waiter(wait).retry(Choices{count, attempt, event, backlog});
+    status = Waiter(wait).retry(Choices{count, attempt, event});
   }
   if (status != Status::ok) return Result<std::size_t>(status);
   return cancelled ? Result<std::size_t>(Status::cancelled)

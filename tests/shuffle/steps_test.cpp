@@ -50,9 +50,7 @@ class Cost : public testing::TestWithParam<std::size_t> {
   }
   void pop(std::size_t times = 1) {
     for (; times != 0; --times) {
-      pops_.charge([&] {
-        return core_.take_one([](int&& /*element*/) noexcept {}, detail::Popper::polling);
-      });
+      pops_.charge([&] { return core_.take_one([](int&& /*element*/) noexcept {}); });
     }
   }
   void churn(std::size_t rounds) {
@@ -107,9 +105,7 @@ TEST(Search, ThatOtherPushesKeepOutrunningNeverSaysFull) {
   ShuffleCore<int> core(ShuffleShape::checked(128, 0, 1, sizeof(int)), 1);
   const int value = 0;
   const auto push = [&] { return core.put_one(CopyOffer<int>{&value}, Pusher::fresh); };
-  const auto pop = [&] {
-    return core.take_one([](int&& /*element*/) noexcept {}, Popper::polling);
-  };
+  const auto pop = [&] { return core.take_one([](int&& /*element*/) noexcept {}); };
   for (int i = 0; i < 127; ++i) ASSERT_EQ(push(), Outcome::ok);
 
   for (int unlucky_looks = 1; unlucky_looks <= 30; ++unlucky_looks) {

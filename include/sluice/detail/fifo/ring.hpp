@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <cstddef>
+#include <cstdint>
 #include <type_traits>
 #include <utility>
 
@@ -44,41 +45,42 @@ class Ring {
       return put(offer, 1, pusher).outcome;
     }
     std::size_t slot = 0;
-    if (!pool_.claim_quickly(slot)) [[unlikely]] {
-      const SlotRun run = claim_in_next_block(end.ticket);
-      if (run.empty()) return put(offer, 1, pusher).outcome;
+    if (const Quick quick = pool_.claim_quickly(slot); quick != Quick::done) [[unlikely]] {
+      const SlotRun run = quick == Quick::complicated ? claim_in_next_block(end.ticket) : SlotRun{};
+      if (run.empty()) return put(offer, 1, pusher, quick).outcome;
       slot = run.first;
     }
     offer.store(0, cells_[slot]);
     if (!runs_.append_quickly(end, slot)) [[unlikely]]
-      return append(offer, {slot, 1}).outcome;
+      return append(offer, {slot, 1}, Backoff(Quick::lost_a_race)).outcome;
     elements_.notify(1);
     return Outcome::ok;
   }
 
   template <class Offer>
-  [[nodiscard]] SLUICE_SLOW_PATH Attempt put(Offer offer, std::size_t most,
-                                             Pusher pusher) noexcept {
+  [[nodiscard]] SLUICE_SLOW_PATH Attempt put(Offer offer, std::size_t most, Pusher pusher,
+                                             Quick so_far = Quick::complicated) noexcept {
+    Backoff backoff(so_far);
     if (!closure_.admits(pusher)) return {0, Outcome::ended};
     const std::size_t room = runs_.room_after(runs_.likely_end(), std::min(most, longest_run_));
     if (room == 0) return {0, Outcome::blocked};
-    const SlotRun run = shortage_.claim([&] { return pool_.claim(room); });
+    const SlotRun run = shortage_.claim([&] { return pool_.claim(room, backoff); });
     if (run.empty()) return {0, closure_.admits(pusher) ? Outcome::blocked : Outcome::ended};
 
     cells_.prefetch_to_write(run.first + std::max(run.count, kLookahead), run.count);
     store_run(offer, &cells_[run.first], run.count);
-    return append(offer, run);
+    return append(offer, run, backoff);
   }
 
-  [[nodiscard]] SLUICE_FAST_PATH Outcome take_one(Sink<T> auto&& sink, Popper popper) noexcept {
+  [[nodiscard]] SLUICE_FAST_PATH Outcome take_one(Sink<T> auto&& sink) noexcept {
     std::size_t slot = 0;
-    if (!runs_.claim_quickly(slot)) [[unlikely]] {
+    if (const Quick quick = runs_.claim_quickly(slot); quick != Quick::done) [[unlikely]] {
       SlotRun run;  // Apart from `slot`, which can then stay in a register.
-      if (const Outcome outcome = claim_slowly(run); outcome != Outcome::ok) return outcome;
+      if (const Outcome outcome = claim_slowly(run, quick); outcome != Outcome::ok) return outcome;
       slot = run.first;
     }
     room_.notify(1);
-    if (popper == Popper::paced) platform::prefetch_to_read(&cells_[slot], kLookahead * sizeof(T));
+    platform::prefetch_to_read(&cells_[slot], kLookahead * sizeof(T));
     drain_run(&cells_[slot], 1, sink);
     pool_.release(slot);
     shortage_.note_release(room_);
@@ -124,6 +126,7 @@ class Ring {
   [[nodiscard]] Event& room() noexcept { return room_; }
   [[nodiscard]] Event& elements() noexcept { return elements_; }
 
+  [[nodiscard]] std::uint64_t progress() const noexcept { return runs_.progress(); }
   [[nodiscard]] std::size_t size() const noexcept { return runs_.size(); }
   [[nodiscard]] std::size_t capacity() const noexcept { return runs_.capacity(); }
   [[nodiscard]] std::size_t largest_batch() const noexcept { return capacity(); }
@@ -141,8 +144,9 @@ class Ring {
 
   /// Appends a run that has been filled, and gives back the elements that are refused.
   template <class Offer>
-  [[nodiscard]] SLUICE_SLOW_PATH Attempt append(Offer offer, SlotRun run) noexcept {
-    const Attempt made = runs_.append(run);
+  [[nodiscard]] SLUICE_SLOW_PATH Attempt append(Offer offer, SlotRun run,
+                                                Backoff backoff) noexcept {
+    const Attempt made = runs_.append(run, backoff);
     if (made.count != 0) elements_.notify(made.count);
     if (made.count != run.count) [[unlikely]] {
       take_back_run(offer, &cells_[run.first], run.count, made.count);
@@ -151,8 +155,8 @@ class Ring {
     return made;
   }
 
-  [[nodiscard]] SLUICE_SLOW_PATH Outcome claim_slowly(SlotRun& run) noexcept {
-    return runs_.claim(1, run);
+  [[nodiscard]] SLUICE_SLOW_PATH Outcome claim_slowly(SlotRun& run, Quick so_far) noexcept {
+    return runs_.claim(1, run, Backoff(so_far));
   }
 
   void drain(SlotRun run, Sink<T> auto& sink) noexcept {
@@ -172,8 +176,8 @@ class Ring {
   Shortage shortage_;
   SlotPool pool_;
   RunRing runs_;
-  alignas(platform::kCacheLine) Event room_{capacity()};
-  Event elements_{capacity()};
+  alignas(platform::kCacheLine) Event room_;
+  Event elements_;
 };
 
 }  // namespace sluice::detail

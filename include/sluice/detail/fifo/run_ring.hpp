@@ -34,7 +34,7 @@
 #include <sluice/detail/queue/capacity.hpp>
 #include <sluice/detail/queue/core.hpp>
 #include <sluice/detail/util/aligned_array.hpp>
-#include <sluice/detail/wait/backoff.hpp>
+#include <sluice/detail/wait/contention.hpp>
 #include <sluice/platform/platform.hpp>
 
 namespace sluice::detail {
@@ -131,8 +131,8 @@ class RunRing {
   }
 
   /// Appends as much of `run` as fits.
-  [[nodiscard]] Attempt append(SlotRun run) noexcept {
-    for (Backoff backoff;; backoff.wait()) {
+  [[nodiscard]] Attempt append(SlotRun run, Backoff backoff) noexcept {
+    for (;; backoff.wait()) {
       const End end = find_end();
       if (end.is_sealed()) return {0, Outcome::ended};
       const std::size_t count = room_after(end.ticket, run.count);
@@ -156,22 +156,24 @@ class RunRing {
   // Popping.
 
   /// One attempt at one element. It fails at any complication, such as the end of a lap.
-  [[nodiscard]] SLUICE_FAST_PATH bool claim_quickly(std::size_t& slot) noexcept {
+  [[nodiscard]] SLUICE_FAST_PATH Quick claim_quickly(std::size_t& slot) noexcept {
     const RunPlace head = load_head();
     const Word* const at = &words_[index_of(head.run())];
     const RunWord word{at->load(std::memory_order_seq_cst)};  // [run]
     slot = index_of(word.stamp());
+    // Zero only for this lap's run of one.
     const std::uint64_t difference = laps_.without_index(word.bits ^ head.bits);
-    if (difference == 0 && head.offset() == 0 && !is_last(at)) [[likely]]
-      return move_head(head, {head.bits + kOneTicket});
-    // Or this lap's run goes on after the head's element.
+    if (difference == 0 && !is_last(at)) [[likely]]
+      return raced(move_head(head, {head.bits + kOneTicket}));
+    if (!is_run_at(head.run(), word) || head.offset() + 1 == word.count())
+      return Quick::complicated;
     slot += head.offset();
-    return difference != 0 && difference < kEndMark && move_head(head, head.further_in(1));
+    return raced(move_head(head, head.further_in(1)));
   }
 
   /// Claims 1 to `most` elements, as far as they lie side by side.
-  [[nodiscard]] Outcome claim(std::size_t most, SlotRun& run) noexcept {
-    for (Backoff backoff;; backoff.wait()) {
+  [[nodiscard]] Outcome claim(std::size_t most, SlotRun& run, Backoff backoff = {}) noexcept {
+    for (;; backoff.wait()) {
       const RunPlace head = load_head();
       RunPlace next = head;
       run = gather(next, most);
@@ -223,6 +225,9 @@ class RunRing {
 
   // Looking.
 
+  [[nodiscard]] std::uint64_t progress() const noexcept {
+    return head_.load(std::memory_order_relaxed);
+  }
   [[nodiscard]] std::size_t size() const noexcept {
     for (;;) {
       const RunPlace head = load_head();

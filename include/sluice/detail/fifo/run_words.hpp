@@ -3,8 +3,8 @@
 // The words of the FIFO's ring, and their arithmetic. Nothing here is shared between threads.
 //
 //            63                   7   6   5        0
-//   ticket  [  lap  |    index     |  0  |    0     ]
-//   place   [  lap  |    index     |  0  |  offset  ]   so far into the run that starts there
+//   ticket  [  lap  |    index     |  0  |    0     ]   also the place of a run's first element
+//   place   [  lap  |    index     |  1  |  offset  ]   so far into the run that starts there
 //   run     [  lap  |  first slot  |  0  |   last   ]   the offset of its last element
 //   the end [  lap  |    index     |  1  |    0     ]
 //
@@ -36,9 +36,10 @@ struct RunPlace {
   [[nodiscard]] static constexpr RunPlace start_of(Ticket run) noexcept { return {bits_of(run)}; }
 
   [[nodiscard]] constexpr Ticket run() const noexcept { return Ticket{bits & ~(kOneTicket - 1)}; }
-  [[nodiscard]] constexpr std::size_t offset() const noexcept { return bits & (kOneTicket - 1); }
+  [[nodiscard]] constexpr std::size_t offset() const noexcept { return bits & (kLongestRun - 1); }
+  /// At least one step.
   [[nodiscard]] constexpr RunPlace further_in(std::size_t steps) const noexcept {
-    return {bits + steps};
+    return {(bits + steps) | kLongestRun};
   }
   bool operator==(const RunPlace&) const = default;
 

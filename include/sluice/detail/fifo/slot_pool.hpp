@@ -7,7 +7,7 @@
 
 #include <sluice/detail/queue/core.hpp>
 #include <sluice/detail/util/aligned_array.hpp>
-#include <sluice/detail/wait/backoff.hpp>
+#include <sluice/detail/wait/contention.hpp>
 #include <sluice/platform/platform.hpp>
 
 namespace sluice::detail {
@@ -40,35 +40,36 @@ class SlotPool {
   }
 
   /// One attempt at one slot, that the cursor's block knows to be free.
-  [[nodiscard]] SLUICE_FAST_PATH bool claim_quickly(std::size_t& slot) noexcept {
+  [[nodiscard]] SLUICE_FAST_PATH Quick claim_quickly(std::size_t& slot) noexcept {
     const std::size_t i = cursor_.load(std::memory_order_relaxed);
     platform::Atomic<Block>& word = blocks_[i];
     Block block = word.load(std::memory_order_relaxed);
     if ((block & kKnownFree) == 0) [[unlikely]]
-      return false;
-    slot = i * kPerBlock + static_cast<unsigned>(std::countr_zero(static_cast<unsigned>(block)));
+      return Quick::complicated;
+    slot = i * kPerBlock + static_cast<unsigned>(std::countr_zero(block & kKnownFree));
     // [slot-reuse] acquire: pairs with release() and claim_in(); the last holder is done with it.
-    return word.compare_exchange_strong(block, block & (block - 1), std::memory_order_acquire,
-                                        std::memory_order_relaxed);
+    return raced(word.compare_exchange_strong(block, block & (block - 1), std::memory_order_acquire,
+                                              std::memory_order_relaxed));
   }
   /// One slot, or none.
   [[nodiscard]] SLUICE_FAST_PATH SlotRun claim_in_next_block() noexcept {
     const std::size_t i = block_after(cursor_.load(std::memory_order_relaxed));
-    const SlotRun run = claim_in(i, 1, Start::anywhere);
+    Backoff backoff;
+    const SlotRun run = claim_in(i, 1, Start::anywhere, backoff);
     if (!run.empty()) cursor_.store(i, std::memory_order_relaxed);
     return run;
   }
 
   /// Claims 1 to `most` slots, or none if each was in use at some time during the call.
-  [[nodiscard]] SlotRun claim(std::size_t most) noexcept {
+  [[nodiscard]] SlotRun claim(std::size_t most, Backoff& backoff) noexcept {
     std::size_t i = cursor_.load(std::memory_order_relaxed);
     // Going back for a block's early returns would split the runs up, so those are looked at last.
     if ((blocks_[i].load(std::memory_order_relaxed) & kKnownFree) == 0) i = block_after(i);
     for (std::size_t left = blocks_.size(); left != 0; --left, i = block_after(i)) {
-      SlotRun run = claim_in(i, most, Start::anywhere);
+      SlotRun run = claim_in(i, most, Start::anywhere, backoff);
       if (run.empty()) continue;
       while (run.count < most && run.end() == (i + 1) * kPerBlock && i + 1 < blocks_.size()) {
-        run.count += claim_in(++i, most - run.count, Start::at_the_front).count;
+        run.count += claim_in(++i, most - run.count, Start::at_the_front, backoff).count;
       }
       cursor_.store(i, std::memory_order_relaxed);
       return run;
@@ -122,9 +123,9 @@ class SlotPool {
   }
 
   /// The block's first stretch of free slots, up to `most` of them.
-  [[nodiscard]] SLUICE_FAST_PATH SlotRun claim_in(std::size_t i, std::size_t most,
-                                                  Start start) noexcept {
-    for (Backoff backoff;; backoff.wait()) {
+  [[nodiscard]] SLUICE_FAST_PATH SlotRun claim_in(std::size_t i, std::size_t most, Start start,
+                                                  Backoff& backoff) noexcept {
+    for (;; backoff.wait()) {
       // [slot-reuse] acquire: pairs with the CAS below. The bytes are no older than the block's
       // copy.
       Block found = blocks_[i].load(std::memory_order_acquire);

@@ -5,6 +5,7 @@
 
 #include <concepts>
 #include <cstddef>
+#include <cstdint>
 #include <memory>
 #include <type_traits>
 #include <utility>
@@ -15,10 +16,6 @@
 #include <sluice/platform/platform.hpp>
 
 namespace sluice::detail {
-
-/// A pop that would wait paces itself, and so tends to run well behind the producers. One that
-/// polls may be at their heels, where fetching ahead would take the cache lines they are filling.
-enum class Popper { polling, paced };
 
 /// One attempt on a core. `count` is positive exactly when the outcome is `ok`.
 struct Attempt {
@@ -75,12 +72,12 @@ struct Discard {
 /// followed by a notification of `room()` or `elements()`; the loads behind `blocked` are seq_cst.
 template <class C, class T = typename C::value_type>
 concept Core = requires(C core, const C view, MoveOffer<T> offer, void (&sink)(T&&) noexcept,
-                        std::size_t n, Pusher pusher, Popper popper, Closure closure) {
+                        std::size_t n, Pusher pusher, Closure closure) {
   // Stores one element, or the first 1 to n, unless the closure refuses this pusher.
   { core.put_one(offer, pusher) } -> std::same_as<Outcome>;
   { core.put(offer, n, pusher) } -> std::same_as<Attempt>;
   // Takes one element; 1 to n; or all n or none.
-  { core.take_one(sink, popper) } -> std::same_as<Outcome>;
+  { core.take_one(sink) } -> std::same_as<Outcome>;
   { core.take(sink, n) } -> std::same_as<Attempt>;
   { core.take_exactly(sink, n) } -> std::same_as<Outcome>;
 
@@ -91,6 +88,8 @@ concept Core = requires(C core, const C view, MoveOffer<T> offer, void (&sink)(T
   { core.room() } -> std::same_as<Event&>;
   { core.elements() } -> std::same_as<Event&>;
 
+  // Changes whenever a pop takes effect. It orders nothing.
+  { view.progress() } -> std::same_as<std::uint64_t>;
   { view.size() } -> std::same_as<std::size_t>;
   { view.capacity() } -> std::same_as<std::size_t>;
   // The most that take_exactly() can ever get before the core is sealed.

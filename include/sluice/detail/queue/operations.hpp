@@ -2,7 +2,6 @@
 
 // The blocking pop and push, as Operations on any queue.
 
-#include <cstddef>
 #include <memory>
 #include <new>
 #include <optional>
@@ -31,7 +30,6 @@ class PopOperation {
     return outcome_of(status());
   }
   [[nodiscard]] Event& event() const noexcept { return queue_.elements_event(); }
-  [[nodiscard]] std::size_t backlog() const noexcept { return queue_.size(); }
 
   [[nodiscard]] Status status() const noexcept { return result_.status(); }
   [[nodiscard]] Value&& result() noexcept { return std::move(result_); }
@@ -52,7 +50,6 @@ class PushOperation {
 
   [[nodiscard]] SLUICE_FAST_PATH Outcome attempt() { return attempt_on(queue_); }
   [[nodiscard]] Event& event() const noexcept { return queue_.room_event(); }
-  [[nodiscard]] std::size_t backlog() const noexcept { return queue_.capacity() - queue_.size(); }
 
   [[nodiscard]] Status status() const noexcept { return status_; }
   [[nodiscard]] Status result() const noexcept { return status_; }

@@ -63,7 +63,7 @@ class ShuffleCore {
     return {count, count != 0 ? Outcome::ok : outcome};
   }
 
-  [[nodiscard]] Outcome take_one(Sink<T> auto&& sink, Popper /*popper*/) noexcept {
+  [[nodiscard]] Outcome take_one(Sink<T> auto&& sink) noexcept {
     Slot slot = 0;
     if (!ring_.draw_quickly(slot)) [[unlikely]] {
       if (const Outcome outcome = ring_.draw_one(slot); outcome != Outcome::ok) return outcome;
@@ -97,6 +97,7 @@ class ShuffleCore {
   [[nodiscard]] Event& room() noexcept { return ring_.room(); }
   [[nodiscard]] Event& elements() noexcept { return ring_.elements(); }
 
+  [[nodiscard]] std::uint64_t progress() const noexcept { return ring_.progress(); }
   [[nodiscard]] std::size_t size() const noexcept { return ring_.size(); }
   [[nodiscard]] std::size_t capacity() const noexcept { return ring_.capacity(); }
   [[nodiscard]] std::size_t largest_batch() const noexcept { return capacity() - floor(); }

@@ -118,6 +118,9 @@ class ShuffleRing {
   [[nodiscard]] Event& room() noexcept { return room_; }
   [[nodiscard]] Event& elements() noexcept { return elements_; }
 
+  [[nodiscard]] std::uint64_t progress() const noexcept {
+    return head_.load(std::memory_order_relaxed);
+  }
   [[nodiscard]] std::size_t size() const noexcept { return snapshot().size(); }
   [[nodiscard]] std::size_t capacity() const noexcept { return capacity_; }
   [[nodiscard]] std::size_t floor() const noexcept { return floor_; }
@@ -252,8 +255,8 @@ class ShuffleRing {
   platform::Atomic<std::uint64_t> finished_;
   StampedWord reserved_;  // As of the latest pop that changed it and is finished.
 
-  alignas(platform::kCacheLine) Event room_{capacity_};
-  Event elements_{capacity_ - floor_};
+  alignas(platform::kCacheLine) Event room_;
+  Event elements_;
 };
 
 }  // namespace sluice::detail

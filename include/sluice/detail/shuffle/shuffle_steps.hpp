@@ -9,7 +9,7 @@
 #include <span>
 
 #include <sluice/detail/shuffle/shuffle_ring.hpp>
-#include <sluice/detail/wait/backoff.hpp>
+#include <sluice/detail/wait/contention.hpp>
 
 namespace sluice::detail {
 

@@ -62,7 +62,7 @@ class SpscRing {
     return {0, Outcome::ended};
   }
 
-  [[nodiscard]] SLUICE_FAST_PATH Outcome take_one(Sink<T> auto&& sink, Popper /*popper*/) noexcept {
+  [[nodiscard]] SLUICE_FAST_PATH Outcome take_one(Sink<T> auto&& sink) noexcept {
     return take(sink, 1).outcome;
   }
 
@@ -100,6 +100,9 @@ class SpscRing {
   [[nodiscard]] Event& room() noexcept { return room_; }
   [[nodiscard]] Event& elements() noexcept { return elements_; }
 
+  [[nodiscard]] std::uint64_t progress() const noexcept {
+    return head_.load(std::memory_order_relaxed);
+  }
   [[nodiscard]] std::size_t size() const noexcept {
     // [spsc-head] acquire: the tail that follows is no older than the one this head was taken from.
     const Count head = head_.load(std::memory_order_acquire);
@@ -182,8 +185,8 @@ class SpscRing {
   alignas(platform::kCacheLine) platform::Atomic<Count> head_{0};
   Side producer_ = side_at_start();
   Side consumer_ = side_at_start();
-  Event room_{capacity_, Event::Fencing::by_the_waiter};
-  Event elements_{capacity_, Event::Fencing::by_the_waiter};
+  Event room_{Event::Fencing::by_the_waiter};
+  Event elements_{Event::Fencing::by_the_waiter};
 };
 
 }  // namespace sluice::detail

@@ -11,7 +11,7 @@
 #include <sluice/detail/unbounded/hazards.hpp>
 #include <sluice/detail/unbounded/segment.hpp>
 #include <sluice/detail/unbounded/segment_store.hpp>
-#include <sluice/detail/wait/backoff.hpp>
+#include <sluice/detail/wait/contention.hpp>
 #include <sluice/platform/platform.hpp>
 
 namespace sluice::detail {
@@ -60,7 +60,7 @@ class Chain {
     return put(offer, std::min(most, kLongestRun), pusher, Race::not_yet_run);
   }
 
-  [[nodiscard]] SLUICE_FAST_PATH Outcome take_one(Sink<T> auto&& sink, Popper /*popper*/) noexcept {
+  [[nodiscard]] SLUICE_FAST_PATH Outcome take_one(Sink<T> auto&& sink) noexcept {
     return take(sink, 1).outcome;
   }
 
@@ -108,6 +108,9 @@ class Chain {
   [[nodiscard]] Event& room() noexcept { return room_; }
   [[nodiscard]] Event& elements() noexcept { return elements_; }
 
+  [[nodiscard]] std::uint64_t progress() const noexcept {
+    return head_.load(std::memory_order_relaxed);
+  }
   [[nodiscard]] std::size_t size() const noexcept {
     Guard guard(store_.hazards());
     for (;;) {
@@ -329,7 +332,7 @@ class Chain {
   }
 
   ClosureFlag closure_;
-  Event elements_{kCells * 8};
+  Event elements_;
   Event room_;  // Nobody ever waits for it.
   mutable SegmentStore<Segment<T>> store_;
   alignas(platform::kCacheLine) mutable Cursor tail_;

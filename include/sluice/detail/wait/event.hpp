@@ -4,7 +4,6 @@
 #include <cstdint>
 #include <limits>
 
-#include <sluice/detail/wait/pace.hpp>
 #include <sluice/detail/wait/seats.hpp>
 #include <sluice/detail/wait/waker.hpp>
 #include <sluice/platform/platform.hpp>
@@ -36,12 +35,10 @@ class Event {
   enum class Wake { in_turn, always };
   enum class Fencing { by_each_side, by_the_waiter };
 
-  /// `capacity` is the most that can be ready at once. It guides only the spinning.
-  explicit Event(std::size_t capacity = 1, Fencing fencing = Fencing::by_each_side) noexcept
+  explicit Event(Fencing fencing = Fencing::by_each_side) noexcept
       : state_(fencing == Fencing::by_each_side || platform::can_fence_all_threads() ? 0
                                                                                      : kUnaided),
-        fencing_(fencing),
-        pace_(capacity) {}
+        fencing_(fencing) {}
 
   // Notifying.
 
@@ -88,7 +85,6 @@ class Event {
     if (leave(seat, wake)) pass_on();
   }
 
-  [[nodiscard]] Pace& pace() noexcept { return pace_; }
   /// A glimpse, for diagnosis: it orders nothing.
   [[nodiscard]] bool has_waiters() const noexcept {
     return (state_.load(std::memory_order_relaxed) & ~kUnaided) != 0;
@@ -129,8 +125,6 @@ class Event {
   platform::Atomic<State> state_;
   Fencing fencing_;
   Seats in_turn_;
-  Pace pace_;  // Written while nobody sleeps, and so kept away from this event's state and the
-               // next's.
   Seats always_;
 };
 

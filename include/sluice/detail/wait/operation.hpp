@@ -1,7 +1,6 @@
 #pragma once
 
 #include <concepts>
-#include <cstddef>
 #include <utility>
 
 #include <sluice/detail/wait/event.hpp>
@@ -21,8 +20,6 @@ concept Operation = requires(O operation) {
   // Lock-free. It has no effect unless it is `ok`.
   { operation.attempt() } -> std::same_as<Outcome>;
   { operation.event() } -> std::same_as<Event&>;
-  // A guess, for pacing: how many more attempts could succeed.
-  { operation.backlog() } -> std::same_as<std::size_t>;
 };
 
 /// Registers `waker` and then attempts. Unless that is `blocked`, the seat has been given up again.

@@ -1,10 +1,12 @@
 #pragma once
 
+#include <chrono>
 #include <concepts>
 #include <cstddef>
 #include <optional>
 
 #include <sluice/detail/util/function_ref.hpp>
+#include <sluice/detail/wait/contention.hpp>
 #include <sluice/detail/wait/event.hpp>
 #include <sluice/detail/wait/operation.hpp>
 #include <sluice/detail/wait/waker.hpp>
@@ -19,7 +21,6 @@ struct Choices {
   std::size_t count;
   FunctionRef<Outcome(std::size_t)> attempt;
   FunctionRef<Event&(std::size_t)> event;
-  FunctionRef<std::size_t(std::size_t)> backlog;
 };
 
 /// Attempts each in turn until one is `ok`. It is `ended` only if all are.
@@ -44,36 +45,31 @@ class Waiter {
   template <Operation O>
   [[nodiscard]] Status retry(O& operation) noexcept {
     return retry(Choices{1, [&](std::size_t) { return operation.attempt(); },
-                         [&](std::size_t) -> Event& { return operation.event(); },
-                         [&](std::size_t) { return operation.backlog(); }});
+                         [&](std::size_t) -> Event& { return operation.event(); }});
   }
   [[nodiscard]] SLUICE_SLOW_PATH Status retry(const Choices& choices) noexcept {
-    const unsigned interval = choices.event(0).pace().interval();
-    const std::size_t cost = interval + choices.count - 1;
-    const auto attempt = [&](std::size_t i) {
-      const Outcome outcome = choices.attempt(i);
-      if (outcome == Outcome::ok) choices.event(i).pace().adapt(interval, choices.backlog(i));
-      return outcome;
-    };
-    for (std::size_t spent = cost;; spent += cost) {
-      if (const Status status = permission(); status != Status::ok) return status;
-      if (spent > kSpin) return sleep(choices);
-      platform::pause(interval);
-      const Outcome outcome = attempt_any(choices.count, attempt);
-      if (outcome != Outcome::blocked) return status_of(outcome);
+    if (const Status status = permission(); status != Status::ok) return status;
+    if constexpr (kManagesContention) {
+      // Every look takes a cache line from the other side, so they thin out as the wait goes on.
+      const platform::TimePoint start = platform::now();
+      for (platform::TimePoint now = start; now - start < kSpin && now < *deadline_;) {
+        now = idle_until(now + (now - start) / 8);
+        const Outcome outcome = attempt_any(choices.count, choices.attempt);
+        if (outcome != Outcome::blocked) return status_of(outcome);
+      }
     }
+    return sleep(choices);
   }
 
   /// Without spinning, until `condition` holds.
   [[nodiscard]] Status await(Event& event, std::predicate auto condition) noexcept {
     return sleep({1, [&](std::size_t) { return condition() ? Outcome::ok : Outcome::blocked; },
-                  [&](std::size_t) -> Event& { return event; },
-                  [](std::size_t) { return std::size_t{0}; }});
+                  [&](std::size_t) -> Event& { return event; }});
   }
 
  private:
-  /// In pauses. The whole spin is about as long as it takes to fall asleep and be woken.
-  static constexpr unsigned kSpin = platform::tuned(512U, 0U);
+  /// About as long as it takes to fall asleep and be woken.
+  static constexpr platform::Duration kSpin = std::chrono::microseconds(20);
 
   /// The seats of one sleep, in the order of their choices.
   struct Row {
