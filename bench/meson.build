@@ -6,6 +6,9 @@ bench_sources = files(
   'fifo/sluice.cpp',
   'shuffle/pools.cpp',
   'section/sluice.cpp',
+  'spsc/sluice.cpp',
+  'unbounded/sluice.cpp',
+  'waiting/select.cpp',
 )
 bench_deps = [sluice_dep, dependency('benchmark')]
 if records_dep.found()
@@ -18,15 +21,19 @@ bench_args = ['-DNDEBUG']
 skipped_peers = []
 
 foreach peer, header : {
-  'atomic_queue': 'atomic_queue/atomic_queue.h',
-  'boost': 'boost/lockfree/queue.hpp',
-  'ck': 'ck_ring.h',
-  'moodycamel': 'concurrentqueue/concurrentqueue.h',
-  'tbb': 'oneapi/tbb/concurrent_queue.h',
-  'xenium': 'xenium/vyukov_bounded_queue.hpp',
+  'fifo/atomic_queue': 'atomic_queue/atomic_queue.h',
+  'fifo/boost': 'boost/lockfree/queue.hpp',
+  'fifo/ck': 'ck_ring.h',
+  'fifo/moodycamel': 'concurrentqueue/concurrentqueue.h',
+  'fifo/tbb': 'oneapi/tbb/concurrent_queue.h',
+  'fifo/xenium': 'xenium/vyukov_bounded_queue.hpp',
+  'spsc/atomic_queue': 'atomic_queue/atomic_queue.h',
+  'spsc/boost': 'boost/lockfree/spsc_queue.hpp',
+  'spsc/readerwriterqueue': 'readerwriterqueue/readerwritercircularbuffer.h',
+  'waiting/asio': 'asio/experimental/concurrent_channel.hpp',
 }
   if cpp.has_header(header)
-    bench_sources += files('fifo' / peer + '.cpp')
+    bench_sources += files(peer + '.cpp')
   else
     skipped_peers += peer
   endif
@@ -49,13 +56,14 @@ folly_prefix = get_option('folly_prefix')
 if folly_prefix == ''
   skipped_peers += 'folly'
 else
+  folly_args = [bench_args, '-DGLOG_USE_GLOG_EXPORT', '-isystem', folly_prefix / 'include']
   folly_archives = []
   foreach part : ['detail_futex', 'synchronization_parking_lot', 'lang_safe_assert', 'lang_to_ascii']
     folly_archives += cpp.find_library('folly_' + part, dirs: folly_prefix / 'lib', static: true)
   endforeach
   bench_deps += declare_dependency(
     link_whole: static_library('bench-folly', 'fifo/folly.cpp',
-      cpp_args: [bench_args, '-DGLOG_USE_GLOG_EXPORT', '-isystem', folly_prefix / 'include'],
+      cpp_args: folly_args,
       include_directories: public_headers,
     ),
     dependencies: folly_archives,
@@ -71,8 +79,7 @@ bench_main = static_library('bench-main', 'driver/suite.cpp',
   dependencies: dependency('benchmark'),
 )
 
-executable('sluice-bench',
-  bench_sources,
+bench_driver = static_library('bench-driver',
   'driver/crew.cpp',
   'driver/latencies.cpp',
   'driver/race.cpp',
@@ -80,7 +87,30 @@ executable('sluice-bench',
   'driver/stream.cpp',
   'driver/workload.cpp',
   cpp_args: bench_args,
-  link_with: bench_main,
+  dependencies: [sluice_dep, dependency('benchmark')],
+)
+
+# folly's unbounded queue needs the whole shared library, and with it the prefix's libstdc++ and
+# zlib. It has a program of its own, so that no other subject runs on those.
+folly_program = []
+if folly_prefix != ''
+  folly_libraries = []
+  foreach name : ['folly', 'glog']
+    folly_libraries += cpp.find_library(name, dirs: folly_prefix / 'lib')
+  endforeach
+  folly_program = executable('sluice-bench-folly', 'unbounded/folly.cpp',
+    cpp_args: folly_args,
+    link_args: '-L' + folly_prefix / 'lib',
+    link_with: [bench_main, bench_driver],
+    dependencies: [sluice_dep, folly_libraries],
+  )
+endif
+
+executable('sluice-bench',
+  bench_sources,
+  cpp_args: bench_args,
+  link_with: [bench_main, bench_driver],
+  link_depends: folly_program,  # So that building this builds both.
   dependencies: bench_deps,
   override_options: ['unity=off'],  # No subject may affect how another is inlined.
 )

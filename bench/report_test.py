@@ -146,6 +146,19 @@ class Files(unittest.TestCase):
             with self.assertRaisesRegex(BenchError, "a/b failed.*\nwhy"):
                 runner._run(program, ["a/b/c"], 0.01)
 
+    def test_one_row_can_span_two_programs(self):
+        for program, subject, speed in [("bench", "sluice", 6), ("bench-folly", "folly", 2)]:
+            run = {"name": f"a/b/{subject}", "run_type": "iteration", "real_time": 1,
+                   "time_unit": "ns", "items_per_second": speed}
+            said = json.dumps({"context": {subject: "here"}, "benchmarks": [run]})
+            (self.folder / program).write_text(
+                f"#!/bin/sh\necho a/b/{subject}\n[ -z \"$3\" ] || echo '{said}' > \"${{3#*=}}\"\n")
+            (self.folder / program).chmod(0o700)
+        with contextlib.redirect_stderr(io.StringIO()):
+            measured = runner.smoke_test(self.folder / "bench")
+        self.assertAlmostEqual(measured.rows["a/b"].ratio("folly")[0], 3)
+        self.assertLessEqual({"sluice", "folly"}, set(measured.context))
+
     def test_a_broken_file_is_refused_with_its_name_and_fault(self):
         def saved(rounds, name="a/b", **context):
             return json.dumps({"context": {**CONTEXT, **context}, "samples": {name: rounds}})

@@ -14,6 +14,7 @@ class SluiceAdapter {
  public:
   using Item = T;
 
+  SluiceAdapter() = default;
   explicit SluiceAdapter(const auto& options) : queue_(options) {}
 
   // The compiler inlines the peers' adapters unasked, but would leave these as an extra call.

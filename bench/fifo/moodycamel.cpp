@@ -8,6 +8,7 @@
 #include <concurrentqueue/concurrentqueue.h>
 
 #include "fifo/matrix.hpp"
+#include "unbounded/rows.hpp"
 
 namespace sluice::bench {
 namespace {
@@ -139,6 +140,11 @@ const Suite suite([] {
            "moodycamel with tokens, and producers that hold off when size_approx() reaches the "
            "capacity. Roughly bounded, NOT ordered across producers.");
   enter<Capped, Word>("moodycamel-capped");
+
+  enter_unbounded<Polling<Word>>("moodycamel");
+  enter_unbounded<Blocking<Word>>("moodycamel");
+  enter_unbounded<PollingWithTokens<Word>>("moodycamel-tokens");
+  enter_unbounded<BlockingWithTokens<Word>>("moodycamel-tokens");
 });
 
 }  // namespace

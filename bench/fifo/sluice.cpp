@@ -2,6 +2,7 @@
 
 #include "driver/sluice_adapter.hpp"
 #include "fifo/matrix.hpp"
+#include "unbounded/rows.hpp"
 
 namespace sluice::bench {
 namespace {
@@ -12,8 +13,12 @@ struct Fifo : SluiceAdapter<FifoQueue<T>, T> {
 };
 
 const Suite suite([] {
-  describe("sluice", "This library. Its FifoQueue is bounded, ordered and lock-free.");
+  describe("sluice",
+           "This library: the queue or call that the table is named for. In fifo/, select/ and "
+           "async/ that is FifoQueue, which is bounded, ordered and lock-free.");
   enter<Fifo, Word, Block, std::string>("sluice");
+  describe("fifo-queue", "sluice's FifoQueue, beside the unbounded queues.");
+  enter_unbounded<Fifo<Word>>("fifo-queue");
 });
 
 }  // namespace

@@ -33,27 +33,31 @@ _BOOKKEEPING = {
 
 def measure(program, pattern, is_wanted, rounds, seconds):
     """Runs the wanted benchmarks that match `pattern`, dropping slow variants as it goes."""
-    names = [n for n in _list(program) if pattern.search(n) and is_wanted(Name.parse(n))]
+    homes = _homes(program)
+    names = [name for name in homes if pattern.search(name) and is_wanted(Name.parse(name))]
     if not names:
         raise BenchError(f"no benchmark matches '{pattern.pattern}'; to see the names, run "
                          f"{program} --benchmark_list_tests")
-    return _run_rounds(program, names, rounds, seconds)
+    return _run_rounds(homes, names, rounds, seconds)
 
 
 def smoke_test(program):
     """Runs every subject of every row once, briefly, in its last variant."""
-    names = [variants[-1] for variants in _by_subject(_list(program))]
-    return _run_rounds(program, names, rounds=1, seconds=0.01)
+    homes = _homes(program)
+    names = [variants[-1] for variants in _by_subject(homes)]
+    return _run_rounds(homes, names, rounds=1, seconds=0.01)
 
 
-def _run_rounds(program, names, rounds, seconds):
-    samples = {}
+def _run_rounds(homes, names, rounds, seconds):
+    context, samples = {}, {}
     for done in range(1, rounds + 1):
         print(f"round {done} of {rounds}: {len(names)} benchmarks", file=sys.stderr)
         for row in _grouped(names, lambda name: name.row):
-            context, measured = _run(program, row, seconds)
-            for name, sample in measured.items():
-                samples.setdefault(name, []).append(sample)
+            for program in dict.fromkeys(homes[name] for name in row):
+                said, measured = _run(program, [n for n in row if homes[n] == program], seconds)
+                context.update(said)
+                for name, sample in measured.items():
+                    samples.setdefault(name, []).append(sample)
         if done in _SURVIVORS:
             names = fastest_variants({name: samples[name] for name in names}, _SURVIVORS[done])
     return Results({**context, "cpu": _cpu_model(), "rounds": rounds, "seconds": seconds}, samples)
@@ -77,6 +81,12 @@ def _grouped(names, key):
     for name in names:
         groups.setdefault(key(Name.parse(name)), []).append(name)
     return groups.values()
+
+
+def _homes(program):
+    """Maps each benchmark's name to its program: this one, or the one beside it that has folly."""
+    programs = [program, *program.parent.glob(program.name + "-folly")]
+    return {name: home for home in programs for name in _list(home)}
 
 
 def _list(program):

@@ -123,7 +123,7 @@ TARGETS = {
     "Waiting": [
         AgainstPeer("select/blocking/2queues/.*", 0.5, "plain-pop"),
         AgainstPeer("select/blocking/8queues/.*", 0.25, "plain-pop"),
-        AgainstPeer("async/coroutine/.*", 5, "asio-channel"),
+        AgainstPeer("async/coroutine/.*", 5, "asio-channel(-try)?"),
     ],
     "SpscQueue": [
         AgainstPeer("spsc/try/.*", 1.5, _SPSC_RINGS),

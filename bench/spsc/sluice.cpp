@@ -1,0 +1,16 @@
+#include <sluice/spsc_queue.hpp>
+
+#include "driver/sluice_adapter.hpp"
+#include "spsc/rows.hpp"
+
+namespace sluice::bench {
+namespace {
+
+struct Spsc : SluiceAdapter<SpscQueue<Word>, Word> {
+  explicit Spsc(const Workload& workload) : SluiceAdapter(workload.capacity) {}
+};
+
+const Suite suite([] { enter_spsc<Spsc>("sluice"); });
+
+}  // namespace
+}  // namespace sluice::bench
