@@ -17,7 +17,7 @@
 namespace sluice {
 namespace {
 
-const RecordWriterOptions& checked(const RecordWriterOptions& options) {
+RecordWriterOptions checked(const RecordWriterOptions& options) {
   if (options.level >= Z_NO_COMPRESSION && options.level <= Z_BEST_COMPRESSION) return options;
   throw std::invalid_argument("the compression level must be from 0 to 9, not " +
                               std::to_string(options.level));

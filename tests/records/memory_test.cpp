@@ -63,7 +63,7 @@ class FailedAllocation : public ::testing::Test, protected ScratchFolder {
  protected:
   /// Calls `keep` with each value that `read(reader)` gives.
   template <class Reader>
-  static void read_to_the_end(const Strings& files, auto options, auto read, auto keep) {
+  static void read_to_the_end(const Strings& files, const auto& options, auto read, auto keep) {
     FifoQueue<std::string> names(files.size());
     ASSERT_EQ(names.push_many(files).status, Status::ok);
     names.close();
