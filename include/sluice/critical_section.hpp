@@ -39,7 +39,10 @@ class CriticalSection {
   CriticalSection& operator=(const CriticalSection&) = delete;
 
   /// The process's one section of this name. It is made on first use and never destroyed.
-  [[nodiscard]] SLUICE_API static CriticalSection& named(std::string_view name);
+  [[nodiscard]] static CriticalSection& named(std::string_view name) {
+    const std::scoped_lock inside(guard_of_names());
+    return find_or_add(name);
+  }
 
   /// Calls `function` on this thread, inside the section, and returns exactly what it returns.
   ///
@@ -122,8 +125,20 @@ class CriticalSection {
   }
 
  private:
-  SLUICE_API void lock_contended();
-  [[nodiscard]] SLUICE_API Status lock_contended(const Wait& wait);
+  // The compiled library takes no part in the locking, so a program's ThreadSanitizer sees it all.
+  [[nodiscard]] SLUICE_API static CriticalSection& guard_of_names();
+  [[nodiscard]] SLUICE_API static CriticalSection& find_or_add(std::string_view name);
+  [[noreturn]] SLUICE_API static void refuse_reentry();
+
+  SLUICE_SLOW_PATH void lock_contended() {
+    static_cast<void>(lock_contended(Wait{}));  // A wait without end can only succeed.
+  }
+  [[nodiscard]] SLUICE_SLOW_PATH Status lock_contended(const Wait& wait) {
+    if (owner_.load(std::memory_order_relaxed) == platform::thread_identity()) refuse_reentry();
+    const Status status = lock_.lock_contended(wait);
+    if (status == Status::ok) owner_.store(platform::thread_identity(), std::memory_order_relaxed);
+    return status;
+  }
 
   detail::FairLock lock_;
   // Relaxed is enough: a thread looks only for its own identity, which nobody else writes.

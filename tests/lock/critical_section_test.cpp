@@ -8,6 +8,7 @@
 #include <future>
 #include <memory>
 #include <mutex>
+#include <numeric>
 #include <stdexcept>
 #include <stop_token>
 #include <string>
@@ -19,6 +20,7 @@
 #include <gtest/gtest.h>
 
 #include <sluice/critical_section.hpp>
+#include <sluice/detail/lock/combiner.hpp>
 #include <sluice/guarded.hpp>
 
 #include "support/sleeper.hpp"
@@ -229,6 +231,44 @@ TEST(CriticalSection, AThreadThatKeepsComingBackOvertakesAnOverdueSleeperAtMostO
     section.unlock();
     EXPECT_LE(turns, 2);
   }
+}
+
+// Threads pile up behind one that is preempted while it joins or leaves the line. If each then had
+// to be scheduled to let the next through, waiters with timeouts would keep the pile from clearing.
+TEST(CriticalSection, APileUpAtTheLineClearsWithoutAnyOfItsThreadsRunning) {
+  constexpr int kCrowd = 20;
+  detail::Combiner line;
+  CriticalSection preemption;
+  preemption.lock();
+  std::thread::id first;
+  Sleeper preempted([&] {
+    line.run([&] { preemption.execute([&] { first = std::this_thread::get_id(); }); });
+    return Status::ok;
+  });
+
+  std::vector<int> served;
+  std::deque<Sleeper> crowd;
+  for (int id = 0; id < kCrowd; ++id) {
+    crowd.emplace_back([&, id] {
+      line.run([&] {
+        EXPECT_EQ(std::this_thread::get_id(), first);
+        served.push_back(id);
+      });
+      EXPECT_EQ(std::ssize(served), kCrowd);  // Nobody comes back before the pile is gone.
+      return Status::ok;
+    });
+  }
+  preemption.unlock();
+  for (Sleeper& waiter : crowd) EXPECT_EQ(waiter.result(), Status::ok);
+  std::vector<int> arrivals(kCrowd);
+  std::iota(arrivals.begin(), arrivals.end(), 0);
+  EXPECT_EQ(served, arrivals);
+}
+
+TEST(CriticalSection, AStaticOneIsReadyBeforeTheProgramStartsAndLastsToItsEnd) {
+  static constinit CriticalSection section;
+  static_assert(std::is_trivially_destructible_v<CriticalSection>);
+  EXPECT_TRUE(is_free(section));
 }
 
 TEST(CriticalSection, WaitersUseNoProcessorTime) {

@@ -1,8 +1,12 @@
 #pragma once
 
+#include <bit>
+#include <chrono>
 #include <cstdint>
+#include <stop_token>
 
 #include <sluice/detail/lock/waiting_line.hpp>
+#include <sluice/detail/wait/waker.hpp>
 #include <sluice/platform/platform.hpp>
 #include <sluice/status.hpp>
 #include <sluice/wait.hpp>
@@ -14,28 +18,33 @@ namespace sluice::detail {
 /// A thread that cannot get it by spinning joins a line. Only the first in line, the *front*,
 /// competes for the lock; once it has run out of patience it reserves the next turn.
 //
-//        3           2          1        0
-//  [ successor | sleeping | reserved | held ]
+//                            2      1        0
+//  [ the sleeper's bell, or 0 | reserved | held ]
 //
 // L1. Whoever sets `held` owns the lock. The front may set it whenever it is clear; anyone else
 //     only when the whole word is zero.
-// L2. Only the front sets `reserved` and `sleeping`, and it clears both before it leaves the line.
-//     Unlocking keeps `reserved`, so by L1 the next owner is the front.
-// L3. The front sleeps on this word only while `held` and `sleeping` are set. Any other thread
-//     that clears `sleeping` then wakes it.
+// L2. Only the front sets `reserved`, and it clears it before it leaves the line. Unlocking keeps
+//     `reserved`, so by L1 the next owner is the front.
+// L3. A bell is put in only while `held` is set, and unlocking takes it out and rings it. The front
+//     sleeps only while its own is there.
 // L4. A front that takes the lock leaves the next in line asleep, since it could only wait, and
-//     sets `successor` to wake it on unlocking. A front that gives up wakes the next at once.
-// L5. After the write that clears `held`, unlock() uses addresses alone: the next owner may
+//     puts in its bell for it. A front that gives up wakes the next at once.
+// L5. After the write that clears `held`, unlock() touches only the bell: the next owner may
 //     already have destroyed the lock.
-class SLUICE_API FairLock {
+class FairLock {
  public:
   [[nodiscard]] bool try_lock() noexcept { return take(kFree); }
 
   /// For after try_lock() has failed. Returns `ok`, `timeout` or `stopped`.
-  [[nodiscard]] Status lock_contended(const Wait& wait) noexcept;
+  [[nodiscard]] Status lock_contended(const Wait& wait) noexcept {
+    const platform::TimePoint deadline = wait.deadline();
+    if (wait.stop_token().stop_requested()) return Status::stopped;
+    if (platform::has_passed(deadline)) return Status::timeout;
+    return spin(Rank::newcomer) ? Status::ok : wait_in_line(deadline, wait.stop_token());
+  }
 
   void unlock() noexcept {
-    std::uint32_t expected = kHeld;
+    State expected = kHeld;
     // [section] release: hands what the owner wrote to the next take().
     if (!state_.compare_exchange_strong(expected, kFree, std::memory_order_release)) [[unlikely]] {
       unlock_contended();
@@ -43,31 +52,103 @@ class SLUICE_API FairLock {
   }
 
  private:
-  static constexpr std::uint32_t kFree = 0;
-  static constexpr std::uint32_t kHeld = 1U << 0;
-  static constexpr std::uint32_t kReserved = 1U << 1;
-  static constexpr std::uint32_t kSleeping = 1U << 2;
-  static constexpr std::uint32_t kSuccessor = 1U << 3;
+  using State = std::uintptr_t;
+  static constexpr State kFree = 0;
+  static constexpr State kHeld = 1U << 0;
+  static constexpr State kReserved = 1U << 1;
+  static constexpr State kFlags = kHeld | kReserved;
+  static_assert(alignof(Bell) > kFlags);
+
+  // Every look at the lock takes its cache line from the owner, so a spinner looks seldom: it
+  // pauses twice as long each round, and for about as long in all as sleeping and waking would
+  // take.
+  static constexpr unsigned kFirstPause = platform::tuned(8U, 1);
+  static constexpr std::uint32_t kMostSpinRounds = platform::tuned(7U, 1);
+
+  /// How long a thread in line lets others overtake it.
+  static constexpr std::chrono::microseconds kPatience{500};
 
   enum class Rank { newcomer, front };
-  using Spot = WaitingLine::Spot;
 
-  [[nodiscard]] bool take(std::uint32_t expected) noexcept {
+  [[nodiscard]] static Bell* bell_in(State state) noexcept {
+    return std::bit_cast<Bell*>(state & ~kFlags);
+  }
+  /// False if the word is no longer `state`.
+  bool put_in(Bell& bell, State state) noexcept {
+    return state_.compare_exchange_strong(state, (state & kFlags) | std::bit_cast<State>(&bell),
+                                          std::memory_order_relaxed);
+  }
+
+  [[nodiscard]] bool take(State expected) noexcept {
     // [section] acquire: pairs with unlock() and unlock_contended().
     return state_.compare_exchange_strong(expected, kHeld, std::memory_order_acquire);
   }
 
-  [[nodiscard]] bool take_if_open(Rank rank) noexcept;
-  [[nodiscard]] bool spin(Rank rank) noexcept;
-  [[nodiscard]] Status wait_in_line(Spot& spot, platform::TimePoint deadline) noexcept;
-  [[nodiscard]] Status wait_at_front(Spot& spot, platform::TimePoint deadline,
-                                     platform::TimePoint patient_until) noexcept;
-  void interrupt(Spot& spot) noexcept;
-  void unlock_contended() noexcept;
+  [[nodiscard]] bool take_if_open(Rank rank) noexcept {
+    const State state = state_.load(std::memory_order_relaxed);
+    const bool open = rank == Rank::front ? (state & kHeld) == 0 : state == kFree;  // L1
+    return open && take(state);
+  }
 
-  platform::Atomic<std::uint32_t> state_{kFree};
+  /// Spins for a round more after spinning has paid off, and a round less after it has not.
+  [[nodiscard]] bool spin(Rank rank) noexcept {
+    const std::uint32_t rounds = spin_rounds_.load(std::memory_order_relaxed);
+    for (std::uint32_t round = 0; round < rounds; ++round) {
+      platform::pause(kFirstPause << round);
+      if (!take_if_open(rank)) continue;
+      if (rounds < kMostSpinRounds) spin_rounds_.store(rounds + 1, std::memory_order_relaxed);
+      return true;
+    }
+    if (rounds > 1) spin_rounds_.store(rounds - 1, std::memory_order_relaxed);
+    return false;
+  }
+
+  [[nodiscard]] SLUICE_SLOW_PATH Status wait_in_line(platform::TimePoint deadline,
+                                                     const std::stop_token& token) noexcept {
+    Bell& bell = Bell::of_this_thread();
+    WaitingLine::Spot spot(bell);
+    line_.join(spot);
+    const platform::TimePoint patient_until = platform::now() + kPatience;
+    Status status = bell.sleep_until([&] { return spot.is_first(); }, deadline, token);
+    if (status == Status::ok) {
+      status = wait_at_front(bell, patient_until, deadline, token);
+      if (status != Status::ok) state_.fetch_and(kHeld, std::memory_order_relaxed);  // L2
+    }
+    if (Bell* const next = line_.leave(spot)) {
+      // L4. If the word has changed, the new front is awake already.
+      status == Status::ok ? void(put_in(*next, kHeld)) : next->wake();
+    }
+    return status;
+  }
+
+  [[nodiscard]] Status wait_at_front(Bell& bell, platform::TimePoint patient_until,
+                                     platform::TimePoint deadline,
+                                     const std::stop_token& token) noexcept {
+    const auto is_rung = [&] { return bell_in(state_.load(std::memory_order_relaxed)) != &bell; };
+    while (!take_if_open(Rank::front)) {
+      if (platform::has_passed(deadline)) return Status::timeout;
+      if (platform::has_passed(patient_until)) {
+        state_.fetch_or(kReserved, std::memory_order_relaxed);
+      }
+      if (spin(Rank::front)) break;
+
+      const State state = state_.load(std::memory_order_relaxed);
+      if ((state & kHeld) == 0 || !put_in(bell, state)) continue;  // L3
+      if (const Status status = bell.sleep_until(is_rung, deadline, token); status != Status::ok) {
+        return status;
+      }
+    }
+    return Status::ok;
+  }
+
+  SLUICE_SLOW_PATH void unlock_contended() noexcept {
+    // [section] release: hands what the owner wrote to the next take().
+    Bell* const sleeper = bell_in(state_.fetch_and(kReserved, std::memory_order_release));
+    if (sleeper != nullptr) sleeper->wake();  // L3, L5
+  }
+
+  platform::Atomic<State> state_{kFree};
   platform::Atomic<std::uint32_t> spin_rounds_{1};  // A hint; races on it are harmless.
-  platform::Plain<WaitingLine::Bell*> successor_;   // The owner's alone.
   WaitingLine line_;
 };
 

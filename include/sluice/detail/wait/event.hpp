@@ -60,7 +60,7 @@ class Event {
 
   // Waiting.
 
-  /// Null if there is no memory for a seat, which counts as having been called at once.
+  /// Null if there is no memory for a seat. The waiter must then look again unasked.
   [[nodiscard]] Seat* enlist(Waker& waker, Wake wake = Wake::in_turn) noexcept {
     // Counted first, so that a count never lacks a listed seat.
     const State state = state_.fetch_add(one(wake), std::memory_order_seq_cst);  // [sleep-or-see]

@@ -18,8 +18,7 @@ namespace sluice::detail {
 // W1. The users are the waiter, until it leaves, and the notifiers that are waking it. The last of
 //     them vacates the seat and releases the waker.
 // W2. The first notifier sets `called`, and counts the waiter as the one that it has woken. The
-// seat
-//     stays `listed` until a wake() has returned, so the next notifier repeats a suspended one's.
+//     seat stays `listed` until a wake() returns, so the next notifier repeats a suspended one's.
 //
 // [seat] Listing a seat and looking at it are seq_cst, as part of the event's [sleep-or-see]. Every
 // change also hands on the waker, and a call hands the waiter what its notifier had done.

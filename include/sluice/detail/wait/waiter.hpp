@@ -1,5 +1,6 @@
 #pragma once
 
+#include <algorithm>
 #include <chrono>
 #include <concepts>
 #include <cstddef>
@@ -70,6 +71,8 @@ class Waiter {
  private:
   /// About as long as it takes to fall asleep and be woken.
   static constexpr platform::Duration kSpin = std::chrono::microseconds(20);
+  /// Nobody will call a waiter for which there was no seat, so it looks again after this long.
+  static constexpr std::chrono::milliseconds kNapWithoutSeat{1};
 
   /// The seats of one sleep, in the order of their choices.
   struct Row {
@@ -86,7 +89,7 @@ class Waiter {
     [[nodiscard]] bool any_called() const noexcept {
       const Seat* seat = first;
       while (seat != nullptr && !seat->is_called()) seat = seat->notes.read().next;
-      return seat != nullptr || !complete;
+      return seat != nullptr;
     }
   };
 
@@ -103,8 +106,6 @@ class Waiter {
 
   [[nodiscard]] SLUICE_SLOW_PATH Status sleep(const Choices& choices) noexcept {
     Bell& bell = Bell::of_this_thread();
-    const auto ring = [&bell]() noexcept { bell.wake(); };
-    const platform::StopCallback<decltype(ring)> on_stop(wait_.stop_token(), ring);
     if (!deadline_) deadline_ = wait_.deadline();
 
     for (;;) {
@@ -117,8 +118,9 @@ class Waiter {
         return made;
       });
       if (outcome == Outcome::blocked) {
-        bell.sleep_until([&] { return row.any_called() || wait_.stop_token().stop_requested(); },
-                         *deadline_);
+        const platform::TimePoint until =
+            row.complete ? *deadline_ : std::min(*deadline_, platform::now() + kNapWithoutSeat);
+        bell.sleep_until([&] { return row.any_called(); }, until, wait_.stop_token());
       }
       outcome = leave(row, choices, outcome);
       if (outcome != Outcome::blocked) return status_of(outcome);

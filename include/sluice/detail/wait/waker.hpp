@@ -4,9 +4,12 @@
 #include <concepts>
 #include <cstddef>
 #include <cstdint>
+#include <optional>
+#include <stop_token>
 #include <utility>
 
 #include <sluice/platform/platform.hpp>
+#include <sluice/status.hpp>
 
 namespace sluice::detail {
 
@@ -40,13 +43,26 @@ class Bell final : public Waker {
 
   /// Returns whether `condition` came to hold before `deadline`. Whoever makes it hold must then
   /// call wake().
-  bool sleep_until(std::predicate auto condition, platform::TimePoint deadline) noexcept {
+  bool sleep_until(std::predicate auto condition,
+                   platform::TimePoint deadline = platform::kNever) noexcept {
     for (;;) {
       const std::uint32_t rings = rings_.load(std::memory_order_acquire);  // [bell]
       if (condition()) return true;
       if (platform::has_passed(deadline)) return false;
       platform::park(rings_, rings, deadline);
     }
+  }
+
+  /// Likewise, with `ok` if it came to hold, and otherwise `timeout` or `stopped`.
+  Status sleep_until(std::predicate auto condition, platform::TimePoint deadline,
+                     const std::stop_token& token) noexcept {
+    const auto ring = [this]() noexcept { wake(); };
+    std::optional<platform::StopCallback<decltype(ring)>> on_stop;
+    if (token.stop_possible()) on_stop.emplace(token, ring);
+    bool holds = false;
+    const auto is_over = [&] { return (holds = condition()) || token.stop_requested(); };
+    if (!sleep_until(is_over, deadline)) return Status::timeout;
+    return holds ? Status::ok : Status::stopped;
   }
 
  private:
