@@ -46,9 +46,9 @@ class Ring {
     }
     std::size_t slot = 0;
     if (const Quick quick = pool_.claim_quickly(slot); quick != Quick::done) [[unlikely]] {
-      const SlotRun run = quick == Quick::complicated ? claim_in_next_block(end.ticket) : SlotRun{};
-      if (run.empty()) return put(offer, 1, pusher, quick).outcome;
-      slot = run.first;
+      const Claim claim = quick == Quick::complicated ? claim_in_next_block(end.word) : Claim{0, quick};
+      if (claim.quick != Quick::done) return put(offer, 1, pusher, claim.quick).outcome;
+      slot = claim.slot;
     }
     offer.store(0, cells_[slot]);
     if (!runs_.append_quickly(end, slot)) [[unlikely]]
@@ -135,11 +135,17 @@ class Ring {
   /// In elements. A CAS waits for the writes before it, so a cache miss is otherwise paid in full.
   static constexpr std::size_t kLookahead = SlotPool::kPerBlock;
 
-  [[nodiscard]] SLUICE_SLOW_PATH SlotRun claim_in_next_block(Ticket end) noexcept {
-    const SlotRun run = pool_.claim_in_next_block();
-    runs_.prefetch(end, kLookahead, kLookahead);
-    cells_.prefetch_to_write(run.first + kLookahead, kLookahead);
-    return run;
+  struct Claim {
+    std::size_t slot;
+    Quick quick;
+  };
+
+  [[nodiscard]] SLUICE_SLOW_PATH Claim claim_in_next_block(const RunRing::Word* end) noexcept {
+    prefetch_to_write(end, kLookahead, kLookahead);
+    std::size_t slot = 0;
+    const Quick quick = pool_.claim_in_next_block(slot);
+    prefetch_to_write(&cells_[slot], kLookahead, kLookahead);
+    return {slot, quick};
   }
 
   /// Appends a run that has been filled, and gives back the elements that are refused.
@@ -156,7 +162,7 @@ class Ring {
   }
 
   [[nodiscard]] SLUICE_SLOW_PATH Outcome claim_slowly(SlotRun& run, Quick so_far) noexcept {
-    return runs_.claim(1, run, Backoff(so_far));
+    return runs_.is_plainly_empty() ? Outcome::blocked : runs_.claim(1, run, Backoff(so_far));
   }
 
   void drain(SlotRun run, Sink<T> auto& sink) noexcept {

@@ -114,11 +114,6 @@ class RunRing {
     return try_append(end, {slot, 1}, TicketLaps::within_lap(end.ticket, 1));
   }
 
-  /// A hint that pushes will soon come to these words, counted from `end`.
-  SLUICE_FAST_PATH void prefetch(Ticket end, std::size_t first, std::size_t count) const noexcept {
-    words_.prefetch_to_write(index_of(end) + first, count);
-  }
-
   /// How many of `wanted` fit after `end`. None means that the queue is full.
   [[nodiscard]] std::size_t room_after(Ticket end, std::size_t wanted) noexcept {
     if (!before(load_limit(), laps_.after(end, wanted))) return wanted;
@@ -158,18 +153,21 @@ class RunRing {
   /// One attempt at one element. It fails at any complication, such as the end of a lap.
   [[nodiscard]] SLUICE_FAST_PATH Quick claim_quickly(std::size_t& slot) noexcept {
     const RunPlace head = load_head();
-    const Word* const at = &words_[index_of(head.run())];
+    const Word* const at = &words_[index_of(Ticket{head.bits})];
     const RunWord word{at->load(std::memory_order_seq_cst)};  // [run]
     slot = index_of(word.stamp());
     // Zero only for this lap's run of one.
     const std::uint64_t difference = laps_.without_index(word.bits ^ head.bits);
     if (difference == 0 && !is_last(at)) [[likely]]
       return raced(move_head(head, {head.bits + kOneTicket}));
-    if (!is_run_at(head.run(), word) || head.offset() + 1 == word.count())
-      return Quick::complicated;
+    // Or it is this lap's run, and goes on after the head's element.
+    if ((difference ^ (head.bits & kEndMark)) - 1 >= kEndMark - 1) return Quick::complicated;
     slot += head.offset();
     return raced(move_head(head, head.further_in(1)));
   }
+
+  /// False leaves it open.
+  [[nodiscard]] bool is_plainly_empty() const noexcept { return is_vacant(end_at(load_head().run())); }
 
   /// Claims 1 to `most` elements, as far as they lie side by side.
   [[nodiscard]] Outcome claim(std::size_t most, SlotRun& run, Backoff backoff = {}) noexcept {
@@ -275,7 +273,8 @@ class RunRing {
     return {head_.load(std::memory_order_seq_cst)};  // [head]
   }
   [[nodiscard]] bool move_head(RunPlace from, RunPlace to, platform::Caller = {}) noexcept {
-    return head_.compare_exchange_strong(from.bits, to.bits, std::memory_order_seq_cst,  // [head]
+    std::uint64_t expected = from.bits;
+    return head_.compare_exchange_strong(expected, to.bits, std::memory_order_seq_cst,  // [head]
                                          std::memory_order_relaxed);
   }
   [[nodiscard]] Ticket load_limit(platform::Caller = {}) const noexcept {

@@ -39,25 +39,27 @@ class SlotPool {
     }
   }
 
-  /// One attempt at one slot, that the cursor's block knows to be free.
+  /// One attempt at one slot that the cursor's block knows to be free.
   [[nodiscard]] SLUICE_FAST_PATH Quick claim_quickly(std::size_t& slot) noexcept {
     const std::size_t i = cursor_.load(std::memory_order_relaxed);
     platform::Atomic<Block>& word = blocks_[i];
     Block block = word.load(std::memory_order_relaxed);
     if ((block & kKnownFree) == 0) [[unlikely]]
       return Quick::complicated;
-    slot = i * kPerBlock + static_cast<unsigned>(std::countr_zero(block & kKnownFree));
-    // [slot-reuse] acquire: pairs with release() and claim_in(); the last holder is done with it.
+    slot = first_free(i, block);
+    // [slot-reuse] acquire: pairs with release() and replace(); the last holder is done with it.
     return raced(word.compare_exchange_strong(block, block & (block - 1), std::memory_order_acquire,
                                               std::memory_order_relaxed));
   }
-  /// One slot, or none.
-  [[nodiscard]] SLUICE_FAST_PATH SlotRun claim_in_next_block() noexcept {
+  /// Likewise in the block after that, which is brought up to date.
+  [[nodiscard]] SLUICE_FAST_PATH Quick claim_in_next_block(std::size_t& slot) noexcept {
     const std::size_t i = block_after(cursor_.load(std::memory_order_relaxed));
-    Backoff backoff;
-    const SlotRun run = claim_in(i, 1, Start::anywhere, backoff);
-    if (!run.empty()) cursor_.store(i, std::memory_order_relaxed);
-    return run;
+    const Block found = load(i);
+    const Block block = with_returns(i, found);
+    if ((block & kKnownFree) == 0) return Quick::complicated;
+    slot = first_free(i, block);
+    cursor_.store(i, std::memory_order_relaxed);
+    return raced(replace(i, found, block & (block - 1)));
   }
 
   /// Claims 1 to `most` slots, or none if each was in use at some time during the call.
@@ -108,10 +110,21 @@ class SlotPool {
   [[nodiscard]] std::size_t block_after(std::size_t i) const noexcept {
     return i + 1 == blocks_.size() ? 0 : i + 1;
   }
+  [[nodiscard]] static std::size_t first_free(std::size_t i, Block block) noexcept {
+    return i * kPerBlock + static_cast<std::size_t>(std::countr_zero(block & kKnownFree));
+  }
+
+  [[nodiscard]] Block load(std::size_t i, platform::Caller = {}) const noexcept {
+    // [slot-reuse] acquire: pairs with replace(). The bytes are then no older than the block's copy.
+    return blocks_[i].load(std::memory_order_acquire);
+  }
+  [[nodiscard]] bool replace(std::size_t i, Block found, Block block, platform::Caller = {}) noexcept {
+    // [slot-reuse] acq_rel: pairs with release(), and passes the flips on to later claims.
+    return blocks_[i].compare_exchange_strong(found, block, std::memory_order_acq_rel, std::memory_order_relaxed);
+  }
 
   /// The block, with the slots whose bytes have flipped known to be free.
-  [[nodiscard]] Block with_returns(std::size_t i, Block block) const noexcept {
-    if ((block & kKnownFree) == kKnownFree) return block;
+  [[nodiscard]] SLUICE_FAST_PATH Block with_returns(std::size_t i, Block block) const noexcept {
     const platform::Atomic<std::uint8_t>* const flips = &flips_[i * kPerBlock];
     Block bytes = 0;
     SLUICE_UNROLL(16)
@@ -123,23 +136,16 @@ class SlotPool {
   }
 
   /// The block's first stretch of free slots, up to `most` of them.
-  [[nodiscard]] SLUICE_FAST_PATH SlotRun claim_in(std::size_t i, std::size_t most, Start start,
+  [[nodiscard]] SlotRun claim_in(std::size_t i, std::size_t most, Start start,
                                                   Backoff& backoff) noexcept {
     for (;; backoff.wait()) {
-      // [slot-reuse] acquire: pairs with the CAS below. The bytes are no older than the block's
-      // copy.
-      Block found = blocks_[i].load(std::memory_order_acquire);
-      const Block block = with_returns(i, found);
+      const Block found = load(i);
+      const Block block = (found & kKnownFree) == kKnownFree ? found : with_returns(i, found);
       const Block free = block & kKnownFree;
       if (free == 0 || (start == Start::at_the_front && (free & 1) == 0)) return {};
       const auto first = static_cast<std::size_t>(std::countr_zero(free));
       const auto count = std::min(static_cast<std::size_t>(std::countr_one(free >> first)), most);
-      // [slot-reuse] acq_rel: pairs with release(), and passes the flips on to later claims.
-      if (blocks_[i].compare_exchange_strong(found, block & ~mask_of(first, count),
-                                             std::memory_order_acq_rel,
-                                             std::memory_order_relaxed)) {
-        return {i * kPerBlock + first, count};
-      }
+      if (replace(i, found, block & ~mask_of(first, count))) return {i * kPerBlock + first, count};
     }
   }
 

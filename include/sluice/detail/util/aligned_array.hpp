@@ -9,6 +9,17 @@
 
 namespace sluice::detail {
 
+/// A hint that `count` elements, from the `first` after `base` on, will soon be written. They may lie
+/// past the end.
+template <class T>
+SLUICE_FAST_PATH inline void prefetch_to_write(const T* base, std::size_t first, std::size_t count) noexcept {
+  constexpr std::size_t kLine = 64;
+  constexpr std::size_t kMostBytes = 16 * kLine;  // The hardware follows a longer stretch itself.
+  for (std::size_t done = 0; done < std::min(count * sizeof(T), kMostBytes); done += kLine) {
+    platform::prefetch_to_write(base, first * sizeof(T) + done);
+  }
+}
+
 /// A fixed array of default-initialised elements that starts on a cache line.
 template <class T>
 class AlignedArray {
@@ -27,13 +38,8 @@ class AlignedArray {
   [[nodiscard]] T& operator[](std::size_t i) const noexcept { return data_[i]; }
   [[nodiscard]] std::size_t size() const noexcept { return size_; }
 
-  /// A hint that these elements will soon be written. They may lie past the end.
   SLUICE_FAST_PATH void prefetch_to_write(std::size_t first, std::size_t count) const noexcept {
-    constexpr std::size_t kLine = 64;
-    constexpr std::size_t kMostBytes = 16 * kLine;  // The hardware follows a longer stretch itself.
-    for (std::size_t done = 0; done < std::min(count * sizeof(T), kMostBytes); done += kLine) {
-      platform::prefetch_to_write(data_, first * sizeof(T) + done);
-    }
+    detail::prefetch_to_write(data_, first, count);
   }
 
  private:
