@@ -75,7 +75,8 @@ class BasicQueue {
         core_.put_one(detail::MoveOffer<T>{std::addressof(value)}, Pusher::fresh);
     if (outcome == Outcome::ok) [[likely]]
       return Status::ok;
-    return push_again(value, outcome);
+    if (outcome == Outcome::ended) return verdict();
+    return drop_back<Waiting::for_room>() ? push_again(value) : Status::full;
   }
   [[nodiscard]] SLUICE_FAST_PATH Status try_push(const T& value) {
     return try_push(copy_of(value));
@@ -150,8 +151,9 @@ class BasicQueue {
   /// Progress: lock-free.
   SLUICE_FAST_PATH Result<T> try_pop() noexcept {
     Result<T> result(Status::empty);
-    if (const Outcome outcome = take_into(result); outcome != Outcome::ok) [[unlikely]]
-      replace(result, pop_again(outcome));
+    if (const Outcome outcome = take_into(result); outcome != Outcome::ok) [[unlikely]] {
+      if (outcome == Outcome::ended || drop_back<Waiting::for_elements>()) replace(result, pop_again());
+    }
     return result;
   }
 
@@ -345,33 +347,29 @@ class BasicQueue {
 
   /// After a call was `blocked`: lets a busy stream get ahead. Returns whether to try once more.
   template <Waiting kWaiting>
-  [[nodiscard]] bool drop_back() noexcept {
-    return (kWaiting == Waiting::for_room ? push_slip_ : pop_slip_)
-        .drop_back([this] { return core_.progress(); },
-                   [this] {
-                     const std::size_t stored = size();
-                     const std::size_t floor = capacity() - core_.largest_batch();
-                     return kWaiting == Waiting::for_room ? capacity() - stored
-                                                          : stored - std::min(stored, floor);
-                   });
+  [[nodiscard]] SLUICE_FAST_PATH bool drop_back() noexcept {
+    const auto backlog = [this] {
+      const std::size_t stored = size();
+      if constexpr (kWaiting == Waiting::for_room) return capacity() - stored;
+      return stored - std::min(stored, capacity() - core_.largest_batch());  // Above any floor.
+    };
+    detail::Slip& slip = kWaiting == Waiting::for_room ? push_slip_ : pop_slip_;
+    return detail::kManagesContention && slip.has_moved(core_.progress()) && slip.drop_back(backlog);
   }
 
-  SLUICE_SLOW_PATH Status push_again(T& value, Outcome outcome) noexcept(kNothrowPush) {
-    if (outcome == Outcome::blocked && drop_back<Waiting::for_room>()) {
-      outcome = core_.put(detail::MoveOffer<T>{std::addressof(value)}, 1, Pusher::fresh).outcome;
-    }
-    return status_of(outcome, Status::full);
+  SLUICE_SLOW_PATH Status push_again(T& value) noexcept(kNothrowPush) {
+    const detail::MoveOffer<T> offer{std::addressof(value)};
+    return status_of(core_.put(offer, 1, Pusher::fresh).outcome, Status::full);
   }
 
-  SLUICE_SLOW_PATH Result<T> pop_again(Outcome outcome) noexcept {
+  SLUICE_SLOW_PATH Result<T> pop_again() noexcept {
     Result<T> result(Status::empty);
-    if (outcome == Outcome::blocked && drop_back<Waiting::for_elements>())
-      outcome = take_into(result);
-    if (outcome == Outcome::ended) replace(result, Result<T>(verdict()));
+    if (take_into(result) == Outcome::ended) replace(result, Result<T>(verdict()));
     return result;
   }
 
   SLUICE_SLOW_PATH Result<T> wait_to_pop(const Wait& wait) noexcept {
+    static_cast<void>(drop_back<Waiting::for_elements>());
     detail::PopOperation pop(*this);
     detail::Waiter waiter(wait);
     const Status status = persist(waiter, pop);

@@ -125,11 +125,11 @@ class SlotPool {
 
   /// The block, with the slots whose bytes have flipped known to be free.
   [[nodiscard]] SLUICE_FAST_PATH Block with_returns(std::size_t i, Block block) const noexcept {
-    const platform::Atomic<std::uint8_t>* const flips = &flips_[i * kPerBlock];
+    const platform::Atomic<std::uint8_t>* const end = &flips_[i * kPerBlock] + kPerBlock;
     Block bytes = 0;
     SLUICE_UNROLL(16)
-    for (std::size_t k = kPerBlock; k != 0; --k) {
-      bytes = 2 * bytes + flips[k - 1].load(std::memory_order_acquire);  // [flip]
+    for (std::size_t k = 1; k <= kPerBlock; ++k) {
+      bytes = 2 * bytes + (end - k)->load(std::memory_order_acquire);  // [flip]
     }
     const Block returned = (bytes ^ block >> kSeenShift) & kKnownFree;
     return ((block ^ returned << kSeenShift) | returned) + kOneVersion;  // B3

@@ -65,13 +65,13 @@ class ShuffleCore {
 
   [[nodiscard]] Outcome take_one(Sink<T> auto&& sink) noexcept {
     Slot slot = 0;
-    if (!ring_.draw_quickly(slot)) [[unlikely]] {
-      if (const Outcome outcome = ring_.draw_one(slot); outcome != Outcome::ok) return outcome;
+    if (const Quick quick = ring_.draw_quickly(slot); quick != Quick::done) [[unlikely]] {
+      if (const Outcome outcome = ring_.draw_one(slot, quick); outcome != Outcome::ok) return outcome;
     }
     drain(cells_[slot], sink);
     shards_.release(slot);
     shortage_.note_release(room());
-    if (ring_.is_time_to_predict()) [[unlikely]]
+    if (outgrows_cache_ && ring_.is_time_to_predict()) [[unlikely]]
       look_ahead();
     return Outcome::ok;
   }
@@ -105,12 +105,13 @@ class ShuffleCore {
   [[nodiscard]] std::size_t shards() const noexcept { return shards_.shards(); }
 
  private:
-  [[nodiscard]] SlotGroup claim(std::size_t most, const ShuffleRing::Opening& opening) noexcept {
+  [[nodiscard]] SLUICE_FAST_PATH SlotGroup claim(std::size_t most, const ShuffleRing::Opening& opening) noexcept {
     SlotGroup slots = shards_.claim_nearby(most);
     if (slots.empty()) [[unlikely]] {
       slots = search(most, bits_of(opening.tail.place()));
       if (slots.empty()) return slots;
     }
+    if (!outgrows_cache_) return slots;
     for (SlotGroup next = shards_.upcoming(slots); !next.empty(); next.pop_front()) {
       cells_.prefetch_to_write(next.front(), 1);
     }
@@ -185,13 +186,15 @@ class ShuffleCore {
   }
 
   void drain(const ShuffleRing::Draw& draw, Sink<T> auto& sink) noexcept {
-    prefetch(draw);
+    if (outgrows_cache_) prefetch(draw);
     for (const Slot slot : draw.slots()) drain(cells_[slot], sink);
     for (const Slot slot : draw.slots()) shards_.release(slot);
     shortage_.note_release(room());
   }
 
   AlignedArray<platform::Cell<T>> cells_;
+  /// Only then does fetching ahead pay for its arithmetic.
+  bool outgrows_cache_ = cells_.size() * (sizeof(T) + sizeof(StampedWord)) > (256 << 10);
   SlotShards shards_;
   Shortage shortage_;
   ShuffleRing ring_;

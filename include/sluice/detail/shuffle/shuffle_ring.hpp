@@ -13,6 +13,7 @@
 #include <sluice/detail/shuffle/slot_shards.hpp>
 #include <sluice/detail/util/aligned_array.hpp>
 #include <sluice/detail/util/random.hpp>
+#include <sluice/detail/wait/contention.hpp>
 #include <sluice/detail/wait/event.hpp>
 #include <sluice/platform/platform.hpp>
 
@@ -59,7 +60,7 @@ class ShuffleRing {
   // Pushing: find an opening, fill slots, append each, announce them.
 
   /// On `ok` there is room for at least one, and for `wanted` if that many fit.
-  [[nodiscard]] Outcome find_opening(Pusher pusher, std::size_t wanted, Opening& opening) noexcept {
+  [[nodiscard]] SLUICE_FAST_PATH Outcome find_opening(Pusher pusher, std::size_t wanted, Opening& opening) noexcept {
     const ShuffleTail tail = load_tail();
     if (tail.room() < wanted || !tail.admits(pusher) || !holds(last_place(tail))) [[unlikely]] {
       return measure_opening(pusher, opening);
@@ -69,14 +70,14 @@ class ShuffleRing {
   }
 
   /// Appends at the opening, or at a later one, and leaves `opening` ready for the next slot.
-  [[nodiscard]] Outcome append(Slot slot, Pusher pusher, Opening& opening) noexcept {
+  [[nodiscard]] SLUICE_FAST_PATH Outcome append(Slot slot, Pusher pusher, Opening& opening) noexcept {
     if (opening.room != 0 && try_append(slot, opening)) [[likely]]
       return Outcome::ok;
     return append_elsewhere(slot, pusher, opening);
   }
 
   /// Wakes consumers for the `count` slots just appended, unless the floor is not yet covered.
-  void announce(std::size_t count, const Opening& opening) noexcept {
+  SLUICE_FAST_PATH void announce(std::size_t count, const Opening& opening) noexcept {
     // After the first `floor_` pushes all are above it, which spares them a snapshot. size() is
     // for when the places have wrapped, and it only seems that so few have been made.
     const bool filling = laps_.distance(first_place(laps_), opening.tail.place()) <= floor_;
@@ -86,22 +87,22 @@ class ShuffleRing {
   // Popping. Each of these wakes producers for the room it makes.
 
   /// Draws one without a look at the tail: a ring word's stamp tells whether its place is filled.
-  /// False if draw_one() has to decide.
-  [[nodiscard]] bool draw_quickly(Slot& slot) noexcept {
+  [[nodiscard]] SLUICE_FAST_PATH Quick draw_quickly(Slot& slot) noexcept {
     const ShuffleHead head = load_finished();
-    if (!holds(laps_.after(head.place(), floor_))) return false;
+    if (!holds(laps_.after(head.place(), floor_))) return Quick::complicated;
     const std::uint32_t offset = first_offset(head.place());
-    if (!try_draw_one(head, offset, slot)) return false;
+    const Quick quick = try_draw_one(head, offset, slot);
+    if (quick != Quick::done) return quick;
     mark_finished(after_drawing(head, offset));
     room_.notify(1);
-    return true;
+    return quick;
   }
-  [[nodiscard]] Outcome draw_one(Slot& slot) noexcept;
+  [[nodiscard]] Outcome draw_one(Slot& slot, Quick so_far = Quick::complicated) noexcept;
 
   /// The draws of single pops are known in advance. So one in every kLargestDraw predicts the slots
   /// of the next so many, and their cache misses overlap.
   [[nodiscard]] bool is_time_to_predict() const noexcept {
-    return kLooksAhead && bits_of(load_finished().place()) % kLargestDraw == 0;
+    return bits_of(load_finished().place()) % kLargestDraw == 0;
   }
   void predict(Draw& upcoming) const noexcept;
 
@@ -128,7 +129,6 @@ class ShuffleRing {
  private:
   using Kind = ShuffleHead::Kind;
 
-  static constexpr bool kLooksAhead = platform::tuned(true, false);
   static constexpr std::uint32_t kPushLookahead = 32;  // In places.
 
   /// The whole state, as it was when the tail was read.
@@ -187,7 +187,7 @@ class ShuffleRing {
     return static_cast<std::uint32_t>(random_at(head).below(capacity_));
   }
 
-  [[nodiscard]] bool try_append(Slot slot, Opening& opening) noexcept {
+  [[nodiscard]] SLUICE_FAST_PATH bool try_append(Slot slot, Opening& opening) noexcept {
     const Place place = opening.tail.place();
     const std::uint32_t room = opening.room - 1;
     const ShuffleTail next = ShuffleTail::of(laps_.after(place), opening.tail.closure(),
@@ -201,7 +201,7 @@ class ShuffleRing {
 
   /// Makes the write that follows the push which wrote `tail`, unless it has been made. The stamp
   /// alone would tell, but for a thread that was suspended until the laps came round again.
-  void finish_push(ShuffleTail tail) noexcept {
+  SLUICE_FAST_PATH void finish_push(ShuffleTail tail) noexcept {
     const Place place = last_place(tail);
     for (StampedWord& word = at(place);;) {
       const Stamped seen = word.load();
@@ -215,21 +215,21 @@ class ShuffleRing {
   }
 
   /// Fails if the place is not filled, or the head has moved.
-  [[nodiscard]] bool try_draw_one(ShuffleHead head, std::uint32_t offset, Slot& slot) noexcept {
-    const Place place = laps_.after(head.place(), offset);
+  [[nodiscard]] SLUICE_FAST_PATH Quick try_draw_one(ShuffleHead head, std::uint32_t offset, Slot& slot) noexcept {
+    const Place place = laps_.after_any(head.place(), offset);
     const Stamped chosen = at(place).load();
-    if (chosen.place != place) return false;
+    if (chosen.place != place) return Quick::complicated;
     const Slot first = at(head.place()).load().value;
-    if (!move_head(head, after_drawing(head, offset))) return false;
+    if (!move_head(head, after_drawing(head, offset))) return Quick::lost_a_race;
     at(place).replace(chosen, {place, first});
     slot = chosen.value;
-    return true;
+    return Quick::done;
   }
 
   [[nodiscard]] Outcome measure_opening(Pusher pusher, Opening& opening) noexcept;
   [[nodiscard]] Outcome append_elsewhere(Slot slot, Pusher pusher, Opening& opening) noexcept;
   template <class Step>
-  [[nodiscard]] Outcome pop_step(std::size_t least, Step step) noexcept;
+  [[nodiscard]] Outcome pop_step(std::size_t least, Step step, Backoff backoff = {}) noexcept;
   [[nodiscard]] bool try_draw_many(const Snapshot& seen, ShuffleHead::Kind kind,
                                    std::uint32_t count, Draw& draw) noexcept;
   [[nodiscard]] std::uint32_t offset_at(Place head, std::uint32_t filled) const noexcept;

@@ -84,8 +84,7 @@ inline void ShuffleRing::shut(Closure closure) noexcept {
 inline std::uint32_t ShuffleRing::offset_at(Place head, std::uint32_t filled) const noexcept {
   Random random = random_at(head);
   const std::uint64_t first = random.below(std::max(capacity_, filled));
-  const std::uint64_t second = random.below(filled);
-  return static_cast<std::uint32_t>(first < filled ? first : second);
+  return static_cast<std::uint32_t>(first < filled ? first : random.below(filled));
 }
 
 /// Fetches the drawn words meanwhile, so that their cache misses overlap the arithmetic.
@@ -94,7 +93,7 @@ SLUICE_FLAT_PATH inline DrawPlan ShuffleRing::plan_at(Place head, std::uint32_t 
   const auto choose = [&](std::uint32_t step) {
     const Place place = laps_.after(head, step);
     const std::uint32_t offset = offset_at(place, filled - step);
-    prefetch(laps_.after(place, offset));
+    prefetch(laps_.after_any(place, offset));
     return offset;
   };
   return {count, choose};
@@ -105,8 +104,8 @@ SLUICE_FLAT_PATH inline DrawPlan ShuffleRing::plan_at(Place head, std::uint32_t 
 /// Repeats `step(snapshot, available)` until it moves the head, or fewer than `least` may be taken.
 /// The tail only grows, so what a snapshot allows stays allowed for as long as its head stands.
 template <class Step>
-Outcome ShuffleRing::pop_step(std::size_t least, Step step) noexcept {
-  for (Backoff backoff;; backoff.wait()) {
+Outcome ShuffleRing::pop_step(std::size_t least, Step step, Backoff backoff) noexcept {
+  for (;; backoff.wait()) {
     const Snapshot seen = snapshot();
     const bool sealed = seen.tail.closure() == Closure::sealed;
     const std::uint32_t available = seen.size() - (sealed ? 0 : std::min(seen.size(), floor_));
@@ -116,21 +115,19 @@ Outcome ShuffleRing::pop_step(std::size_t least, Step step) noexcept {
   }
 }
 
-SLUICE_SLOW_PATH inline Outcome ShuffleRing::draw_one(Slot& slot) noexcept {
+SLUICE_SLOW_PATH inline Outcome ShuffleRing::draw_one(Slot& slot, Quick so_far) noexcept {
   return pop_step(1, [&](const Snapshot& seen, std::uint32_t /*available*/) {
     const std::uint32_t offset = offset_at(seen.head.place(), seen.filled);
-    if (!try_draw_one(seen.head, offset, slot)) return false;
+    if (try_draw_one(seen.head, offset, slot) != Quick::done) return false;
     mark_finished(unless_reserved(after_drawing(seen.head, offset), seen.reserved));
     room_.notify(1);
     return true;
-  });
+  }, Backoff(so_far));
 }
 
 SLUICE_SLOW_PATH inline Outcome ShuffleRing::draw_many(std::size_t least, std::size_t most,
                                                        Draw& draw) noexcept {
   return pop_step(least, [&](const Snapshot& seen, std::uint32_t available) {
-    // Following a running producer closely would take its cache lines for a few elements a time.
-    if (available < most && load_tail().place() != seen.tail.place()) return false;
     const std::uint32_t count = std::min(static_cast<std::uint32_t>(most), available);
     if (!try_draw_many(seen, Kind::many, count, draw)) return false;
     room_.notify(count);
@@ -160,7 +157,7 @@ SLUICE_SLOW_PATH inline bool ShuffleRing::try_draw_many(const Snapshot& seen, Ki
   const DrawPlan plan = plan_at(first, count, seen.filled);
   draw.count = count;
   std::ranges::transform(plan.drawn(), draw.numbers.begin(), [&](std::uint32_t offset) {
-    return at(laps_.after(first, offset)).load().value;
+    return at(laps_.after_any(first, offset)).load().value;
   });
 
   const ShuffleHead next = ShuffleHead::of(laps_.after(first, count), kind, count, seen.filled);
@@ -193,7 +190,7 @@ inline void ShuffleRing::make_moves(ShuffleHead head,
   const Place first = laps_.before(head.place(), head.count());
   for (const DrawPlan::Move move : moves) {
     const Place from = laps_.after(first, move.from);
-    const Place to = laps_.after(first, move.to);
+    const Place to = laps_.after_any(first, move.to);
     const Stamped passed_over = at(from).load();
     const Stamped gap = at(to).load();
     // Each is a sign that every move has been made: by S2, or by S5.
@@ -210,7 +207,7 @@ inline void ShuffleRing::record_reserved(ShuffleHead head) noexcept {
 
 // Looking.
 
-inline ShuffleRing::Snapshot ShuffleRing::snapshot() const noexcept {
+SLUICE_FAST_PATH inline ShuffleRing::Snapshot ShuffleRing::snapshot() const noexcept {
   for (ShuffleHead head = load_head();;) {
     const Stamped recorded = reserved_.load();
     const ShuffleTail tail = load_tail();
@@ -228,7 +225,7 @@ inline void ShuffleRing::predict(Draw& upcoming) const noexcept {
   upcoming.count = 0;
   for (std::uint32_t i = 0; i < kLargestDraw; ++i) {
     const Place first = laps_.after(head, i);
-    const Place place = laps_.after(first, first_offset(first));
+    const Place place = laps_.after_any(first, first_offset(first));
     prefetch(place);
     const Stamped word = at(place).load();
     upcoming.numbers[upcoming.count] = word.value;

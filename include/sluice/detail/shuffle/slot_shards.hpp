@@ -40,7 +40,7 @@ class SlotShards {
   SlotShards(std::size_t slots, std::size_t shards);
 
   /// One attempt, where this thread last found room.
-  [[nodiscard]] SlotGroup claim_nearby(std::size_t most) noexcept {
+  [[nodiscard]] SLUICE_FAST_PATH SlotGroup claim_nearby(std::size_t most) noexcept {
     const std::uint32_t word = home().cursor.load(std::memory_order_relaxed);
     return try_claim(word, peek(word), most);
   }
@@ -95,7 +95,7 @@ class SlotShards {
   }
 
   /// Asks for the lowest `most` of the bits in `free`, and gets those that are still set.
-  [[nodiscard]] SlotGroup try_claim(std::uint32_t word, std::uint64_t free,
+  [[nodiscard]] SLUICE_FAST_PATH SlotGroup try_claim(std::uint32_t word, std::uint64_t free,
                                     std::size_t most) noexcept {
     if (free == 0) return {};
     std::uint64_t rest = free;

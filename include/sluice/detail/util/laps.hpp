@@ -66,6 +66,11 @@ class Laps {
   [[nodiscard]] constexpr P after(P position, Count steps = 1) const noexcept {
     return within_lap(position, steps + (index(position) + steps >= length_ ? unused_ : 0));
   }
+  /// The same without a branch, for a random number of steps.
+  [[nodiscard]] constexpr P after_any(P position, Count steps) const noexcept {
+    const Count wraps = index(position) + steps >= length_ ? 1 : 0;
+    return within_lap(position, steps + (unused_ & (0 - wraps)));
+  }
   [[nodiscard]] constexpr P before(P position, Count steps = 1) const noexcept {
     return back_within_lap(position, steps + (index(position) < steps ? unused_ : 0));
   }

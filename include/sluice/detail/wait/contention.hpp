@@ -86,15 +86,15 @@ class alignas(platform::kCacheLine) Slip {
  public:
   explicit Slip(std::size_t capacity) noexcept : too_much_(capacity / 2 + 1) {}
 
-  /// After a call has found nothing. `progress` changes whenever the queue moves, and `backlog`
-  /// says how many calls could succeed. Returns whether some can now.
-  [[nodiscard]] SLUICE_FAST_PATH bool drop_back(std::invocable auto progress,
-                                                std::invocable auto backlog) noexcept {
-    if constexpr (!kManagesContention) return false;
-    const std::uint64_t mark = progress();
-    if (mark_.load(std::memory_order_relaxed) == mark) return false;
-    mark_.store(mark, std::memory_order_relaxed);
+  /// After a call has found nothing: is there a stream? `progress` changes whenever the queue moves.
+  [[nodiscard]] SLUICE_FAST_PATH bool has_moved(std::uint64_t progress) noexcept {
+    if (mark_.load(std::memory_order_relaxed) == progress) return false;
+    mark_.store(progress, std::memory_order_relaxed);
+    return true;
+  }
 
+  /// Returns whether some calls can now succeed, of which `backlog` says how many.
+  [[nodiscard]] SLUICE_SLOW_PATH bool drop_back(std::invocable auto backlog) noexcept {
     const std::uint32_t length = length_.load(std::memory_order_relaxed);
     if (length < kShortest) {  // Until then it counts up to the next trial.
       length_.store(length + kShortest / kMovesPerTrial, std::memory_order_relaxed);
