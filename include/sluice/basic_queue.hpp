@@ -152,7 +152,8 @@ class BasicQueue {
   SLUICE_FAST_PATH Result<T> try_pop() noexcept {
     Result<T> result(Status::empty);
     if (const Outcome outcome = take_into(result); outcome != Outcome::ok) [[unlikely]] {
-      if (outcome == Outcome::ended || drop_back<Waiting::for_elements>()) replace(result, pop_again());
+      if (outcome == Outcome::ended || drop_back<Waiting::for_elements>())
+        replace(result, pop_again());
     }
     return result;
   }
@@ -354,7 +355,8 @@ class BasicQueue {
       return stored - std::min(stored, capacity() - core_.largest_batch());  // Above any floor.
     };
     detail::Slip& slip = kWaiting == Waiting::for_room ? push_slip_ : pop_slip_;
-    return detail::kManagesContention && slip.has_moved(core_.progress()) && slip.drop_back(backlog);
+    return detail::kManagesContention && slip.has_moved(core_.progress()) &&
+           slip.drop_back(backlog);
   }
 
   SLUICE_SLOW_PATH Status push_again(T& value) noexcept(kNothrowPush) {

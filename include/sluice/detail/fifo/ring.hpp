@@ -46,7 +46,8 @@ class Ring {
     }
     std::size_t slot = 0;
     if (const Quick quick = pool_.claim_quickly(slot); quick != Quick::done) [[unlikely]] {
-      const Claim claim = quick == Quick::complicated ? claim_in_next_block(end.word) : Claim{0, quick};
+      const Claim claim =
+          quick == Quick::complicated ? claim_in_next_block(end.word) : Claim{0, quick};
       if (claim.quick != Quick::done) return put(offer, 1, pusher, claim.quick).outcome;
       slot = claim.slot;
     }

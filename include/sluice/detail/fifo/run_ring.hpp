@@ -167,7 +167,9 @@ class RunRing {
   }
 
   /// False leaves it open.
-  [[nodiscard]] bool is_plainly_empty() const noexcept { return is_vacant(end_at(load_head().run())); }
+  [[nodiscard]] bool is_plainly_empty() const noexcept {
+    return is_vacant(end_at(load_head().run()));
+  }
 
   /// Claims 1 to `most` elements, as far as they lie side by side.
   [[nodiscard]] Outcome claim(std::size_t most, SlotRun& run, Backoff backoff = {}) noexcept {

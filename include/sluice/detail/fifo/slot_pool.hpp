@@ -54,8 +54,9 @@ class SlotPool {
   /// Likewise in the block after that, which is brought up to date.
   [[nodiscard]] SLUICE_FAST_PATH Quick claim_in_next_block(std::size_t& slot) noexcept {
     const std::size_t i = block_after(cursor_.load(std::memory_order_relaxed));
+    const Flip* const flips = &flips_[i * kPerBlock];
     const Block found = load(i);
-    const Block block = with_returns(i, found);
+    const Block block = with_returns(found, flips);
     if ((block & kKnownFree) == 0) return Quick::complicated;
     slot = first_free(i, block);
     cursor_.store(i, std::memory_order_relaxed);
@@ -80,7 +81,7 @@ class SlotPool {
   }
 
   SLUICE_FAST_PATH void release(std::size_t slot) noexcept {
-    platform::Atomic<std::uint8_t>& flip = flips_[slot];
+    Flip& flip = flips_[slot];
     // [flip] release: we are done with the slot; pairs with with_returns().
     flip.store(flip.load(std::memory_order_relaxed) ^ 1U, std::memory_order_release);
   }
@@ -98,6 +99,7 @@ class SlotPool {
 
  private:
   using Block = std::uint64_t;
+  using Flip = platform::Atomic<std::uint8_t>;
   enum class Start { anywhere, at_the_front };
 
   static constexpr Block kKnownFree = (Block{1} << kPerBlock) - 1;
@@ -108,28 +110,32 @@ class SlotPool {
     return ((Block{1} << count) - 1) << first;
   }
   [[nodiscard]] std::size_t block_after(std::size_t i) const noexcept {
-    return i + 1 == blocks_.size() ? 0 : i + 1;
+    return (i + 1) *
+           (i + 1 != blocks_.size());  // With a branch, g++ spills all the bytes' addresses.
   }
   [[nodiscard]] static std::size_t first_free(std::size_t i, Block block) noexcept {
     return i * kPerBlock + static_cast<std::size_t>(std::countr_zero(block & kKnownFree));
   }
 
   [[nodiscard]] Block load(std::size_t i, platform::Caller = {}) const noexcept {
-    // [slot-reuse] acquire: pairs with replace(). The bytes are then no older than the block's copy.
+    // [slot-reuse] acquire: pairs with replace(). The bytes are then no older than the block's
+    // copy.
     return blocks_[i].load(std::memory_order_acquire);
   }
-  [[nodiscard]] bool replace(std::size_t i, Block found, Block block, platform::Caller = {}) noexcept {
+  [[nodiscard]] bool replace(std::size_t i, Block found, Block block,
+                             platform::Caller = {}) noexcept {
     // [slot-reuse] acq_rel: pairs with release(), and passes the flips on to later claims.
-    return blocks_[i].compare_exchange_strong(found, block, std::memory_order_acq_rel, std::memory_order_relaxed);
+    return blocks_[i].compare_exchange_strong(found, block, std::memory_order_acq_rel,
+                                              std::memory_order_relaxed);
   }
 
   /// The block, with the slots whose bytes have flipped known to be free.
-  [[nodiscard]] SLUICE_FAST_PATH Block with_returns(std::size_t i, Block block) const noexcept {
-    const platform::Atomic<std::uint8_t>* const end = &flips_[i * kPerBlock] + kPerBlock;
+  [[nodiscard]] SLUICE_FAST_PATH static Block with_returns(Block block,
+                                                           const Flip* flips) noexcept {
     Block bytes = 0;
     SLUICE_UNROLL(16)
-    for (std::size_t k = 1; k <= kPerBlock; ++k) {
-      bytes = 2 * bytes + (end - k)->load(std::memory_order_acquire);  // [flip]
+    for (std::size_t k = kPerBlock; k != 0; --k) {
+      bytes = 2 * bytes + flips[k - 1].load(std::memory_order_acquire);  // [flip]
     }
     const Block returned = (bytes ^ block >> kSeenShift) & kKnownFree;
     return ((block ^ returned << kSeenShift) | returned) + kOneVersion;  // B3
@@ -137,10 +143,11 @@ class SlotPool {
 
   /// The block's first stretch of free slots, up to `most` of them.
   [[nodiscard]] SlotRun claim_in(std::size_t i, std::size_t most, Start start,
-                                                  Backoff& backoff) noexcept {
+                                 Backoff& backoff) noexcept {
     for (;; backoff.wait()) {
       const Block found = load(i);
-      const Block block = (found & kKnownFree) == kKnownFree ? found : with_returns(i, found);
+      const Block block =
+          (found & kKnownFree) == kKnownFree ? found : with_returns(found, &flips_[i * kPerBlock]);
       const Block free = block & kKnownFree;
       if (free == 0 || (start == Start::at_the_front && (free & 1) == 0)) return {};
       const auto first = static_cast<std::size_t>(std::countr_zero(free));
@@ -150,7 +157,7 @@ class SlotPool {
   }
 
   AlignedArray<platform::Atomic<Block>> blocks_;
-  AlignedArray<platform::Atomic<std::uint8_t>> flips_;
+  AlignedArray<Flip> flips_;
   /// The block last claimed from. Only speed depends on it.
   alignas(platform::kCacheLine) platform::Atomic<std::size_t> cursor_{0};
 };

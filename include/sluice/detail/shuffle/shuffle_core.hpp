@@ -66,7 +66,8 @@ class ShuffleCore {
   [[nodiscard]] Outcome take_one(Sink<T> auto&& sink) noexcept {
     Slot slot = 0;
     if (const Quick quick = ring_.draw_quickly(slot); quick != Quick::done) [[unlikely]] {
-      if (const Outcome outcome = ring_.draw_one(slot, quick); outcome != Outcome::ok) return outcome;
+      if (const Outcome outcome = ring_.draw_one(slot, quick); outcome != Outcome::ok)
+        return outcome;
     }
     drain(cells_[slot], sink);
     shards_.release(slot);
@@ -105,7 +106,8 @@ class ShuffleCore {
   [[nodiscard]] std::size_t shards() const noexcept { return shards_.shards(); }
 
  private:
-  [[nodiscard]] SLUICE_FAST_PATH SlotGroup claim(std::size_t most, const ShuffleRing::Opening& opening) noexcept {
+  [[nodiscard]] SLUICE_FAST_PATH SlotGroup claim(std::size_t most,
+                                                 const ShuffleRing::Opening& opening) noexcept {
     SlotGroup slots = shards_.claim_nearby(most);
     if (slots.empty()) [[unlikely]] {
       slots = search(most, bits_of(opening.tail.place()));

@@ -60,7 +60,8 @@ class ShuffleRing {
   // Pushing: find an opening, fill slots, append each, announce them.
 
   /// On `ok` there is room for at least one, and for `wanted` if that many fit.
-  [[nodiscard]] SLUICE_FAST_PATH Outcome find_opening(Pusher pusher, std::size_t wanted, Opening& opening) noexcept {
+  [[nodiscard]] SLUICE_FAST_PATH Outcome find_opening(Pusher pusher, std::size_t wanted,
+                                                      Opening& opening) noexcept {
     const ShuffleTail tail = load_tail();
     if (tail.room() < wanted || !tail.admits(pusher) || !holds(last_place(tail))) [[unlikely]] {
       return measure_opening(pusher, opening);
@@ -70,7 +71,8 @@ class ShuffleRing {
   }
 
   /// Appends at the opening, or at a later one, and leaves `opening` ready for the next slot.
-  [[nodiscard]] SLUICE_FAST_PATH Outcome append(Slot slot, Pusher pusher, Opening& opening) noexcept {
+  [[nodiscard]] SLUICE_FAST_PATH Outcome append(Slot slot, Pusher pusher,
+                                                Opening& opening) noexcept {
     if (opening.room != 0 && try_append(slot, opening)) [[likely]]
       return Outcome::ok;
     return append_elsewhere(slot, pusher, opening);
@@ -215,7 +217,8 @@ class ShuffleRing {
   }
 
   /// Fails if the place is not filled, or the head has moved.
-  [[nodiscard]] SLUICE_FAST_PATH Quick try_draw_one(ShuffleHead head, std::uint32_t offset, Slot& slot) noexcept {
+  [[nodiscard]] SLUICE_FAST_PATH Quick try_draw_one(ShuffleHead head, std::uint32_t offset,
+                                                    Slot& slot) noexcept {
     const Place place = laps_.after_any(head.place(), offset);
     const Stamped chosen = at(place).load();
     if (chosen.place != place) return Quick::complicated;

@@ -116,13 +116,16 @@ Outcome ShuffleRing::pop_step(std::size_t least, Step step, Backoff backoff) noe
 }
 
 SLUICE_SLOW_PATH inline Outcome ShuffleRing::draw_one(Slot& slot, Quick so_far) noexcept {
-  return pop_step(1, [&](const Snapshot& seen, std::uint32_t /*available*/) {
-    const std::uint32_t offset = offset_at(seen.head.place(), seen.filled);
-    if (try_draw_one(seen.head, offset, slot) != Quick::done) return false;
-    mark_finished(unless_reserved(after_drawing(seen.head, offset), seen.reserved));
-    room_.notify(1);
-    return true;
-  }, Backoff(so_far));
+  return pop_step(
+      1,
+      [&](const Snapshot& seen, std::uint32_t /*available*/) {
+        const std::uint32_t offset = offset_at(seen.head.place(), seen.filled);
+        if (try_draw_one(seen.head, offset, slot) != Quick::done) return false;
+        mark_finished(unless_reserved(after_drawing(seen.head, offset), seen.reserved));
+        room_.notify(1);
+        return true;
+      },
+      Backoff(so_far));
 }
 
 SLUICE_SLOW_PATH inline Outcome ShuffleRing::draw_many(std::size_t least, std::size_t most,

@@ -96,7 +96,7 @@ class SlotShards {
 
   /// Asks for the lowest `most` of the bits in `free`, and gets those that are still set.
   [[nodiscard]] SLUICE_FAST_PATH SlotGroup try_claim(std::uint32_t word, std::uint64_t free,
-                                    std::size_t most) noexcept {
+                                                     std::size_t most) noexcept {
     if (free == 0) return {};
     std::uint64_t rest = free;
     for (; most != 0 && rest != 0; --most) rest &= rest - 1;

@@ -9,10 +9,11 @@
 
 namespace sluice::detail {
 
-/// A hint that `count` elements, from the `first` after `base` on, will soon be written. They may lie
-/// past the end.
+/// A hint that `count` elements, from the `first` after `base` on, will soon be written. They may
+/// lie past the end.
 template <class T>
-SLUICE_FAST_PATH inline void prefetch_to_write(const T* base, std::size_t first, std::size_t count) noexcept {
+SLUICE_FAST_PATH inline void prefetch_to_write(const T* base, std::size_t first,
+                                               std::size_t count) noexcept {
   constexpr std::size_t kLine = 64;
   constexpr std::size_t kMostBytes = 16 * kLine;  // The hardware follows a longer stretch itself.
   for (std::size_t done = 0; done < std::min(count * sizeof(T), kMostBytes); done += kLine) {

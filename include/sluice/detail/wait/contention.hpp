@@ -86,7 +86,8 @@ class alignas(platform::kCacheLine) Slip {
  public:
   explicit Slip(std::size_t capacity) noexcept : too_much_(capacity / 2 + 1) {}
 
-  /// After a call has found nothing: is there a stream? `progress` changes whenever the queue moves.
+  /// After a call has found nothing: is there a stream? `progress` changes whenever the queue
+  /// moves.
   [[nodiscard]] SLUICE_FAST_PATH bool has_moved(std::uint64_t progress) noexcept {
     if (mark_.load(std::memory_order_relaxed) == progress) return false;
     mark_.store(progress, std::memory_order_relaxed);
