@@ -1,61 +1,19 @@
-// Running out of memory. A program of its own, because it replaces operator new.
+// Running out of memory.
 
-#include <atomic>
-#include <cstdlib>
 #include <functional>
-#include <limits>
-#include <new>
 
 #include <sluice/fifo_queue.hpp>
 #include <sluice/runner_collection.hpp>
 
 #include "guide_thread_pool.hpp"
 #include "runners/helpers.hpp"
-
-namespace {
-
-// The allocations of all threads are numbered from 1. Those in this interval fail.
-std::atomic<long> allocations = 0;
-std::atomic<long> first_failure = 0;
-std::atomic<long> last_failure = 0;
-
-}  // namespace
-
-void* operator new(std::size_t size) {
-  const long number = ++allocations;
-  if (number < first_failure || number > last_failure) {
-    if (void* const memory = std::malloc(size)) return memory;
-  }
-  throw std::bad_alloc();
-}
-[[gnu::noinline]] void operator delete(void* block) noexcept { std::free(block); }
-[[gnu::noinline]] void operator delete(void* block, std::size_t) noexcept { std::free(block); }
+#include "support/out_of_memory.hpp"
 
 namespace sluice::test {
 namespace {
 
 using namespace std::chrono_literals;
 using Queue = FifoQueue<int>;
-
-/// Fails each allocation of `program` in turn, once and then from there on. Every run must return
-/// true or throw std::bad_alloc; an abort, a hang or a leak fails the test too.
-void fail_each_allocation(bool program()) {
-  const auto reaches = [&](long first, long last) {
-    bool right = true;
-    allocations = 0;
-    first_failure = first;
-    last_failure = last;
-    const std::exception_ptr error = detail::exception_from([&] { right = program(); });
-    last_failure = 0;
-    const bool reached = allocations >= first;
-    EXPECT_TRUE(error ? reached && ExceptionTypes::of<std::bad_alloc>().match(error) : right)
-        << "with allocations " << first << " to " << last << " failing";
-    return reached;
-  };
-  long first = 1;
-  while (reaches(first, first) && reaches(first, std::numeric_limits<long>::max())) ++first;
-  EXPECT_GT(first, 1) << "operator new was not replaced";
-}
 
 TEST(OutOfMemory, APipelineDeliversEverythingOrThrows) {
   fail_each_allocation([] {
