@@ -17,24 +17,28 @@ detail::Epochs::Epochs(std::size_t rows, const ProducerOptions& options)
   const std::string shard = "shard " + std::to_string(index) + " of " + std::to_string(count);
   if (epochs_left_ == 0) refuse("num_epochs must be positive, or empty for no end");
   if (index >= count) refuse("there is no " + shard + "; the index must be below the count");
-  if (index >= rows && !epochs_left_) {
+
+  const std::size_t fewest = rows / count;
+  const std::size_t most = fewest + (rows % count != 0 ? 1 : 0);
+  const std::size_t own = index < rows % count ? most : fewest;
+  order_.resize(options.remainder == Remainder::wrap ? most : own);
+  for (std::size_t i = 0; i < order_.size(); ++i) order_[i] = (index + i * count) % rows;
+  length_ = options.remainder == Remainder::drop ? fewest : order_.size();
+  if (length_ == 0 && !epochs_left_) {
     refuse(shard + " gets none of the " + std::to_string(rows) + " rows, so it cannot be endless");
   }
-
-  order_.resize(index < rows ? (rows - index - 1) / count + 1 : 0);
-  for (std::size_t i = 0; i < order_.size(); ++i) order_[i] = index + i * count;
-  position_ = order_.size();  // The first call begins an epoch.
+  position_ = length_;  // The first call begins an epoch.
   if (options.shuffle) random_.emplace(options.seed ? *options.seed : platform::fresh_seed());
 }
 
 std::span<const std::size_t> detail::Epochs::next(std::size_t most) {
-  if (position_ == order_.size()) {
+  if (position_ == length_) {
     if (epochs_left_ == 0) return {};
     if (epochs_left_) --*epochs_left_;
     if (random_) random_->shuffle(order_);
     position_ = 0;
   }
-  const auto rows = std::span(order_).subspan(position_, std::min(most, order_.size() - position_));
+  const auto rows = std::span(order_).subspan(position_, std::min(most, length_ - position_));
   position_ += rows.size();
   return rows;
 }

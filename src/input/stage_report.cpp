@@ -25,7 +25,7 @@ double producer_wait_per_thread(const StageStats& stage) {
 }  // namespace
 
 StageStats detail::Conduit::stats() const {
-  StageStats stats{.name = name_, .threads = threads_, .capacity = capacity(), .size = size()};
+  StageStats stats{.name = name_, .threads = threads_, .capacity = capacity(), .size = stored()};
   meter_.read_into(stats);
   return stats;
 }

@@ -7,55 +7,10 @@
 #include <span>
 #include <sstream>
 
-#include <sluice/input/input.hpp>
-
-#include "runners/helpers.hpp"
+#include "input/fixture.hpp"
 
 namespace sluice::test {
 namespace {
-
-using namespace std::chrono_literals;
-using Strings = std::vector<std::string>;
-using IntBatches = std::vector<std::vector<int>>;
-
-/// A source of `first` to `end - 1`.
-auto count(int first, int end) {
-  return
-      [next = first, end]() mutable { return next < end ? std::optional(next++) : std::nullopt; };
-}
-
-std::vector<int> joined(const IntBatches& batches) {
-  std::vector<int> items;
-  for (const auto& batch : batches) items.insert(items.end(), batch.begin(), batch.end());
-  return items;
-}
-
-Strings names(int count) {
-  Strings result;
-  for (const int i : numbers(count, 100)) result.push_back(std::to_string(i));
-  return result;
-}
-
-class Input : public testing::Test {
- protected:
-  void start() { start_queue_runners(collections, coordinator); }
-
-  /// Runs the pipeline to its end, which join() must notice by itself.
-  template <class Value>
-  std::vector<Value> run(InputStage<Value>&& stage) {
-    start();
-    auto values = drain(stage);
-    coordinator.join();
-    return values;
-  }
-
-  Strings produce(Strings strings, const ProducerOptions& options) {
-    return run(string_input_producer(collections, std::move(strings), options));
-  }
-
-  Collections collections;
-  Coordinator coordinator;
-};
 
 // Producers.
 
@@ -96,6 +51,32 @@ TEST_F(Input, AShardTakesEveryNthRowAndMayBeEmpty) {
   EXPECT_EQ(produce(names(2), {.num_epochs = 3, .shard = {2, 3}}), Strings{});
 }
 
+TEST_F(Input, ARemainderIsDroppedOrWrappedRound) {
+  const auto shards = [&](int rows, Remainder remainder) {
+    std::vector<Strings> all;
+    for (const std::size_t index : {0U, 1U, 2U}) {
+      all.push_back(produce(
+          names(rows),
+          {.num_epochs = 1, .shuffle = false, .shard = {index, 3}, .remainder = remainder}));
+    }
+    return all;
+  };
+  using Parts = std::vector<Strings>;
+  EXPECT_EQ(shards(4, Remainder::drop), (Parts{{"100"}, {"101"}, {"102"}}));
+  EXPECT_EQ(shards(4, Remainder::wrap), (Parts{{"100", "103"}, {"101", "100"}, {"102", "101"}}));
+  EXPECT_EQ(shards(3, Remainder::drop), shards(3, Remainder::keep));
+  EXPECT_EQ(shards(3, Remainder::wrap), shards(3, Remainder::keep));
+  EXPECT_EQ(shards(2, Remainder::drop), Parts(3));
+  EXPECT_EQ(shards(1, Remainder::wrap), Parts(3, {"100"}));
+}
+
+TEST_F(Input, AShuffledShardDropsAnotherRowEachEpoch) {
+  const Strings rows = produce(
+      names(5), {.num_epochs = 20, .seed = 1, .shard = {0, 2}, .remainder = Remainder::drop});
+  EXPECT_EQ(rows.size(), 40U);
+  EXPECT_EQ(std::set(rows.begin(), rows.end()), (std::set<std::string>{"100", "102", "104"}));
+}
+
 TEST_F(Input, BadProducerOptionsAreRefusedWithTheCause) {
   const auto refusal = [&](Strings strings, const ProducerOptions& options) {
     return thrown_by<std::invalid_argument>([&] { return produce(std::move(strings), options); });
@@ -106,6 +87,7 @@ TEST_F(Input, BadProducerOptionsAreRefusedWithTheCause) {
   EXPECT_TRUE(mentions(refusal({"a"}, {.shard = {2, 2}}), "no shard 2 of 2"));
   EXPECT_TRUE(mentions(refusal({"a"}, {.shard = {0, 0}}), "no shard 0 of 0"));
   EXPECT_TRUE(mentions(refusal({"a"}, {.shard = {1, 2}}), "cannot be endless"));
+  EXPECT_TRUE(mentions(refusal({"a"}, {.shard = {0, 2}, .remainder = Remainder::drop}), "endless"));
   EXPECT_TRUE(describe_queue_runners(collections).empty());
 }
 
@@ -175,6 +157,29 @@ TEST_F(Input, EachThreadHasItsOwnState) {
                                         });
   EXPECT_EQ(sorted(joined(run(batch(collections, source, {.batch_size = 2, .num_threads = 3})))),
             (std::vector{0, 0, 0, 1, 1, 1}));
+}
+
+TEST_F(Input, AnyQueueIsASourceAndItsCauseReachesTheConsumer) {
+  struct OnlyPop {
+    using value_type = int;
+    Result<int> pop(const Wait& wait) const { return queue->pop(wait); }
+    FifoQueue<int>* queue;
+  };
+  FifoQueue<int> fifo(4);
+  ShuffleQueue<int> pool({.capacity = 4});
+  ASSERT_EQ(fifo.push_many(numbers(4)).count + pool.push_many(numbers(2, 4)).count, 6U);
+  fifo.close();
+  pool.close();
+  EXPECT_EQ(sorted(joined(run(batch_join(collections, Sources(OnlyPop{&fifo}, pool), {2})))),
+            numbers(6));
+
+  FifoQueue<int> broken_off(2);
+  ASSERT_EQ(broken_off.push_many(numbers(2)).count, 2U);
+  broken_off.cancel(broken("upstream"));
+  const auto batches = batch(collections, broken_off, {2});
+  start();
+  EXPECT_EQ(batches.pop().value(), numbers(2));
+  EXPECT_EQ(thrown_by([&] { return batches.pop(); }), "upstream");
 }
 
 TEST_F(Input, AJoinEndsWhenAllSourcesHave) {
@@ -357,10 +362,6 @@ TEST_F(Input, ATransformMayEndARepeatableSource) {
 
 // Errors and early exits.
 
-auto failing_at(int bad) {
-  return [bad](int n) { return n == bad ? throw Broken("bad item") : n; };
-}
-
 TEST_F(Input, TheItemsBeforeAnErrorComeFirst) {
   const auto all_at_once = [](std::vector<int>& items) { items = numbers(9); };
   for (const auto seed : {std::optional<std::uint64_t>(), {7}}) {
@@ -411,6 +412,26 @@ TEST_F(Input, APlainStopIsNotAnEnd) {
   coordinator.request_stop();
   EXPECT_THROW(drain(endless), StatusError);
   EXPECT_EQ(endless.pop().status(), Status::cancelled);
+}
+
+TEST_F(Input, ALoopEndsWithItsWaitEvenWhileBatchesFlow) {
+  FifoQueue<int> idle(1);
+  const auto batches = batch(collections, idle, {1});
+  start();
+  EXPECT_EQ(thrown_by<StatusError>([&] { return *batches.items(1ms).begin(); }),
+            StatusError(Status::timeout).what());
+
+  const auto endless = batch(collections, [] { return std::optional(0); }, {8});
+  start();
+  await([&] { return endless.stats().size == 32; });
+  std::stop_source stop;
+  stop.request_stop();
+  int taken = 0;
+  const auto loop = [&] {
+    for (const auto& batch : endless.items(stop.get_token())) taken += batch.size() == 8;
+  };
+  EXPECT_EQ(thrown_by<StatusError>(loop), StatusError(Status::stopped).what());
+  EXPECT_EQ(taken, 4);
 }
 
 // Lifetimes.

@@ -1,1 +1,1 @@
-unit_tests += {'input_test': files('input_test.cpp')}
+unit_tests += {'input_test': files('bytes_test.cpp', 'input_test.cpp', 'ordered_test.cpp')}

@@ -66,6 +66,10 @@ void use_input(Collections& collections, const std::vector<std::int16_t>& labels
   const auto length = [](const std::string& name) { return name.size(); };
   use(batch(collections, transform_source(names, length), {.batch_size = 2}).pop());
   use(shuffle_batch(collections, rows, {.batch_size = 2}).pop());
+  use(parallel_map(collections, names, length, {.capacity_bytes = 1}).items(1s).begin());
+  use(parallel_map(collections, names.queue(), [](const auto& name) {
+        return name.empty();
+      }).pop());
   use(batch_join(collections, Sources(next, next), {.batch_size = 2}));
   use(shuffle_batch_join(collections, Sources(next, next), {.batch_size = 2}));
 }
@@ -88,5 +92,6 @@ void use_records(const Record& record, const RecordBatch& batch) {
   use(parse_single_sequence_example(record, frames, scalar), parse_sequence_example(batch, words));
   use(SequenceExampleBuilder().set_int64_steps("e", pixels), stack_padded(std::vector{pixels}));
   use(cast<float>(Tensor<std::int64_t>()), cast<char>(Tensor<float>()));
+  use(item_bytes(std::tuple(record, Tensor<std::string>(), Ragged<float>())), item_bytes(batch));
   use(stack(pixels), stack(std::vector<Tensor<float>>()).row(0));
 }

@@ -15,5 +15,6 @@ if not under_tsan  # Its run-time library owns operator new.
     command: ['sed', '-n', '/^class ThreadPool/,/^};/p', '@INPUT@'],
     capture: true,
   )
-  unit_tests += {'runners_memory_test': [files('memory_test.cpp', '../support/out_of_memory.cpp'), guide_thread_pool]}
+  memory_tests = files('memory_test.cpp', '../input/memory_test.cpp', '../support/out_of_memory.cpp')
+  unit_tests += {'memory_test': [memory_tests, guide_thread_pool]}
 endif

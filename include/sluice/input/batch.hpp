@@ -1,11 +1,9 @@
 #pragma once
 
 #include <chrono>
-#include <concepts>
 #include <cstddef>
 #include <memory>
 #include <optional>
-#include <stdexcept>
 #include <string>
 #include <utility>
 #include <vector>
@@ -36,27 +34,17 @@ struct BatchOptions {
   std::string name{};  ///< In reports and errors. Default: the function's.
   std::string collection{kQueueRunners};
   std::optional<std::chrono::milliseconds> start_within = kDefaultStartWithin;  ///< As a runner's.
+  /// A second limit on its queue, by item_bytes(). A batch fits whatever its size.
+  std::optional<std::size_t> capacity_bytes = std::nullopt;
 };
 
 namespace detail {
 
 /// `joined` is the number of sources of a `_join` form. Throws std::invalid_argument.
 SLUICE_API BatchPlan plan_batches(const BatchOptions& options, const char* function,
-                                  std::optional<std::size_t> joined, std::size_t floor = 0);
-
-template <class Source>
-Sources<ItemOf<Source>> copies_of(Source&& source, const BatchPlan& plan) {
-  auto original = two_part(std::forward<Source>(source));
-  Sources<ItemOf<Source>> sources;
-  if constexpr (std::copy_constructible<decltype(original)>) {
-    while (sources.size() + 1 < plan.threads) sources.add(original);
-  } else if (plan.threads > 1) {
-    throw std::invalid_argument("sluice: " + plan.name +
-                                ": a source that cannot be copied needs num_threads = 1");
-  }
-  sources.add(std::move(original));
-  return sources;
-}
+                                  bool items_are_measurable,
+                                  std::optional<std::size_t> joined = std::nullopt,
+                                  std::size_t floor = 0);
 
 template <class T>
 Batches<T> make_batches(Collections& collections, Sources<T> sources, const BatchPlan& plan,
@@ -79,15 +67,17 @@ Batches<T> make_batches(Collections& collections, Sources<T> sources, const Batc
 template <class Source>
 Batches<detail::ItemOf<Source>> batch(Collections& collections, Source&& source,
                                       const BatchOptions& options) {
-  const detail::BatchPlan plan = detail::plan_batches(options, "batch", std::nullopt);
-  return detail::make_batches(collections, detail::copies_of(std::forward<Source>(source), plan),
-                              plan, options);
+  const detail::BatchPlan plan =
+      detail::plan_batches(options, "batch", Measurable<detail::ItemOf<Source>>);
+  auto sources = detail::copies_of(std::forward<Source>(source), plan.threads, plan.name);
+  return detail::make_batches(collections, std::move(sources), plan, options);
 }
 
 /// As batch(), with a thread for each source. It ends when they all have.
 template <class T>
 Batches<T> batch_join(Collections& collections, Sources<T> sources, const BatchOptions& options) {
-  const detail::BatchPlan plan = detail::plan_batches(options, "batch_join", sources.size());
+  const detail::BatchPlan plan =
+      detail::plan_batches(options, "batch_join", Measurable<T>, sources.size());
   return detail::make_batches(collections, std::move(sources), plan, options);
 }
 

@@ -1,8 +1,10 @@
 #pragma once
 
-// The input pipeline: producers, sources, batching and the stage report.
+// The input pipeline: producers, sources, mapping, batching and the stage report.
 
 #include <sluice/input/batch.hpp>          // IWYU pragma: export
+#include <sluice/input/item_bytes.hpp>     // IWYU pragma: export
+#include <sluice/input/parallel_map.hpp>   // IWYU pragma: export
 #include <sluice/input/producers.hpp>      // IWYU pragma: export
 #include <sluice/input/shuffle_batch.hpp>  // IWYU pragma: export
 #include <sluice/input/sources.hpp>        // IWYU pragma: export

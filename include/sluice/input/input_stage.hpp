@@ -4,6 +4,7 @@
 #include <iterator>
 #include <memory>
 #include <optional>
+#include <ranges>
 #include <utility>
 
 #include <sluice/input/detail/conduit.hpp>
@@ -24,8 +25,8 @@ struct Feed {
 
 }  // namespace detail
 
-/// A queue and the runner that feeds it, as the producers and the batching functions return them.
-/// Any number of threads may pop.
+/// A queue and the runner that feeds it, as the producers, parallel_map() and the batching
+/// functions return them. Any number of threads may pop.
 ///
 /// Copies share one stage, and a stage keeps its sources, so the last stage of a pipeline keeps all
 /// of it. Destroying the last copy stops and joins its threads, and then destroys its sources.
@@ -55,6 +56,13 @@ class [[nodiscard]] InputStage {
     return detail::PopIterator<detail::Outlet<Value>>(*parts_->outlet);
   }
   [[nodiscard]] std::default_sentinel_t end() const noexcept { return {}; }
+
+  /// As a queue's items(): a loop that gives each pop `wait`, and throws a StatusError when it
+  /// ends.
+  [[nodiscard]] auto items(Wait wait) const {
+    return std::ranges::subrange(
+        detail::PopIterator<detail::Outlet<Value>>(*parts_->outlet, std::move(wait)), end());
+  }
 
   [[nodiscard]] StageStats stats() const { return parts_->outlet->stats(); }
   [[nodiscard]] QueueRunnerBase& runner() const noexcept { return parts_->runner; }

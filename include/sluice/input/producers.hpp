@@ -17,6 +17,7 @@
 
 #include <sluice/fifo_queue.hpp>
 #include <sluice/input/detail/epochs.hpp>
+#include <sluice/input/detail/item_conduit.hpp>
 #include <sluice/input/input_stage.hpp>
 #include <sluice/platform/compiler.hpp>
 
@@ -29,6 +30,13 @@ struct Shard {
   std::size_t count = 1;
 };
 
+/// What becomes of the rows that do not divide among the shards.
+enum class Remainder {
+  keep,  ///< Some shards have one row more than others.
+  drop,  ///< Those leave one out each epoch: their last, after any shuffling.
+  wrap,  ///< The others take one more, from the start of the list.
+};
+
 struct ProducerOptions {
   std::optional<std::size_t> num_epochs = std::nullopt;  ///< Default: endless.
   bool shuffle = true;                                   ///< A fresh permutation each epoch.
@@ -38,18 +46,10 @@ struct ProducerOptions {
   std::string name{};  ///< In reports and errors. Default: the function's.
   std::string collection{kQueueRunners};
   std::optional<std::chrono::milliseconds> start_within = kDefaultStartWithin;  ///< As a runner's.
+  Remainder remainder = Remainder::keep;  ///< Any other gives all shards equally many rows.
 };
 
 namespace detail {
-
-template <class T>
-class ItemConduit final : public QueueConduit<FifoQueue<T>, T> {
- public:
-  using QueueConduit<FifoQueue<T>, T>::QueueConduit;
-
- private:
-  Result<T> take(const Wait& wait) override { return this->queue().pop(wait); }
-};
 
 /// Returns the length that the columns share, or throws std::invalid_argument.
 SLUICE_API std::size_t common_length(std::initializer_list<std::size_t> lengths);
@@ -85,11 +85,7 @@ InputProducer<T> make_producer(Collections& collections, std::size_t rows, MakeR
     for (const std::size_t row : epochs.next(std::min(out.capacity(), kLargestStep))) {
       items.push_back(make_row(row));
     }
-    if (items.empty()) return Status::closed;
-    const std::size_t stored = out.size();
-    const Status status = out.put(items);
-    if (status == Status::ok) out.meter().count(items.size(), stored);
-    return status;
+    return items.empty() ? Status::closed : out.put(items);
   };
   return {collections, std::move(conduit), Feed{.sources = nullptr, .ops = std::move(step)},
           options};

@@ -31,12 +31,15 @@ struct ShuffleBatchOptions {
   std::string name{};
   std::string collection{kQueueRunners};
   std::optional<std::chrono::milliseconds> start_within = kDefaultStartWithin;
+  /// A second limit on its buffer, by item_bytes(). The floor and a batch fit whatever their size.
+  std::optional<std::size_t> capacity_bytes = std::nullopt;
 };
 
 namespace detail {
 
 SLUICE_API BatchPlan plan_batches(const ShuffleBatchOptions& options, const char* function,
-                                  std::optional<std::size_t> joined);
+                                  bool items_are_measurable,
+                                  std::optional<std::size_t> joined = std::nullopt);
 
 template <class T>
 Batches<T> make_shuffled_batches(Collections& collections, Sources<T> sources,
@@ -52,12 +55,19 @@ Batches<T> make_shuffled_batches(Collections& collections, Sources<T> sources,
   const std::size_t queued =
       std::clamp(plan.capacity / 4, plan.batch_size, plan.capacity - plan.floor);
   const std::size_t held = std::max(plan.capacity - queued, plan.batch_size - 1);
-  auto conduit = std::make_shared<BatchConduit<FifoQueue<T>>>(plan, queued);
-  Feed feed = feed_in_turn(std::move(sources),
-                           [&out = *conduit, shuffle = SteadyShuffle<T>(held, *options.seed)](
-                               std::vector<T>& items, bool is_final) mutable {
-                             return out.put(shuffle.exchange(items, is_final));
-                           });
+  const bool counts_bytes = plan.bytes != kNoByteLimit;
+  BatchPlan drawn = plan;
+  drawn.floor = 0;
+  if (counts_bytes) drawn.bytes = plan.bytes / 4;
+  SteadyShuffle<T> pool(plan.floor, held, plan.bytes - (counts_bytes ? drawn.bytes : 0),
+                        *options.seed);
+
+  auto conduit = std::make_shared<BatchConduit<FifoQueue<T>>>(drawn, queued);
+  auto deliver = [&out = *conduit, pool = std::move(pool)](std::vector<T>& items,
+                                                           bool is_final) mutable {
+    return out.put(pool.exchange(items, is_final));
+  };
+  Feed feed = feed_in_turn(std::move(sources), std::move(deliver));
   return {collections, std::move(conduit), std::move(feed), options};
 }
 
@@ -67,9 +77,10 @@ Batches<T> make_shuffled_batches(Collections& collections, Sources<T> sources,
 template <class Source>
 Batches<detail::ItemOf<Source>> shuffle_batch(Collections& collections, Source&& source,
                                               const ShuffleBatchOptions& options) {
-  const detail::BatchPlan plan = detail::plan_batches(options, "shuffle_batch", std::nullopt);
-  return detail::make_shuffled_batches(
-      collections, detail::copies_of(std::forward<Source>(source), plan), plan, options);
+  const detail::BatchPlan plan =
+      detail::plan_batches(options, "shuffle_batch", Measurable<detail::ItemOf<Source>>);
+  auto sources = detail::copies_of(std::forward<Source>(source), plan.threads, plan.name);
+  return detail::make_shuffled_batches(collections, std::move(sources), plan, options);
 }
 
 /// As shuffle_batch(), with a thread for each source. It ends when they all have.
@@ -77,7 +88,7 @@ template <class T>
 Batches<T> shuffle_batch_join(Collections& collections, Sources<T> sources,
                               const ShuffleBatchOptions& options) {
   const detail::BatchPlan plan =
-      detail::plan_batches(options, "shuffle_batch_join", sources.size());
+      detail::plan_batches(options, "shuffle_batch_join", Measurable<T>, sources.size());
   return detail::make_shuffled_batches(collections, std::move(sources), plan, options);
 }
 

@@ -1,8 +1,8 @@
 #pragma once
 
-// A source gives a batching stage its items, a step at a time. It is one of:
+// A source gives a stage its items, a step at a time. It is one of:
 //
-//     a stage                    each value that it pops
+//     a stage or a SourceQueue   each value that it pops
 //     std::optional<T>()         one item; nullopt at the end
 //     Result<T>()                one item; `closed` at the end; `empty` or `timeout` for none
 //     R(std::vector<T>& items)   puts none, one or many in an empty vector;
@@ -12,8 +12,11 @@
 // it to whatever it waits for: destroying a stage waits for the steps that are under way.
 
 #include <concepts>
+#include <cstddef>
 #include <memory>
+#include <stdexcept>
 #include <stop_token>
+#include <string>
 #include <type_traits>
 #include <utility>
 #include <vector>
@@ -23,7 +26,24 @@
 namespace sluice {
 
 namespace detail {
+
 struct SourcesAccess;
+
+template <class Make, class Function>
+struct PerThreadSource {
+  using State = std::invoke_result_t<Make&>;
+  static constexpr bool kThreadBound = !requires { requires State::kAnyThread; };
+
+  auto operator()(const std::stop_token& token) {
+    if (!state) state.reset(new State(make()));
+    return call_with_token(step, token, *state);
+  }
+
+  Make make;
+  Function step;
+  std::shared_ptr<State> state{};  // Copies are made before the first step, and so share nothing.
+};
+
 }  // namespace detail
 
 /// The source that passes each item of `source` through `function`: either `T(Input)`, or
@@ -37,15 +57,12 @@ template <class Source, class Function>
 
 /// The source that calls `step(state)`, which returns a Result or a std::optional. Each thread has
 /// its own state, such as a reader, which it gets from `make()` and which need not be movable.
+///
+/// A state with `static constexpr bool kAnyThread = true`, as the library's readers have, lets a
+/// repeatable stage take its steps on any thread, which is far faster if they are short.
 template <std::invocable Make, class Step>
 [[nodiscard]] auto per_thread_source(Make make, Step step) {
-  using State = std::invoke_result_t<Make&>;
-  // Copies are made before the first step, and so share nothing.
-  return [make = std::move(make), step = std::move(step),
-          state = std::shared_ptr<State>()](const std::stop_token& token) mutable {
-    if (!state) state.reset(new State(make()));
-    return detail::call_with_token(step, token, *state);
-  };
+  return detail::PerThreadSource<Make, Step>{std::move(make), std::move(step)};
 }
 
 /// Sources of any forms with one item type, for batch_join() and shuffle_batch_join().
@@ -79,11 +96,33 @@ class Sources {
 template <class First, class... Rest>
 Sources(First&&, Rest&&...) -> Sources<detail::ItemOf<First>>;
 
-struct detail::SourcesAccess {
+namespace detail {
+
+struct SourcesAccess {
+  template <class T>
+  static const SourceList<T>& list(const Sources<T>& sources) noexcept {
+    return sources.sources_;
+  }
   template <class T>
   static std::shared_ptr<SourceList<T>> release(Sources<T> sources) {
     return std::make_shared<SourceList<T>>(std::move(sources.sources_));
   }
 };
 
+/// One for each thread of `stage`. Throws std::invalid_argument if that cannot be.
+template <class Source>
+Sources<ItemOf<Source>> copies_of(Source&& source, std::size_t threads, const std::string& stage) {
+  auto original = two_part(std::forward<Source>(source));
+  Sources<ItemOf<Source>> sources;
+  if constexpr (std::copy_constructible<decltype(original)>) {
+    while (sources.size() + 1 < threads) sources.add(original);
+  } else if (threads > 1) {
+    throw std::invalid_argument(
+        "sluice: " + stage + ": a source or function that cannot be copied needs num_threads = 1");
+  }
+  sources.add(std::move(original));
+  return sources;
+}
+
+}  // namespace detail
 }  // namespace sluice

@@ -20,9 +20,9 @@ struct StageStats {
   std::string name;
   std::size_t threads = 0;
   std::size_t capacity = 0;
-  std::size_t size = 0;     ///< Items in its queue now.
-  double mean_fill = 0;     ///< From 0 to 1, sampled once a batch.
-  std::uint64_t items = 0;  ///< Handed out in batches; for a producer, put into its queue.
+  std::size_t size = 0;                      ///< Items in its queue now.
+  double mean_fill = 0;                      ///< From 0 to 1, sampled once a batch.
+  std::uint64_t items = 0;                   ///< Handed out in batches; else, put into its queue.
   std::chrono::nanoseconds elapsed{};        ///< From its first activity to its latest.
   std::chrono::nanoseconds producer_wait{};  ///< For room, summed over its threads.
   std::chrono::nanoseconds consumer_wait{};  ///< In the stage's pop(), summed over the callers.

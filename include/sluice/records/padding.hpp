@@ -25,6 +25,11 @@ struct Padded {
   friend bool operator==(const Padded&, const Padded&) = default;
 };
 
+template <Measurable T>
+[[nodiscard]] std::size_t owned_bytes(const Padded<T>& padded) {
+  return owned_bytes(padded.tensor) + item_bytes(padded.lengths);
+}
+
 namespace detail {
 
 template <class T>

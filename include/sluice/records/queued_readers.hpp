@@ -34,6 +34,8 @@ namespace sluice {
 /// Names that go round and round without giving a record are a std::runtime_error.
 class SLUICE_API QueuedRecordReader {
  public:
+  static constexpr bool kAnyThread = true;  ///< See per_thread_source().
+
   /// Throws std::invalid_argument for a `start_offset`.
   template <NameQueue Queue>
   explicit QueuedRecordReader(Queue& names, RecordReaderOptions options = {})
@@ -92,6 +94,8 @@ struct WholeFileReaderOptions {
 /// Reads each file that `names` yields as one record. Threads that share it read in parallel.
 class SLUICE_API WholeFileReader {
  public:
+  static constexpr bool kAnyThread = true;  ///< See per_thread_source().
+
   template <NameQueue Queue>
   explicit WholeFileReader(Queue& names, WholeFileReaderOptions options = {}) noexcept
       : WholeFileReader(detail::NameQueueRef(names), options) {}

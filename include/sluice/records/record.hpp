@@ -17,6 +17,9 @@ struct Record {
   std::string value;
 
   friend bool operator==(const Record&, const Record&) = default;
+  friend std::size_t owned_bytes(const Record& record) noexcept {
+    return record.key.size() + record.value.size();
+  }
 };
 
 /// Consecutive records of one file: a range of std::string_view that owns its bytes. They lie in
@@ -35,6 +38,10 @@ class RecordBatch {
 
   /// "path:offset".
   [[nodiscard]] SLUICE_API std::string key(std::size_t index) const;
+
+  friend std::size_t owned_bytes(const RecordBatch& batch) noexcept {
+    return batch.bytes_.size() + batch.size() * sizeof(std::string_view);
+  }
 
  private:
   friend class RecordReader;

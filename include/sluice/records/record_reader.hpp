@@ -31,6 +31,8 @@ struct RecordReaderOptions {
 /// a time; QueuedRecordReader can be shared. Memory follows the longest record that really arrives.
 class SLUICE_API RecordReader {
  public:
+  static constexpr bool kAnyThread = true;  ///< See per_thread_source().
+
   /// Opens the file, and follows its headers up to `start_offset`.
   ///
   /// Exceptions: filesystem_error if it cannot be opened; std::invalid_argument if `start_offset`

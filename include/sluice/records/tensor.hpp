@@ -12,6 +12,7 @@
 #include <utility>
 #include <vector>
 
+#include <sluice/input/item_bytes.hpp>
 #include <sluice/platform/compiler.hpp>
 
 namespace sluice {
@@ -74,6 +75,19 @@ struct RaggedSequences {
 
   friend bool operator==(const RaggedSequences&, const RaggedSequences&) = default;
 };
+
+template <Measurable T>
+[[nodiscard]] std::size_t owned_bytes(const Tensor<T>& tensor) {
+  return item_bytes(tensor.shape) + item_bytes(tensor.values);
+}
+template <Measurable T>
+[[nodiscard]] std::size_t owned_bytes(const Ragged<T>& ragged) {
+  return item_bytes(ragged.values) + item_bytes(ragged.row_splits);
+}
+template <Measurable T>
+[[nodiscard]] std::size_t owned_bytes(const RaggedSequences<T>& sequences) {
+  return owned_bytes(sequences.steps) + item_bytes(sequences.row_splits);
+}
 
 namespace detail {
 

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <algorithm>
 #include <cstddef>
 #include <iterator>
 #include <string>
@@ -7,7 +8,6 @@
 #include <vector>
 
 #include <sluice/input/detail/conduit.hpp>
-#include <sluice/platform/compiler.hpp>
 
 namespace sluice::detail {
 
@@ -20,20 +20,30 @@ struct BatchPlan {
   /// At least `floor + batch_size`, so a batch is taken in one step and a timeout loses nothing.
   std::size_t capacity;
   std::size_t floor;
+  std::size_t bytes;
 };
-
-/// Tells the allocator that blocks of this size will keep coming and going.
-SLUICE_API void expect_batches_of(std::size_t bytes) noexcept;
 
 template <class Queue, class T = typename Queue::value_type>
 class BatchConduit final : public QueueConduit<Queue, std::vector<T>> {
  public:
+  /// The plan's floor and bytes are those of this queue.
   template <class QueueOptions>
   BatchConduit(const BatchPlan& plan, const QueueOptions& options)
-      : QueueConduit<Queue, std::vector<T>>(plan.name, plan.threads, options),
+      : QueueConduit<Queue, std::vector<T>>(plan.name, plan.threads,
+                                            {.least = plan.floor + plan.batch_size,
+                                             .plenty = plan.floor + plan.batch_size,
+                                             .low = plan.capacity,  // Each pop frees a batch.
+                                             .most_bytes = plan.bytes},
+                                            options),
         batch_size_(plan.batch_size),
-        allow_smaller_final_batch_(plan.allow_smaller_final_batch) {
-    expect_batches_of(batch_size_ * sizeof(T));
+        floor_(plan.floor),
+        allow_smaller_final_batch_(plan.allow_smaller_final_batch) {}
+
+  [[nodiscard]] std::size_t size() const noexcept override {
+    const bool ended = this->is_closed();
+    const std::size_t stored = this->stored();
+    if (!ended) return (stored - std::min(stored, floor_)) / batch_size_;
+    return (stored + (allow_smaller_final_batch_ ? batch_size_ - 1 : 0)) / batch_size_;
   }
 
  private:
@@ -47,11 +57,13 @@ class BatchConduit final : public QueueConduit<Queue, std::vector<T>> {
       static_cast<void>(queue.try_pop_many(std::back_inserter(batch), batch_size_));
     }
     if (batch.empty()) return Result<std::vector<T>>(status);
+    if (ByteBudget* const budget = this->budget()) budget->refund(measured_sum(batch));
     this->meter().count(batch.size(), stored);
     return Result<std::vector<T>>(std::in_place, std::move(batch));
   }
 
   std::size_t batch_size_;
+  std::size_t floor_;
   bool allow_smaller_final_batch_;
 };
 

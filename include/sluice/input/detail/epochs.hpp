@@ -26,6 +26,7 @@ class SLUICE_API Epochs {
 
  private:
   std::vector<std::size_t> order_;
+  std::size_t length_;  // Of an epoch: all of `order_`, or all but its last.
   std::size_t position_ = 0;
   std::optional<std::size_t> epochs_left_;
   std::optional<Random> random_;

@@ -5,8 +5,10 @@
 // finished before the next, as its items may be views that the next one invalidates.
 
 #include <concepts>
+#include <cstddef>
 #include <exception>
 #include <functional>
+#include <iterator>
 #include <memory>
 #include <optional>
 #include <stop_token>
@@ -18,6 +20,18 @@
 #include <sluice/exception_types.hpp>
 #include <sluice/input/input_stage.hpp>
 #include <sluice/status.hpp>
+#include <sluice/wait.hpp>
+
+namespace sluice {
+
+/// What a stage needs of a queue that is its source. If the queue also has cause(), the error that
+/// it was cancelled with reaches the stage's consumer.
+template <class Queue>
+concept SourceQueue = requires(Queue& queue, const Wait& wait) {
+  { queue.pop(wait) } -> std::same_as<Result<typename Queue::value_type>>;
+};
+
+}  // namespace sluice
 
 namespace sluice::detail {
 
@@ -27,8 +41,9 @@ concept TwoPartSource = requires(S source, std::vector<T>& items, const std::sto
   source.finish(items);
 };
 
+/// A source that must always be called by the same thread.
 template <class S>
-concept IsStage = std::derived_from<S, InputStage<typename S::value_type>>;
+concept ThreadBound = requires { requires S::kThreadBound; };
 
 // The item type of a function that appends to a vector, its first or its second parameter.
 template <class R, class T, class... Rest>
@@ -46,17 +61,44 @@ struct Scratch {
   std::vector<T> items;
 };
 
+/// Pops a queue or a stage. `Held` is its type, or a reference to it.
+template <class Held, class Queue = std::remove_reference_t<Held>>
+struct PoppingSource {
+  using Item = typename Queue::value_type;
+
+  Status read(std::vector<Item>& items, const std::stop_token& token) {
+    items.reserve(read_ahead);  // First, so that no popped item is lost for want of memory.
+    Result<Item> item = queue.pop(token);
+    const Status status = item.status();
+    if (item) items.push_back(*std::move(item));
+    if constexpr (requires { queue.try_pop_many(std::back_inserter(items), read_ahead); }) {
+      if (status == Status::ok && read_ahead > 1) {
+        static_cast<void>(queue.try_pop_many(std::back_inserter(items), read_ahead - 1));
+      }
+    }
+    if constexpr (requires { std::exception_ptr(queue.cause()); }) {
+      if (status == Status::cancelled && queue.cause()) std::rethrow_exception(queue.cause());
+    }
+    return status;
+  }
+  void finish(std::vector<Item>& /*items*/) {}
+
+  Held queue;
+  std::size_t read_ahead = 1;  ///< A step takes up to so many, if a queue can give them at once.
+};
+
 /// Returns a Result or an optional.
-template <class Step>
+template <class Function>
 struct ReturningSource {
-  using Returned = decltype(call_with_token(std::declval<Step&>(), std::stop_token()));
+  static constexpr bool kThreadBound = ThreadBound<Function>;
+  using Returned = decltype(call_with_token(std::declval<Function&>(), std::stop_token()));
   static_assert(
       requires(Returned returned) { returned.has_value(); },
       "sluice: a source that returns its items returns a Result or a std::optional");
   using Item = typename Returned::value_type;
 
   Status read(std::vector<Item>& items, const std::stop_token& token) {
-    Returned returned = call_with_token(step, token);
+    Returned returned = call_with_token(function, token);
     if (returned) items.push_back(std::move(*returned));
     if constexpr (std::same_as<Returned, Result<Item>>) {
       return returned.status();
@@ -66,20 +108,20 @@ struct ReturningSource {
   }
   void finish(std::vector<Item>& /*items*/) {}
 
-  Step step;
+  Function function;
 };
 
 /// Appends to a vector, and returns what an enqueue operation does.
-template <class Step>
+template <class Function>
 struct AppendingSource {
-  using Item = decltype(appended_first(std::function(std::declval<Step>())));
+  using Item = decltype(appended_first(std::function(std::declval<Function>())));
 
   Status read(std::vector<Item>& items, const std::stop_token& token) {
-    return status_from([&] { return call_with_token(step, token, items); });
+    return status_from([&] { return call_with_token(function, token, items); });
   }
   void finish(std::vector<Item>& /*items*/) {}
 
-  Step step;
+  Function function;
 };
 
 template <class Source>
@@ -87,17 +129,19 @@ auto two_part(Source&& source) {
   using Plain = std::decay_t<Source>;
   if constexpr (requires { requires TwoPartSource<Plain>; }) {
     return Plain(std::forward<Source>(source));
-  } else if constexpr (IsStage<Plain>) {
-    return two_part([stage = std::forward<Source>(source)](const std::stop_token& token) {
-      return stage.pop(token);
-    });
   } else if constexpr (MayTakeToken<Plain>) {
     return ReturningSource<Plain>{std::forward<Source>(source)};
+  } else if constexpr (SourceQueue<Plain>) {
+    // A handle, such as a stage, is kept. A queue itself cannot be copied, and is lent.
+    constexpr bool kIsKept = std::constructible_from<Plain, Source>;
+    static_assert(kIsKept || std::is_lvalue_reference_v<Source>,
+                  "sluice: a queue must outlive the stage that reads it");
+    return PoppingSource<std::conditional_t<kIsKept, Plain, Source>>{std::forward<Source>(source)};
   } else {
     static_assert(
         requires { appended_first(std::function(std::declval<Plain>())); },
-        "sluice: a source is a stage, or a function that returns a Result or a std::optional, or "
-        "one that takes a std::vector<T>& (spelled out, not auto&)");
+        "sluice: a source is a stage, a queue, or a function that returns a Result or a "
+        "std::optional, or one that takes a std::vector<T>& (spelled out, not auto&)");
     return AppendingSource<Plain>{std::forward<Source>(source)};
   }
 }
@@ -131,6 +175,7 @@ class TransformedSource {
 
  public:
   using Item = typename decltype(transformed_item<Function, Input>())::type;
+  static constexpr bool kThreadBound = ThreadBound<Inner>;
 
   TransformedSource(Inner inner, Function function)
       : inner_(std::move(inner)), function_(std::move(function)) {}
@@ -178,6 +223,7 @@ class AnySource {
   virtual ~AnySource() = default;
   virtual Status read(std::vector<T>& items, const std::stop_token& token) = 0;
   virtual void finish(std::vector<T>& items) = 0;
+  [[nodiscard]] virtual bool needs_own_thread() const noexcept = 0;
 };
 
 template <class T>
@@ -192,6 +238,7 @@ class ErasedSource final : public AnySource<T> {
     return source_.read(items, token);
   }
   void finish(std::vector<T>& items) override { source_.finish(items); }
+  bool needs_own_thread() const noexcept override { return ThreadBound<Source>; }
 
  private:
   Source source_;

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <algorithm>
 #include <cstddef>
 #include <cstdint>
 #include <iterator>
@@ -7,26 +8,35 @@
 #include <utility>
 #include <vector>
 
+#include <sluice/input/detail/byte_budget.hpp>
 #include <sluice/shuffle_queue.hpp>
 
 namespace sluice::detail {
 
 /// A shuffle that timing cannot touch. What a draw from a shared buffer gives depends on how full
-/// it happens to be; this one draws on the producers' side, always from a pool of the same size.
+/// it happens to be; this one draws on the producers' side, whenever its pool is over a limit.
 template <class T>
 class SteadyShuffle {
  public:
-  SteadyShuffle(std::size_t held, std::uint64_t seed)
+  /// It keeps `floor` items, and up to `held` while they fit in `bytes`.
+  SteadyShuffle(std::size_t floor, std::size_t held, std::size_t bytes, std::uint64_t seed)
       : pool_(std::make_unique<ShuffleQueue<T>>(ShuffleOptions{
-            .capacity = held + 1, .min_after_dequeue = held, .seed = seed, .shards = 1})) {}
+            .capacity = held + 1, .min_after_dequeue = floor, .seed = seed, .shards = 1})),
+        most_bytes_(bytes) {}
 
   /// What comes out as `items` go in; after the final ones, everything. Valid until the next call.
   std::vector<T>& exchange(std::vector<T>& items, bool is_final) {
     drawn_.clear();
     drawn_.reserve(items.size() + (is_final ? pool_->size() : 0));
     for (auto&& item : items) {
+      bytes_ += weight(item);
       static_cast<void>(pool_->try_push(static_cast<T&&>(item)));  // The last draw left room.
-      if (Result<T> drawn = pool_->try_pop()) drawn_.push_back(*std::move(drawn));
+      while (pool_->size() == pool_->capacity() || bytes_ > most_bytes_) {
+        Result<T> drawn = pool_->try_pop();
+        if (!drawn) break;
+        bytes_ -= std::min(bytes_, weight(*drawn));
+        drawn_.push_back(*std::move(drawn));
+      }
     }
     if (is_final) {
       pool_->close();
@@ -36,7 +46,13 @@ class SteadyShuffle {
   }
 
  private:
+  [[nodiscard]] std::size_t weight(const T& item) const {
+    return most_bytes_ == kNoByteLimit ? 0 : measured(item);
+  }
+
   std::unique_ptr<ShuffleQueue<T>> pool_;
+  std::size_t most_bytes_;
+  std::size_t bytes_ = 0;
   std::vector<T> drawn_;
 };
 

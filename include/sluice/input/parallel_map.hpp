@@ -1,0 +1,78 @@
+#pragma once
+
+#include <chrono>
+#include <cstddef>
+#include <memory>
+#include <optional>
+#include <string>
+#include <utility>
+#include <vector>
+
+#include <sluice/input/detail/feeders.hpp>
+#include <sluice/input/detail/item_conduit.hpp>
+#include <sluice/input/detail/shared_source.hpp>
+#include <sluice/input/input_stage.hpp>
+#include <sluice/input/sources.hpp>
+#include <sluice/platform/compiler.hpp>
+
+namespace sluice {
+
+struct MapOptions {
+  /// Each thread has its own copy of the function. They share the source.
+  std::size_t num_threads = 1;
+  /// Of its queue of results. The threads get as many items ahead of a slow one, or one each if
+  /// that is more. Default: four for each thread, and at least 64.
+  std::optional<std::size_t> capacity = std::nullopt;
+  /// Half is for the queue, and half for the results that wait behind a slow item.
+  std::optional<std::size_t> capacity_bytes = std::nullopt;
+  std::string name{};  ///< In reports and errors. Default: the function's.
+  std::string collection{kQueueRunners};
+  std::optional<std::chrono::milliseconds> start_within = kDefaultStartWithin;  ///< As a runner's.
+};
+
+namespace detail {
+
+/// The options, checked and with the defaults filled in.
+struct MapPlan {
+  std::string name;
+  std::size_t capacity;
+  std::size_t queued_bytes;
+  std::size_t read_ahead;
+  RelayPlan relay;
+};
+
+/// Throws std::invalid_argument.
+SLUICE_API MapPlan plan_map(const MapOptions& options, bool results_are_measurable);
+
+template <class Source, class Function>
+using MappedSource = TransformedSource<SharedSource<TwoPart<Source>>, Function>;
+
+}  // namespace detail
+
+/// Passes each item of `source` (see sources.hpp) through `function`, on several threads, and
+/// yields the results in the source's order. The first error in that order ends the stage, after
+/// every result before it. `function` is as for transform_source().
+///
+/// The source is not copied, and is called by one thread at a time. It goes on while earlier items
+/// are being mapped, so they must not be views that its next step invalidates.
+///
+/// Exceptions: std::invalid_argument, naming the option at fault.
+template <class Source, class Function>
+InputStage<detail::ItemOf<detail::MappedSource<Source, Function>>> parallel_map(
+    Collections& collections, Source&& source, Function function, const MapOptions& options = {}) {
+  using Mapped = detail::MappedSource<Source, Function>;
+  using T = typename Mapped::Item;
+  detail::MapPlan plan = detail::plan_map(options, Measurable<T>);
+  Mapped mapped({detail::two_part(std::forward<Source>(source)), plan.read_ahead},
+                std::move(function));
+  Sources<T> seats = detail::copies_of(std::move(mapped), options.num_threads, plan.name);
+
+  auto conduit = std::make_shared<detail::ItemConduit<T>>(plan.name, options.num_threads,
+                                                          plan.capacity, plan.queued_bytes);
+  detail::Feed feed = detail::feed_in_order(
+      std::move(seats), plan.relay,
+      [&out = *conduit](std::vector<T>& items, bool /*is_final*/) { return out.put(items); });
+  return {collections, std::move(conduit), std::move(feed), options};
+}
+
+}  // namespace sluice
