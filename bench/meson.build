@@ -4,6 +4,7 @@ bench_sources = files(
   'fifo/matrix.cpp',
   'fifo/mutex.cpp',
   'fifo/sluice.cpp',
+  'pipeline/ordered.cpp',
   'shuffle/pools.cpp',
   'section/sluice.cpp',
   'spsc/sluice.cpp',

@@ -136,6 +136,10 @@ TARGETS = {
         AgainstPeer(f"unbounded/(try|blocking)/{_BASE}", 1.5, "moodycamel-tokens"),
         AgainstPeer(f"unbounded/(try|blocking)/{_BASE}", 0.7, "fifo-queue"),
     ],
+    "Ordered stages": [
+        AgainstPeer("pipeline/map-20us/.*", 1.7, "one-thread"),
+        AgainstPeer("pipeline/seeded/.*", 0.7, "one-thread"),
+    ],
     # Won, and not to be given up for the others.
     "Kept": [
         AgainstPeer(f"fifo/blocking/{_BASE}", 15, "mutex"),
