@@ -1,10 +1,24 @@
-gtest = dependency('gtest', main: true)
-rapidcheck = cpp.find_library('rapidcheck', required: not meson.is_cross_build())
+# A cross file names GoogleTest's sources, as the installed libraries do not suit its target.
+gtest_folder = meson.get_external_property('gtest_sources', '')
+if gtest_folder == ''
+  gtest = dependency('gtest', main: true)
+  rapidcheck = cpp.find_library('rapidcheck', required: not meson.is_cross_build())
+else
+  gtest_headers = include_directories(gtest_folder / 'include', is_system: true)
+  gtest = declare_dependency(
+    include_directories: gtest_headers,
+    link_with: static_library('gtest', gtest_folder / 'src/gtest-all.cc', gtest_folder / 'src/gtest_main.cc',
+      include_directories: [gtest_headers, include_directories(gtest_folder)],
+      cpp_args: '-w',
+    ),
+  )
+  rapidcheck = dependency('', required: false)
+endif
 test_support = include_directories('.')
 
 # Each folder adds `name: files(...)` entries to the unit tests, each of which becomes one program,
 # and files to the one program of properties.
-unit_tests = {'first_error_test': files('error/first_error_test.cpp')}
+unit_tests = {'foundations_test': files('error/first_error_test.cpp', 'platform/platform_test.cpp')}
 properties = []
 subdir('support')
 subdir('queue')

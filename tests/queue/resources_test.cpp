@@ -13,15 +13,18 @@
 #include <stop_token>
 #include <utility>
 
+#ifdef __linux__
 #include <linux/filter.h>
 #include <linux/seccomp.h>
 #include <sys/prctl.h>
 #include <sys/syscall.h>
 #include <unistd.h>
+#endif
 
 #include <sluice/critical_section.hpp>
 
 #include "queue/kinds.hpp"
+#include "support/aligned_malloc.hpp"
 #include "support/sleeper.hpp"
 
 namespace {
@@ -32,9 +35,8 @@ thread_local bool next_allocation_fails = false;
 void* allocate(std::size_t size, std::size_t alignment) {
   if (std::exchange(next_allocation_fails, false)) throw std::bad_alloc();
   bytes_allocated += size;
-  void* memory = nullptr;
-  if (posix_memalign(&memory, std::max(alignment, sizeof memory), size) != 0)
-    throw std::bad_alloc();
+  void* const memory = sluice::test::aligned_malloc(size, alignment);
+  if (memory == nullptr) throw std::bad_alloc();
   return memory;
 }
 
@@ -45,7 +47,7 @@ void* operator new(std::size_t size) { return allocate(size, alignof(std::max_al
 void* operator new(std::size_t size, std::align_val_t alignment) {
   return allocate(size, static_cast<std::size_t>(alignment));
 }
-[[gnu::noinline]] void operator delete(void* memory) noexcept { std::free(memory); }
+SLUICE_SLOW_PATH void operator delete(void* memory) noexcept { sluice::test::aligned_free(memory); }
 void operator delete(void* memory, std::size_t) noexcept { operator delete(memory); }
 void operator delete(void* memory, std::align_val_t) noexcept { operator delete(memory); }
 void operator delete(void* memory, std::size_t, std::align_val_t) noexcept {
@@ -151,6 +153,7 @@ TYPED_TEST(Resources, MemoryIsCloseToTheElementsPlusAWordEach) {
   expect_memory_within_bounds<TypeParam, 4000>();
 }
 
+#ifdef __linux__
 /// Has the kernel kill this process at any system call, but for reading the clock and exiting.
 [[noreturn]] void run_without_system_calls(const std::function<bool()>& body) {
   std::array<sock_filter, 5> rules{{
@@ -186,6 +189,7 @@ TYPED_TEST(Resources, NoSystemCallWhenNobodySleeps) {
   const auto sleep = [&] { return !queue.pop(1h); };
   EXPECT_EXIT(run_without_system_calls(sleep), testing::KilledBySignal(SIGSYS), "");
 }
+#endif
 
 }  // namespace
 }  // namespace sluice::test

@@ -2,15 +2,12 @@
 
 #include <array>
 #include <chrono>
-#include <ctime>
 #include <deque>
 #include <iterator>
 #include <list>
 #include <stdexcept>
 #include <stop_token>
 #include <thread>
-
-#include <sys/resource.h>
 
 #include "queue/kinds.hpp"
 #include "support/sleeper.hpp"
@@ -254,13 +251,7 @@ TYPED_TEST(Waiting, PopExactlyBeyondTheCapacityHandsOverWhatItHasAtTheEnd) {
 
 /// A waiter that spins shows in the CPU time, and one that polls in the number of times it slept.
 void expect_idle(const std::function<Status(Wait)>& call) {
-  const auto usage = [] {
-    rusage used{};
-    timespec cpu{};
-    getrusage(RUSAGE_THREAD, &used);
-    clock_gettime(CLOCK_THREAD_CPUTIME_ID, &cpu);
-    return std::pair(cpu.tv_sec * 1s + cpu.tv_nsec * 1ns, used.ru_nvcsw);
-  };
+  const auto usage = [] { return std::pair(cpu_time_of_this_thread(), sleeps_of_this_thread()); };
   const auto [cpu_before, sleeps_before] = usage();
   EXPECT_EQ(call(300ms), timeout);
   const auto [cpu_after, sleeps_after] = usage();

@@ -5,13 +5,15 @@
 #include <cstdlib>
 #include <memory>
 
-#include <pthread.h>
-#include <unistd.h>
-
 #include <sluice/fifo_queue.hpp>
 #include <sluice/queue_runner.hpp>
 
 #include "runners/helpers.hpp"
+
+#if SLUICE_HAS_POSIX
+#include <pthread.h>
+#include <unistd.h>
+#endif
 
 namespace sluice::test {
 namespace {
@@ -22,18 +24,24 @@ using testing::ExitedWithCode;
 
 bool no_input() { return false; }
 
+#if SLUICE_HAS_POSIX
 bool is_blocked(int signal) {
   sigset_t mask;
   pthread_sigmask(SIG_BLOCK, nullptr, &mask);
   return sigismember(&mask, signal) == 1;
 }
+#endif
 
 /// Notes who looks at it.
 struct Observed : Ints {
   Observed() : Ints(1) {}
 
   bool has_waiting_consumers() {
+#ifdef __linux__
     deaf = is_blocked(SIGTERM) && is_blocked(SIGINT) && is_blocked(SIGRTMAX - 4);
+#elif SLUICE_HAS_POSIX
+    deaf = is_blocked(SIGTERM) && is_blocked(SIGINT);
+#endif
     observer = std::this_thread::get_id();
     return false;
   }
@@ -58,8 +66,10 @@ TEST(StartWatch, OneThreadServesAllRunnersAndTakesNoSignal) {
   const QueueRunner early(first, no_input, {.start_within = 1ms});
   const QueueRunner late(second, no_input, {.start_within = 1ms});
   EXPECT_EQ(first.await_observer(), second.await_observer());
+#if SLUICE_HAS_POSIX
   EXPECT_TRUE(first.deaf);
   EXPECT_FALSE(is_blocked(SIGTERM));
+#endif
 }
 
 TEST(StartWatch, APatientRunnerDelaysNoOthersReport) {
@@ -71,7 +81,8 @@ TEST(StartWatch, APatientRunnerDelaysNoOthersReport) {
   EXPECT_FALSE(queue.is_closed());
 }
 
-#ifndef SLUICE_TEST_UNDER_TSAN  // It lets no child of a process with threads start one.
+// ThreadSanitizer lets no child of a process with threads start one.
+#if SLUICE_HAS_POSIX && !defined(SLUICE_TEST_UNDER_TSAN)
 TEST(StartWatchDeathTest, AForkedChildMayStartInheritedRunnersAndMakeItsOwn) {
   Observed queue;
   auto runner =
@@ -88,6 +99,7 @@ TEST(StartWatchDeathTest, AForkedChildMayStartInheritedRunnersAndMakeItsOwn) {
 }
 #endif
 
+#ifdef __GLIBC__  // Elsewhere pthread_exit() does not unwind the stack.
 TEST(ThreadEnd, ExitAndCancellationEndASpawnedThreadAsAReturnDoes) {
   Coordinator coordinator;
   coordinator.spawn("exits", [] { pthread_exit(nullptr); });
@@ -105,6 +117,7 @@ TEST(ThreadEnd, AnOperationWhoseThreadExitsBreaksTheStream) {
   EXPECT_EQ(queue.pop().status(), Status::cancelled);
   EXPECT_THROW(runner.join(), StatusError);
 }
+#endif
 
 /// Has one of a runner's two threads call `end` with the owners of both, which are static.
 void on_a_runners_thread(void end(std::unique_ptr<QueueRunner<Ints>>&)) {

@@ -5,7 +5,9 @@
 #include <sstream>
 #include <system_error>
 
+#ifdef __GLIBC__
 #include <pthread.h>
+#endif
 
 #include <sluice/fifo_queue.hpp>
 #include <sluice/runner_collection.hpp>
@@ -47,6 +49,7 @@ struct ForeignQueue {
   std::atomic<int> cancels = 0;
 };
 
+#ifdef __GLIBC__
 /// While it lives, new threads ask for a stack that no machine has.
 class NoNewThreads {
  public:
@@ -54,7 +57,7 @@ class NoNewThreads {
     pthread_getattr_default_np(&usual_);
     pthread_attr_t huge;
     pthread_attr_init(&huge);
-    pthread_attr_setstacksize(&huge, std::size_t{1} << 60);
+    pthread_attr_setstacksize(&huge, ~std::size_t{0} / 16 * 15);
     pthread_setattr_default_np(&huge);
     pthread_attr_destroy(&huge);
   }
@@ -66,6 +69,7 @@ class NoNewThreads {
  private:
   pthread_attr_t usual_{};
 };
+#endif
 
 TEST(QueueRunner, JoinReturnsByItselfAfterTheDataEnds) {
   Queue queue(2);
@@ -458,6 +462,7 @@ TEST(RunnerCollection, OnlyLivingRunnersOfTheNamedCollectionStart) {
   EXPECT_EQ(training.describe().state, RunnerState::not_started);
 }
 
+#ifdef __GLIBC__
 TEST(RunnerCollection, IfAThreadCannotStartTheRunningOnesAreStoppedAndJoined) {
   Collections collections;
   Coordinator coordinator;
@@ -480,6 +485,7 @@ TEST(RunnerCollection, IfAThreadCannotStartTheRunningOnesAreStoppedAndJoined) {
   EXPECT_THROW(drain(out), std::system_error);
   EXPECT_THROW(coordinator.join(), std::system_error);
 }
+#endif
 
 }  // namespace
 }  // namespace sluice::test

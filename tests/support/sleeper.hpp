@@ -4,18 +4,14 @@
 
 #include <atomic>
 #include <chrono>
-#include <fstream>
 #include <functional>
-#include <sstream>
 #include <stdexcept>
-#include <string>
 #include <thread>
 #include <utility>
 
-#include <linux/futex.h>
-#include <unistd.h>
-
 #include <sluice/status.hpp>
+
+#include "support/thread_probe.hpp"
 
 namespace sluice::test {
 
@@ -29,42 +25,19 @@ class WatchedThread {
  public:
   explicit WatchedThread(std::function<void()> body)
       : thread_([this, body = std::move(body)] {
-          id_ = gettid();
+          probe_.adopt_this_thread();
           body();
           finished_ = true;
         }) {}
 
   [[nodiscard]] bool finished() const { return finished_; }
 
-  /// A thread that has been woken still lists its system call until it gets a core, so the
-  /// scheduler's state is read first.
-  [[nodiscard]] bool asleep() const { return is_blocked() && is_in_park(); }
+  [[nodiscard]] bool asleep() const { return probe_.asleep(); }
 
   void join() { thread_.join(); }
 
  private:
-  [[nodiscard]] std::string listing(const std::string& name) const {
-    std::ifstream file("/proc/self/task/" + std::to_string(id_) + "/" + name);
-    std::string line;
-    std::getline(file, line);
-    return line;
-  }
-
-  [[nodiscard]] bool is_blocked() const {
-    return listing("stat").find(") S ") != std::string::npos;
-  }
-
-  /// The sanitizers' own locks use another futex operation.
-  [[nodiscard]] bool is_in_park() const {
-    std::istringstream call(listing("syscall"));
-    std::string number;
-    std::string address;
-    int operation = 0;
-    call >> number >> address >> std::hex >> operation;
-    return operation == FUTEX_WAIT_BITSET_PRIVATE;
-  }
-
-  std::atomic<pid_t> id_{0};
+  ThreadProbe probe_;
   std::atomic<bool> finished_{false};
   std::jthread thread_;
 };
