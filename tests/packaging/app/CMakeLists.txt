@@ -1,5 +1,5 @@
 # Names neither a C++ standard nor threads: the targets must bring them.
-cmake_minimum_required(VERSION 3.16)
+cmake_minimum_required(VERSION 3.21)
 project(app CXX)
 set(CMAKE_CXX_VISIBILITY_PRESET hidden)
 
@@ -18,3 +18,10 @@ target_link_libraries(queues PRIVATE sluice::sluice)
 
 add_executable(records records.cpp)
 target_link_libraries(records PRIVATE sluice::records)
+
+get_target_property(kind sluice::sluice TYPE)
+if(kind STREQUAL "SHARED_LIBRARY")
+  set_target_properties(queues records PROPERTIES INSTALL_RPATH "$ORIGIN/../lib")
+  install(TARGETS queues records RUNTIME DESTINATION bin)
+  install(IMPORTED_RUNTIME_ARTIFACTS sluice::sluice sluice::records LIBRARY DESTINATION lib)
+endif()

@@ -6,6 +6,7 @@
 #include <thread>
 
 #include <sluice/critical_section.hpp>
+#include <sluice/exception_types.hpp>
 #include <sluice/fifo_queue.hpp>
 #include <sluice/version.hpp>
 
@@ -20,8 +21,14 @@ bool reentry_is_noticed() {
   return false;
 }
 
+// They must also agree on the types of exceptions, which libc++ compares by address.
+bool exceptions_keep_their_types() {
+  const auto end = std::make_exception_ptr(sluice::EndOfInput());
+  return sluice::ExceptionTypes::end_of_input().match(end);  // The library catches it.
+}
+
 int main() {
-  if (!reentry_is_noticed()) return 1;
+  if (!reentry_is_noticed() || !exceptions_keep_their_types()) return 1;
 
   sluice::FifoQueue<int> queue(2);
   const std::jthread producer([&] {

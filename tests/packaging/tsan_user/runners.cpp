@@ -1,13 +1,8 @@
-// Hands plain data between threads in each way that Coordinator, QueueRunner and Collections order.
-// Built with -fsanitize=thread against an ordinary build of the library, it must exit with 0 and no
-// report. With the argument `race` it makes one of its own, which must be reported.
+// Coordinator, QueueRunner and Collections. See expect.hpp.
 
 #include <atomic>
 #include <chrono>
-#include <cstdio>
-#include <cstdlib>
 #include <memory>
-#include <source_location>
 #include <stdexcept>
 #include <stop_token>
 #include <string>
@@ -16,20 +11,12 @@
 
 #include <sluice/runner_collection.hpp>
 
+#include "expect.hpp"
+
 namespace {
 
 using namespace sluice;
 using namespace std::chrono_literals;
-
-void expect(bool holds, std::source_location where = std::source_location::current()) {
-  if (holds) return;
-  std::fprintf(stderr, "%s:%u: failed\n", where.file_name(), where.line());
-  std::_Exit(1);
-}
-
-void spin_until(const auto& holds) {
-  while (!holds()) std::this_thread::yield();
-}
 
 /// Orders nothing but its own end, so that no queue's synchronisation covers for a runner's.
 class BareQueue {
@@ -180,22 +167,9 @@ void collections_hand_data_over() {
   use();
 }
 
-/// Nothing orders what is written after a stop.
 void race() {
-  const auto late = std::make_unique<long>();
-  // ThreadSanitizer can miss a race between accesses at one instant, or with a thread that is
-  // ending.
-  std::atomic<bool> unread = false;
   Coordinator coordinator;
-  coordinator.spawn("writes", [&] {
-    coordinator.request_stop();
-    *late = 1;
-    unread.store(true, std::memory_order_relaxed);
-    spin_until([&] { return !unread.load(std::memory_order_relaxed); });
-  });
-  spin_until([&] { return unread.load(std::memory_order_relaxed); });
-  expect(coordinator.should_stop() && *late == 1);
-  unread.store(false, std::memory_order_relaxed);
+  race_past([&] { coordinator.request_stop(); }, [&] { expect(coordinator.should_stop()); });
 }
 
 }  // namespace
