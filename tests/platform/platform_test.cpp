@@ -94,7 +94,8 @@ TEST(Pages, AreZeroedAndMayBeGoneByTheTimeOfAnUnpark) {
   constexpr std::size_t kWords = 5000;
   ParkingWord* const words = platform::map_array<ParkingWord>(kWords);
   ASSERT_NE(words, nullptr);
-  EXPECT_TRUE(std::ranges::all_of(std::span(words, kWords), [](auto& word) { return word++ == 0; }));
+  EXPECT_TRUE(
+      std::ranges::all_of(std::span(words, kWords), [](auto& word) { return word++ == 0; }));
   platform::unmap_array(words, kWords);
   platform::unpark(words, 1);
 }
@@ -128,7 +129,8 @@ TEST(PackedError, SoItIsInMicrosoftsWay) { expect_to_own_the_error<platform::Box
 TEST(WideProduct, IsTheSameByHalves) {
   constexpr std::uint64_t kMost = ~std::uint64_t{0};
   EXPECT_EQ(platform::multiply_by_halves(kMost, kMost).high, kMost - 1);
-  EXPECT_EQ(platform::multiply_by_halves(0x9e3779b97f4a7c15, 0xbf58476d1ce4e5b9).high, 0x7641f3080ff92329U);
+  EXPECT_EQ(platform::multiply_by_halves(0x9e3779b97f4a7c15, 0xbf58476d1ce4e5b9).high,
+            0x7641f3080ff92329U);
   detail::Random random(1);
   for (int i = 0; i < 1000; ++i) {
     const std::uint64_t a = random.next();

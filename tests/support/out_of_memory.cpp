@@ -36,15 +36,13 @@ void* operator new(std::size_t size, const std::nothrow_t& /*tag*/) noexcept try
 } catch (const std::bad_alloc&) {
   return nullptr;
 }
-[[gnu::noinline]] void operator delete(void* block) noexcept {
+SLUICE_SLOW_PATH void operator delete(void* block) noexcept {
   if (void* large = block; block && latest_large_block.compare_exchange_strong(large, nullptr)) {
     ++large_frees;
   }
   std::free(block);
 }
-[[gnu::noinline]] void operator delete(void* block, std::size_t) noexcept {
-  operator delete(block);
-}
+SLUICE_SLOW_PATH void operator delete(void* block, std::size_t) noexcept { operator delete(block); }
 
 namespace sluice::test {
 

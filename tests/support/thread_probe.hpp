@@ -1,6 +1,7 @@
 #pragma once
 
-// What the system knows of a thread: whether it is asleep in platform::park(), and what it has used.
+// What the system knows of a thread: whether it is asleep in platform::park(), and what it has
+// used.
 
 #include <atomic>
 #include <chrono>

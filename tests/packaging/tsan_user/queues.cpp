@@ -171,8 +171,8 @@ int main(int argc, char** /*argv*/) {
   }
   for (int round = 0; round < 3; ++round) {
     elements_and_the_end_hand_data_over(Notes(4), 2);
-    elements_and_the_end_hand_data_over(
-        ShuffleQueue<Note>({.capacity = 8, .min_after_dequeue = 2}), 2);
+    elements_and_the_end_hand_data_over(ShuffleQueue<Note>({.capacity = 8, .min_after_dequeue = 2}),
+                                        2);
     elements_and_the_end_hand_data_over(SpscQueue<Note>(4), 1);
     elements_and_the_end_hand_data_over(UnboundedQueue<Note>(), 2);
     a_cancel_hands_data_over();
