@@ -317,7 +317,9 @@ class RunRing {
 
     // These count from the start of the first run, in tickets and in slots alike.
     const std::size_t from = place.offset();
-    const std::size_t far_enough = std::min(from + most, words_.size() - index_of(start));
+    // Neither may pass the ring's length, or it would carry into the lap and match a later word.
+    const std::size_t furthest = std::max(index_of(start), index_of(first.stamp()));
+    const std::size_t far_enough = std::min(from + most, words_.size() - furthest);
     std::size_t last_run = 0;
     std::size_t end = first.count();
     const std::uint64_t base = first.bits - (end - 1);

@@ -17,7 +17,7 @@ namespace sluice::detail {
 /// The next element is mostly in the next slot, which needs no link. So this memory is seldom
 /// written, and until then the system need not supply it.
 //
-//   [ as much of the element's ticket as fits | the next element's slot ]
+//   [ as much of the element's ticket as fits | 1 | the next element's slot ]      or 0
 //
 // K1. Links are made before the claim, by any pop_exactly, and all would make the same.
 // K2. A link is replaced only if it was read while its slot still had the caller's element. So one
@@ -53,7 +53,7 @@ class SlotLinks {
 
  private:
   [[nodiscard]] std::uint64_t tag_of(Element element) const noexcept {
-    return (bits_of(element.ticket) >> kTicketShift) * (slot_mask_ + 1);
+    return ((bits_of(element.ticket) >> kTicketShift) * 2 + 1) * (slot_mask_ + 1);
   }
   [[nodiscard]] std::size_t follow(std::uint64_t link, Element from) const noexcept {
     const std::uint64_t slot = link ^ tag_of(from);
