@@ -115,7 +115,7 @@ class Atomic {
   verify::Word word_;
 };
 
-struct Caller {};
+using verify::Caller;
 
 template <class T>
 class Cell {

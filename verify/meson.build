@@ -15,6 +15,7 @@ models = files(
 
 harness = files(
   'backend.cpp',
+  'driver/lists.cpp',
   'driver/main.cpp',
   'driver/mutants.cpp',
   'driver/searches.cpp',

@@ -66,8 +66,10 @@ class Tracked {
   [[nodiscard]] int value(Where at = Where::current()) const noexcept { return value_.read(at); }
 
  private:
+  static constexpr unsigned kFreezeOdds = 3;  // Likelier than at a step: here a call holds cells.
+
   int give_up() noexcept {
-    freeze_point();
+    freeze_point(kFreezeOdds);
     return std::exchange(value_.write(), kMovedFrom);
   }
 

@@ -240,7 +240,7 @@ TEST_P(FrozenInMove, AProducerDelaysNoEndAndKeepsItsValue) {
 }
 
 TEST_P(FrozenInMove, ABatchThatWasOvertakenStillFinishesAfterAClose) {
-  AnyQueue& queue = make(4);
+  AnyQueue& queue = make(24);  // Large enough for the batch to be one run.
   Frozen producer(queue, {Op::push_many, 3, 1}, 2);
   EXPECT_EQ(queue.perform({Op::push, 1, 0}).status, ok);
   queue.perform({Op::close});
@@ -252,32 +252,15 @@ TEST_P(FrozenInMove, ABatchThatWasOvertakenStillFinishesAfterAClose) {
   EXPECT_EQ(popped_, sequence(0, 3));
 }
 
-TEST_P(FrozenInMove, PopExactlyGoesOnOnceAProducerIsNoLongerAmongItsElements) {
-  AnyQueue& queue = make(8);
-  store(1);
-  const Frozen producer(queue, next_push(1));
-  store(3);
-  Call batch;
-  std::jthread consumer([&] { batch = queue.perform({Op::pop_exactly, 2}); });
-  std::this_thread::sleep_for(20ms);  // Long enough to stop spinning; nothing will wake it.
-  EXPECT_EQ(queue.perform({Op::try_pop}).status, ok);
-  consumer.join();
-  EXPECT_EQ(batch.values.size(), 2U);
-}
-
-// The one call that a suspended thread can delay: a FIFO's pop_exactly takes a whole stretch.
-TEST_P(FrozenInMove, PopExactlyFinishesOnceAProducerAmongItsElementsDoes) {
+TEST_P(FrozenInMove, PopExactlyWaitsForNoProducerThatBeganAmongItsElements) {
   AnyQueue& queue = make(4);
   store(1);
   Frozen producer(queue, next_push(1));
   store(1);
-  Call batch;
-  std::jthread consumer([&] { batch = queue.perform({Op::pop_exactly, 2}); });
-  std::this_thread::sleep_for(20ms);  // It polls meanwhile, so there is no sleep to wait for.
+  note(queue.perform({Op::pop_exactly, 2}, 0s).values);
+  std::ranges::sort(popped_);
+  EXPECT_EQ(popped_, (Ints{0, 2}));
   EXPECT_EQ(producer.thaw().status, ok);
-  consumer.join();
-  EXPECT_EQ(batch.values.size(), 2U);
-  note(batch.values);
   expect_everything_once_and_the_whole_capacity();
 }
 

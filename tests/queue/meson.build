@@ -5,6 +5,7 @@ programs = {
     'calls_test.cpp',
     'elements_test.cpp',
     'frozen_test.cpp',
+    'progress_test.cpp',
     'traces_test.cpp',
     'waiting_test.cpp',
   ),

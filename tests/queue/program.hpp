@@ -136,11 +136,7 @@ class Execution {
 
   [[nodiscard]] bool has_reason_to_sleep(const Step& step) {
     if (step.patience == Patience::until_stopped && stop_.stop_requested()) return false;
-    const std::size_t size = queue_->size();
-    if (is_push(step.request.op)) return size == config_.capacity;
-    const bool all_at_once = step.request.op == Op::pop_exactly &&
-                             step.request.count <= config_.capacity - config_.floor;
-    return size < config_.floor + (all_at_once ? step.request.count : 1);
+    return config_.spec().must_wait(step.request.op, step.request.count, queue_->size());
   }
 
   QueueConfig config_;

@@ -28,6 +28,11 @@ int number_of(const std::exception_ptr& cause) {
   return 0;
 }
 
+struct InQueueCall {
+  InQueueCall() { is_in_queue_call.store(true, std::memory_order_relaxed); }
+  ~InQueueCall() { is_in_queue_call.store(false, std::memory_order_relaxed); }
+};
+
 template <class Queue>
 class Adapter final : public AnyQueue {
  public:
@@ -67,6 +72,7 @@ class Adapter final : public AnyQueue {
   }
 
   Transferred offer(Op op, std::vector<Item>& items, const Wait& wait) {
+    const InQueueCall inside;
     if (op == Op::push_many) return queue_.push_many(std::move(items), wait);
     const Status status = op == Op::push ? queue_.push(std::move(items[0]), wait)
                                          : queue_.try_push(std::move(items[0]));
@@ -75,7 +81,7 @@ class Adapter final : public AnyQueue {
 
   void pop(Call& call, const Wait& wait) {
     if (!is_batch(call.op)) {
-      const Result<Item> result = call.op == Op::pop ? queue_.pop(wait) : queue_.try_pop();
+      const Result<Item> result = take_one(call.op, wait);
       call.status = result.status();
       if (result) call.values.push_back(result->value());
       return;
@@ -88,7 +94,13 @@ class Adapter final : public AnyQueue {
     for (const Item& item : items) call.values.push_back(item.value());
   }
 
+  Result<Item> take_one(Op op, const Wait& wait) {
+    const InQueueCall inside;
+    return op == Op::pop ? queue_.pop(wait) : queue_.try_pop();
+  }
+
   Transferred take(const Call& call, auto output, const Wait& wait) {
+    const InQueueCall inside;
     if (call.op == Op::try_pop_many) return queue_.try_pop_many(output, call.asked);
     if (call.op == Op::pop_up_to) return queue_.pop_up_to(output, call.asked, wait);
     return queue_.pop_exactly(output, call.asked, wait);

@@ -3,6 +3,7 @@
 // Makes calls that are given as data, on any kind of queue. Traces, generated programs and the
 // stress program all go through it.
 
+#include <atomic>
 #include <cstddef>
 #include <exception>
 #include <memory>
@@ -12,7 +13,7 @@
 
 #include "support/history.hpp"
 #include "support/item.hpp"
-#include "support/linearizability.hpp"
+#include "support/spec.hpp"
 
 namespace sluice::test {
 
@@ -25,9 +26,7 @@ struct QueueConfig {
   /// around after one lap. That brings its rarest paths within reach of a short run.
   std::size_t spare = 0;
 
-  [[nodiscard]] Spec spec() const {
-    return {capacity, order, floor, spare == 0 ? Full::exact : Full::may_be_early};
-  }
+  [[nodiscard]] Spec spec() const { return {capacity, order, floor}; }
 };
 
 [[nodiscard]] std::string describe(const QueueConfig& config);
@@ -37,6 +36,9 @@ struct Request {
   std::size_t count = 1;  ///< The size of a batch.
   int value = 0;  ///< The first of the consecutive values to push, or the cause of a cancel.
 };
+
+/// Whether this thread is inside a push or pop of the library's, and not in perform()'s own work.
+inline constinit thread_local std::atomic<bool> is_in_queue_call{false};
 
 /// A queue of Items.
 class AnyQueue {

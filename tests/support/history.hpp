@@ -29,6 +29,9 @@ enum class Op {
 
 [[nodiscard]] constexpr bool is_push(Op op) { return op <= Op::push_many; }
 [[nodiscard]] constexpr bool is_pop(Op op) { return op >= Op::try_pop && op <= Op::pop_exactly; }
+[[nodiscard]] constexpr bool may_wait(Op op) {
+  return op <= Op::pop_exactly && op != Op::try_push && op != Op::try_pop && op != Op::try_pop_many;
+}
 [[nodiscard]] constexpr bool is_batch(Op op) {
   return op == Op::push_many || (op >= Op::try_pop_many && op <= Op::pop_exactly);
 }

@@ -7,16 +7,16 @@
 // A call is a few atomic steps, each somewhere between its begin and its end. The queue is exact,
 // but for what the contract allows:
 //
-// L1. `full` is right when the stored elements and those of other pushes in flight reach the
-//     capacity.
+// L1. `full`, or a push's timeout, is right when the stored elements and the cells that other calls
+//     may hold reach the capacity. A push may hold cells for elements that it has yet to store, and
+//     a pop for those that it has taken, until it returns; but no more than Spec::most_held().
 // L2. A batch moves one element a step, in order, so others' may fall between. Only pop_exactly
-//     takes all at once, unless the queue can never offer that many.
+//     takes all at once, unless the queue can never offer that many. Beyond Spec::longest_draw it
+//     sets its number aside at once, which then counts for neither the size nor the floor.
 // L3. A push that finds the queue full may wait, and a batch counts as waiting once it has begun.
 //     Such pushes outlast a close, and the queue ends when the last of them leaves. Until then, a
 //     push that overlapped the close may get in.
 // L4. The first cancel ends the queue and decides the cause, unless the queue has ended already.
-// L5. A FIFO's pop_exactly may wait for a push in flight, and so time out, though enough other
-//     elements are stored.
 
 #include <algorithm>
 #include <array>
@@ -26,45 +26,33 @@
 #include <set>
 #include <span>
 #include <stdexcept>
+#include <vector>
 
 #include <sluice/status.hpp>
 
 #include "support/history.hpp"
+#include "support/spec.hpp"
 
 namespace sluice::test {
-
-enum class Order { fifo, any };
-
-/// `may_be_early` accepts any `full`: for runs that stall more threads than there are spare cells.
-enum class Full { exact, may_be_early };
-
-struct Spec {
-  std::size_t capacity = 1;
-  Order order = Order::fifo;
-  std::size_t floor = 0;  ///< So many elements stay until the queue has ended.
-  Full full = Full::exact;
-};
 
 class LinearizationSearch {
  public:
   static constexpr std::size_t kMaxCalls = 64;
-  static constexpr std::size_t kMaxCapacity = 16;
+  static constexpr std::size_t kMaxStored = 48;
   static constexpr std::size_t kMaxBatch = 255;
 
   LinearizationSearch(const Spec& spec, std::span<const Call> calls) : spec_(spec), calls_(calls) {
     const auto too_long = [](const Call& call) { return call.values.size() > kMaxBatch; };
-    if (calls.size() > kMaxCalls || spec.capacity > kMaxCapacity ||
-        std::ranges::any_of(calls, too_long)) {
-      throw std::length_error("the checker takes 64 calls, capacity 16 and batches of 255");
-    }
+    if (calls.size() > kMaxCalls || std::ranges::any_of(calls, too_long)) refuse();
     for (const Call& call : calls) {
       if (call.op == Op::close) close_returned_ = std::min(close_returned_, call.end);
+      first_exit_.push_back(exits_.size());
+      if (!is_push(call.op) || spec.order != Order::fifo) continue;
+      for (const int value : call.values) exits_.push_back(exit_of(value));
     }
   }
 
-  [[nodiscard]] bool succeeds() {
-    return std::ranges::all_of(calls_, is_well_formed) && search(State{});
-  }
+  [[nodiscard]] bool succeeds() { return std::ranges::all_of(calls_, is_well_formed) && search(); }
 
  private:
   static constexpr std::uint64_t kNever = std::numeric_limits<std::uint64_t>::max();
@@ -73,6 +61,7 @@ class LinearizationSearch {
   enum class Phase : std::uint8_t {
     running,
     gathering,  ///< A pop_exactly that has begun to take elements as they come (L2).
+    drawing,    ///< One that has set its number aside (L2).
     waiting,    ///< A push that holds the queue open (L3).
     leaving,    ///< The same, once it has its answer.
     done,
@@ -81,12 +70,15 @@ class LinearizationSearch {
   struct State {
     std::array<Phase, kMaxCalls> phase{};
     std::array<std::uint8_t, kMaxCalls> moved{};
-    std::array<int, kMaxCapacity> stored{};  // Oldest first, or sorted for Order::any; then zeros.
+    std::array<int, kMaxStored> stored{};  // Oldest first, or sorted for Order::any; then zeros.
     std::size_t size = 0;
+    std::size_t set_aside = 0;
+    std::uint64_t time = 0;  // The earliest that the last step can have happened.
     int waiters = 0;
     int cause = 0;
     Stage stage = Stage::open;
 
+    [[nodiscard]] std::size_t counted() const { return size - set_aside; }
     [[nodiscard]] bool ended() const { return stage >= Stage::closed; }
     [[nodiscard]] Status refusal() const {
       return stage == Stage::cancelled ? Status::cancelled : Status::closed;
@@ -94,20 +86,50 @@ class LinearizationSearch {
     friend auto operator<=>(const State&, const State&) = default;
   };
 
+  /// How an element left, if it did.
+  struct Exit {
+    const Call* pop = nullptr;
+    std::ptrdiff_t position = 0;
+
+    [[nodiscard]] bool surely_precedes(const Exit& other) const {
+      if (pop == nullptr || other.pop == nullptr) return pop != nullptr;
+      return pop == other.pop ? position < other.position : pop->end < other.pop->begin;
+    }
+  };
+
   // The search.
 
-  bool search(const State& state) {
-    const std::uint64_t now = horizon(state);
-    if (now == kNever) return true;
-    if (dead_ends_.contains(state)) return false;
-    for (std::size_t i = 0; i < calls_.size(); ++i) {
-      if (!in_flight(state, i, now)) continue;
-      for (const auto step : {&LinearizationSearch::advance, &LinearizationSearch::start_waiting}) {
-        State next = state;
-        if ((this->*step)(next, i) && search(next)) return true;
+  [[noreturn]] static void refuse() {
+    throw std::length_error("the checker takes 64 calls, 48 stored elements and batches of 255");
+  }
+
+  bool search() {
+    struct Fork {
+      State state;
+      std::size_t tried = 0;  // Each call has two ways to go on.
+    };
+    for (std::vector<Fork> path(1); !path.empty();) {
+      const State& state = path.back().state;
+      const std::uint64_t latest = horizon(state);
+      if (latest == kNever) return true;
+
+      State next;
+      bool found = false;
+      for (std::size_t& way = path.back().tried; !found && way < 2 * calls_.size(); ++way) {
+        const std::size_t i = way / 2;
+        if (state.phase[i] == Phase::done || calls_[i].begin > latest) continue;
+        next = state;
+        next.time = std::max(state.time, calls_[i].begin);
+        found = (way % 2 == 0 ? advance(next, i) : start_waiting(next, i)) &&
+                !dead_ends_.contains(next);
+      }
+      if (found) {
+        path.push_back({next});
+      } else {
+        dead_ends_.insert(state);
+        path.pop_back();
       }
     }
-    dead_ends_.insert(state);
     return false;
   }
 
@@ -120,10 +142,6 @@ class LinearizationSearch {
     return time;
   }
 
-  [[nodiscard]] bool in_flight(const State& state, std::size_t i, std::uint64_t now) const {
-    return state.phase[i] != Phase::done && calls_[i].begin <= now;
-  }
-
   // The specification. A step changes `state`, and says whether call `i` could have taken it.
 
   /// Whether the call's count and status can go together at all.
@@ -131,7 +149,7 @@ class LinearizationSearch {
     const std::size_t count = call.values.size();
     if (!is_push(call.op) && !is_pop(call.op)) return count == 0;
     if (count >= call.asked) return count == call.asked && call.status == Status::ok;
-    const bool waits = !is_try(call.op);
+    const bool waits = may_wait(call.op);
     const bool may_end_short = call.op == Op::try_pop_many || call.op == Op::pop_up_to;
     switch (call.status) {
       case Status::ok: return may_end_short && count > 0;
@@ -143,10 +161,6 @@ class LinearizationSearch {
       case Status::cancelled: return !may_end_short || count == 0;
     }
     return false;
-  }
-
-  static bool is_try(Op op) {
-    return op == Op::try_push || op == Op::try_pop || op == Op::try_pop_many;
   }
 
   bool advance(State& state, std::size_t i) const {
@@ -178,7 +192,8 @@ class LinearizationSearch {
       return true;
     }
     if (state.moved[i] < call.values.size()) {
-      if (!may_enter(state, i) || !store(state, call.values[state.moved[i]++])) return false;
+      if (!may_enter(state, i) || jumps_the_queue(state, i)) return false;
+      if (!store(state, call.values[state.moved[i]++])) return false;
       if (state.moved[i] < call.asked) return true;
     } else if (call.asked != 0 && !explains_refusal(state, i)) {
       return false;
@@ -190,9 +205,9 @@ class LinearizationSearch {
   bool start_waiting(State& state, std::size_t i) const {  // L3
     const Call& call = calls_[i];
     if (close_returned_ == kNever) return false;  // It would make no difference.
-    if (!is_push(call.op) || is_try(call.op) || call.asked == 0) return false;
+    if (!is_push(call.op) || !may_wait(call.op) || call.asked == 0) return false;
     if (state.phase[i] != Phase::running || !may_enter(state, i)) return false;
-    if (call.op == Op::push && !is_full(state, i)) return false;
+    if (call.op == Op::push && !finds_full(state, i)) return false;
     state.phase[i] = Phase::waiting;
     ++state.waiters;
     return true;
@@ -203,51 +218,67 @@ class LinearizationSearch {
     return state.phase[i] == Phase::waiting || calls_[i].begin <= close_returned_;
   }
 
-  [[nodiscard]] bool explains_refusal(const State& state, std::size_t i) const {
+  [[nodiscard]] bool explains_refusal(State& state, std::size_t i) const {
     const Status status = calls_[i].status;
     if (status == Status::closed && state.phase[i] == Phase::waiting) return false;
     if (status == Status::closed || status == Status::cancelled) {
       return state.stage != Stage::open && status == state.refusal();
     }
-    return may_enter(state, i) && is_full(state, i);
+    return may_enter(state, i) && finds_full(state, i);
   }
 
-  [[nodiscard]] bool is_full(const State& state, std::size_t asker) const {  // L1
-    const std::uint64_t now = horizon(state);
-    std::size_t taken = state.size;
-    for (std::size_t i = 0; i < calls_.size(); ++i) {
-      if (i == asker || !is_push(calls_[i].op) || !in_flight(state, i, now)) continue;
-      taken += calls_[i].asked - state.moved[i];
+  /// Moves the time on to the first moment at which enough is held. Only a call's begin adds any.
+  [[nodiscard]] bool finds_full(State& state, std::size_t asker) const {  // L1
+    for (const std::uint64_t latest = horizon(state); state.time <= latest;) {
+      std::size_t taken = state.counted();
+      std::uint64_t next_begin = kNever;
+      for (std::size_t i = 0; i < calls_.size(); ++i) {
+        if (calls_[i].begin > state.time) {
+          next_begin = std::min(next_begin, calls_[i].begin);
+        } else if (i != asker && calls_[i].end >= state.time) {
+          taken += held(state, i);
+        }
+      }
+      if (taken >= spec_.capacity) return true;
+      state.time = next_begin;
     }
-    return taken >= spec_.capacity || spec_.full == Full::may_be_early;
+    return false;
+  }
+
+  [[nodiscard]] std::size_t held(const State& state, std::size_t i) const {
+    const Call& call = calls_[i];
+    const std::size_t moved = state.phase[i] == Phase::drawing ? call.asked : state.moved[i];
+    const std::size_t still_to_store = state.phase[i] < Phase::leaving ? call.asked - moved : 0;
+    return std::min(spec_.most_held(call.op, call.asked),
+                    is_push(call.op) ? still_to_store : moved);
   }
 
   bool store(State& state, int value) const {
-    if (state.size == spec_.capacity) return false;
-    if (spec_.order == Order::fifo && state.size > 0 &&
-        surely_leaves_before(value, state.stored[state.size - 1])) {
-      return false;
-    }
+    if (state.counted() == spec_.capacity) return false;
+    if (state.size == kMaxStored) refuse();
     state.stored[state.size++] = value;
     if (spec_.order == Order::any) std::ranges::sort(std::span(state.stored).first(state.size));
     return true;
   }
 
   /// Only a short cut: it ends a wrong guess at the order of pushes now, rather than at the pops.
-  [[nodiscard]] bool surely_leaves_before(int first, int second) const {
-    const Call* const first_pop = pop_of(first);
-    const Call* const second_pop = pop_of(second);
-    if (first_pop == nullptr || second_pop == nullptr) return first_pop != nullptr;
-    if (first_pop != second_pop) return first_pop->end < second_pop->begin;
-    return std::ranges::find(first_pop->values, first) <
-           std::ranges::find(first_pop->values, second);
+  [[nodiscard]] bool jumps_the_queue(const State& state, std::size_t pusher) const {
+    if (spec_.order != Order::fifo) return false;
+    const Exit& own = exits_[first_exit_[pusher] + state.moved[pusher]];
+    for (std::size_t i = 0; i < calls_.size(); ++i) {
+      if (!is_push(calls_[i].op) || state.moved[i] == calls_[i].values.size()) continue;
+      if (exits_[first_exit_[i] + state.moved[i]].surely_precedes(own)) return true;
+    }
+    return false;
   }
 
-  [[nodiscard]] const Call* pop_of(int value) const {
+  [[nodiscard]] Exit exit_of(int value) const {
     for (const Call& call : calls_) {
-      if (is_pop(call.op) && std::ranges::count(call.values, value) != 0) return &call;
+      if (!is_pop(call.op)) continue;
+      const auto place = std::ranges::find(call.values, value);
+      if (place != call.values.end()) return {&call, place - call.values.begin()};
     }
-    return nullptr;
+    return {};
   }
 
   // Pops.
@@ -258,6 +289,10 @@ class LinearizationSearch {
       return start_pop_exactly(state, i);
     }
     if (state.moved[i] < call.values.size()) {
+      if (state.phase[i] == Phase::drawing)
+        --state.set_aside;
+      else if (available(state) == 0)
+        return false;
       if (!take(state, call.values[state.moved[i]++])) return false;
       if (state.moved[i] < call.asked) return true;
     } else if (call.asked != 0 && !explains_shortfall(state, call, 1)) {
@@ -269,26 +304,22 @@ class LinearizationSearch {
 
   bool start_pop_exactly(State& state, std::size_t i) const {  // L2
     const Call& call = calls_[i];
-    if (!state.ended() && call.asked > spec_.capacity - spec_.floor) {
+    if (!state.ended() && !spec_.takes_at_once(call.op, call.asked)) {
       state.phase[i] = Phase::gathering;
       return true;
     }
     state.phase[i] = Phase::done;
     if (call.status != Status::ok) {
-      return call.values.empty() &&
-             (explains_shortfall(state, call, call.asked) || gave_up_on_a_push(state, call));
+      return call.values.empty() && explains_shortfall(state, call, call.asked);
     }
+    if (available(state) < call.asked) return false;
+    if (call.asked > spec_.longest_draw) {
+      state.phase[i] = Phase::drawing;
+      state.set_aside += call.asked;
+      return true;
+    }
+    state.moved[i] = static_cast<std::uint8_t>(call.values.size());
     return std::ranges::all_of(call.values, [&](int value) { return take(state, value); });
-  }
-
-  /// The push may have its place in the order already: one that overtook it has fixed that.
-  [[nodiscard]] bool gave_up_on_a_push(const State& state, const Call& pop) const {  // L5
-    const bool gave_up = pop.status == Status::timeout || pop.status == Status::stopped;
-    const auto is_overlapping_push = [&](const Call& call) {
-      return is_push(call.op) && call.asked != 0 && call.begin <= pop.end && pop.begin <= call.end;
-    };
-    return gave_up && state.size > 0 && spec_.order == Order::fifo && pop.asked > 1 &&
-           std::ranges::any_of(calls_, is_overlapping_push);
   }
 
   /// Whether the call could have ended as it did for want of `needed` more elements.
@@ -303,11 +334,10 @@ class LinearizationSearch {
   }
 
   [[nodiscard]] std::size_t available(const State& state) const {
-    return state.ended() ? state.size : state.size - std::min(state.size, spec_.floor);
+    return state.counted() - (state.ended() ? 0 : std::min(state.counted(), spec_.floor));
   }
 
   bool take(State& state, int value) const {
-    if (available(state) == 0) return false;
     const std::span stored = std::span(state.stored).first(state.size);
     const auto place = std::ranges::find(stored, value);
     if (place == stored.end()) return false;
@@ -320,6 +350,8 @@ class LinearizationSearch {
   Spec spec_;
   std::span<const Call> calls_;
   std::uint64_t close_returned_ = kNever;
+  std::vector<Exit> exits_;  // For each pushed element, call by call.
+  std::vector<std::size_t> first_exit_;
   std::set<State> dead_ends_;
 };
 

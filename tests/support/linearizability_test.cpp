@@ -2,7 +2,10 @@
 
 #include "support/linearizability.hpp"
 
+#include <algorithm>
 #include <cstdint>
+#include <iterator>
+#include <numeric>
 #include <stdexcept>
 #include <utility>
 #include <vector>
@@ -77,17 +80,77 @@ TEST(Linearizability, CapacityIsExact) {
   rejects(kOne, in_turn({pushed(1), pushed(2)}));
   rejects(kTwo, in_turn({pushed(1), {Op::try_push, full}}));
   rejects(kTwo, in_turn({pushed(1), {Op::push, stopped}}));
-  accepts({.capacity = 2, .full = Full::may_be_early}, in_turn({{Op::try_push, full}}));
 }
 
-TEST(Linearizability, PushesInFlightCountTowardsFullButPopsDoNot) {
+TEST(Linearizability, PushesInFlightCountTowardsFull) {
   const History full_yet_empty = in_turn({{Op::try_push, full}, {Op::try_pop, empty}});
   accepts(kOne, with(full_yet_empty, pushed(1)));
   rejects(kOne, with(full_yet_empty, pushed(1), 11));
   rejects(kTwo, with(full_yet_empty, pushed(1)));
-  accepts(kTwo, with(full_yet_empty, {Op::push_many, ok, {1, 2}, 2}));
+  accepts(kTwo, with(with(full_yet_empty, pushed(1)), pushed(2)));
   rejects(kOne, with(in_turn({{Op::try_push, full}}), {Op::try_push, full}));
-  rejects(kOne, with(in_turn({pushed(1), {Op::try_pop, empty}, {Op::try_push, full}}), popped(1)));
+}
+
+TEST(Linearizability, APopHoldsItsCellUntilItReturns) {
+  const History emptied = in_turn({pushed(1), {Op::try_pop, empty}, {Op::try_push, full}});
+  accepts(kOne, with(emptied, popped(1), 0, 30));
+  rejects(kOne, with(emptied, popped(1), 0, 29));
+  rejects(kTwo, with(emptied, popped(1)));
+  rejects(kOne, with(in_turn({{Op::try_push, full}}), {Op::pop, timeout}));
+  rejects(kOne, with(in_turn({{Op::try_push, full}, pushed(1)}), popped(1)));
+  rejects(kTwo, with(in_turn({pushed(1), {Op::try_push, full}}), popped(1)));
+}
+
+TEST(Linearizability, HeldCellsMustBeHeldAtOneMoment) {
+  const History popping = with(in_turn({pushed(1)}), popped(1), 20, 40);
+  accepts(kTwo, with(with(popping, pushed(2), 40), {Op::try_push, full}, 20, 60));
+  rejects(kTwo, with(with(popping, pushed(2), 41), {Op::try_push, full}, 20, 60));
+}
+
+/// Stores 1 to `count` by the time 10, and is refused more at the time 20.
+History refused_after(std::size_t count, Status refusal = full) {
+  std::vector<int> values(count);
+  std::iota(values.begin(), values.end(), 1);
+  return in_turn(
+      {{Op::push_many, ok, values, count}, {refusal == full ? Op::try_push : Op::push, refusal}});
+}
+
+TEST(Linearizability, APushHoldsAnEighthOfTheCapacityAndNoMoreThanItMoves) {
+  for (const Status refusal : {full, timeout, stopped}) {
+    const auto with_room_taken = [&](std::size_t stored, const Call& other) {
+      // A later pop shows that none of the other call's elements was stored.
+      History history = refused_after(stored, refusal);
+      history = with(history, {Op::try_pop_many, ok, history[0].values, 16}, 30, 30);
+      return with(history, other, 15);
+    };
+    accepts(kRoomy, with_room_taken(14, {Op::push_many, ok, {21, 22, 23}, 3}));
+    rejects(kRoomy, with_room_taken(13, {Op::push_many, ok, {21, 22, 23}, 3}));
+    rejects(kRoomy, with_room_taken(14, {Op::push_many, ok, {21}, 1}));
+  }
+  rejects(kTwo, with(in_turn({{Op::try_push, full}, {Op::try_pop, empty}}),
+                     {Op::push_many, ok, {1, 2}, 2}));
+}
+
+TEST(Linearizability, APopHoldsAnEighthOfTheCapacityButPopExactlyHoldsAll) {
+  // The queue is seen to be empty, and then refuses a push after `stored` more.
+  const auto despite = [](Op op, std::size_t stored) {
+    const std::vector<int> taken{21, 22, 23, 24};
+    const History first = with({}, {Op::push_many, ok, taken, 4}, 1, 1);
+    History history = with(with(first, {Op::try_pop, empty}, 2, 2), {op, ok, taken, 4});
+    std::ranges::copy(refused_after(stored), std::back_inserter(history));
+    return history;
+  };
+  for (const Op op : {Op::try_pop_many, Op::pop_up_to}) {
+    accepts(kRoomy, despite(op, 14));
+    rejects(kRoomy, despite(op, 13));
+  }
+  accepts(kRoomy, despite(Op::pop_exactly, 12));
+  rejects(kRoomy, despite(Op::pop_exactly, 11));
+}
+
+TEST(Linearizability, AnUnboundedQueueIsNeverFull) {
+  accepts({.capacity = Spec::kUnbounded}, in_turn({pushed(1), pushed(2), popped(1)}));
+  rejects({.capacity = Spec::kUnbounded}, with(refused_after(40), pushed(99)));
 }
 
 TEST(Linearizability, ABatchKeepsItsOrderButOthersMayFallBetween) {
@@ -120,13 +183,13 @@ TEST(Linearizability, PopExactlyTakesAllOrNothingUnlessItNeverCould) {
   accepts(kTwo, with(in_turn({pushed(1), close()}), {Op::pop_exactly, closed, {1}, 3}));
 }
 
-TEST(Linearizability, OnlyPopExactlyMayWaitForAPushInFlight) {
+TEST(Linearizability, NoPopMayWaitForAPushInFlight) {
   const History passed_up = in_turn({pushed(1), pushed(2), {Op::pop_exactly, timeout, {}, 2}});
   rejects(kRoomy, passed_up);
-  accepts(kRoomy, with(passed_up, pushed(9)));
-  rejects(kRoomy, with(passed_up, pushed(9), 0, 29));
+  rejects(kRoomy, with(passed_up, pushed(9)));
   rejects({.capacity = 9, .order = Order::any}, with(passed_up, pushed(9)));
-  accepts(kRoomy, with(with(passed_up, pushed(9)), {Op::pop_exactly, ok, {1, 9, 2}, 3}, 1000));
+  rejects(kRoomy, with(with(passed_up, pushed(9)), {Op::pop_exactly, ok, {1, 9, 2}, 3}, 1000));
+  accepts(kRoomy, with(in_turn({pushed(1), {Op::pop_exactly, timeout, {}, 2}}), pushed(9)));
   rejects(kRoomy,
           with(in_turn({pushed(1), pushed(2), {Op::pop_up_to, timeout, {1}, 2}}), pushed(9)));
 }
@@ -204,6 +267,18 @@ TEST(Linearizability, ABagKeepsItsFloorUntilTheEnd) {
   rejects(kBag, in_turn({pushed(1), close(), {Op::pop, closed}}));
 }
 
+TEST(Linearizability, OnlyALongExactBatchOfABagMayDrawLaterElements) {
+  constexpr Spec kDrawsOne{.capacity = 2, .order = Order::any, .longest_draw = 1};
+  const Call batch{Op::pop_exactly, ok, {1, 3}, 2};
+  const History replaced =
+      in_turn({pushed(1), pushed(2), {Op::try_pop, empty}, pushed(3), popped(2)});
+  accepts(kDrawsOne, with(replaced, batch));
+  rejects({.capacity = 2, .order = Order::any}, with(replaced, batch));
+  rejects(kDrawsOne, with(in_turn({pushed(1), {Op::try_pop, empty}, pushed(3)}), batch));
+  rejects(kDrawsOne,
+          with(in_turn({pushed(1), pushed(2), {Op::try_pop, empty}, popped(2), pushed(3)}), batch));
+}
+
 TEST(Linearizability, CopesWithManyOverlappingBatches) {
   History history;
   for (int i = 0; i < 4; ++i) {
@@ -217,6 +292,7 @@ TEST(Linearizability, CopesWithManyOverlappingBatches) {
 
 TEST(Linearizability, RefusesAHistoryPastItsLimits) {
   EXPECT_THROW((void)is_linearizable(kOne, History(65, close())), std::length_error);
+  EXPECT_THROW((void)is_linearizable({.capacity = 49}, refused_after(49)), std::length_error);
 }
 
 TEST(Linearizability, PrintsAHistory) {

@@ -26,7 +26,11 @@ Checks the models, then weakens each memory order that they execute and requires
   --jobs N         worker processes (one a core)
   --seed N         seed of the first random schedule (1); each later one takes the next number
   --replay         print the history of the first schedule that fails
-  --mutant ID      replay with one order weakened; ID is FILE:LINE:ORDER, with the weaker order
+  --mutant ID      replay with one order weakened; ID is a mutant's key, or FILE:LINE:ORDER with
+                   the weaker order
+  --at-most N      cut every search short after N schedules, for a first look
+  --survivors FILE the argued mutants (verify/mutants/survivors.txt)
+  --remember       note in verify/mutants/killers.txt which model killed each stubborn mutant
 )";
 
 std::uint64_t positive_number(std::string_view text) {
@@ -40,13 +44,16 @@ std::uint64_t positive_number(std::string_view text) {
 
 /// Nothing if the caller asked for help.
 std::optional<Settings> parse(int argc, char** argv) {
-  static constexpr std::array<option, 8> kOptions{{
+  static constexpr std::array<option, 11> kOptions{{
       {"deep", optional_argument, nullptr, 'd'},
       {"no-mutants", no_argument, nullptr, 'n'},
       {"jobs", required_argument, nullptr, 'j'},
       {"seed", required_argument, nullptr, 's'},
       {"replay", no_argument, nullptr, 'r'},
       {"mutant", required_argument, nullptr, 'm'},
+      {"at-most", required_argument, nullptr, 'p'},
+      {"survivors", required_argument, nullptr, 'a'},
+      {"remember", no_argument, nullptr, 'k'},
       {"help", no_argument, nullptr, 'h'},
   }};
   Settings settings;
@@ -60,23 +67,15 @@ std::optional<Settings> parse(int argc, char** argv) {
       case 's': settings.seed = positive_number(optarg); break;
       case 'r': settings.replay = true; break;
       case 'm': settings.mutant = optarg; break;
+      case 'p': settings.at_most = positive_number(optarg); break;
+      case 'a': settings.survivors = optarg; break;
+      case 'k': settings.remember = true; break;
       case 'h': return std::nullopt;
       default: throw std::invalid_argument("see --help");
     }
   }
   settings.filters.assign(argv + optind, argv + argc);
   return settings;
-}
-
-/// The manual is the list: each line "- Mutant `KEY`" there is followed by its argument.
-std::vector<std::string> argued_mutants() {
-  constexpr std::string_view kPrefix = "- Mutant `";
-  std::vector<std::string> keys;
-  for (const std::string& line : read_lines(SLUICE_SOURCE_ROOT "/docs/verification.md")) {
-    if (!line.starts_with(kPrefix)) continue;
-    keys.push_back(line.substr(kPrefix.size(), line.find('`', kPrefix.size()) - kPrefix.size()));
-  }
-  return keys;
 }
 
 /// What does not go through the seam, no model can see.
@@ -96,7 +95,7 @@ bool check(const Settings& settings) {
   execute(runs, settings.jobs);
   if (settings.mutant) return replay_mutant(*settings.mutant, std::move(runs), sources);
   return report_runs(runs, sources) && report_seam(sources) &&
-         (!settings.mutants || check_mutants(runs, sources, argued_mutants(), settings));
+         (!settings.mutants || check_mutants(runs, sources, settings));
 }
 
 }  // namespace

@@ -2,9 +2,11 @@
 
 #include <algorithm>
 #include <cstdio>
+#include <map>
 #include <stdexcept>
 #include <tuple>
 
+#include "driver/lists.hpp"
 #include "driver/workers.hpp"
 
 namespace sluice::verify {
@@ -13,15 +15,16 @@ namespace {
 using enum std::memory_order;
 
 // Each model gets a short try before any gets a long one, since most mutants die at once.
-constexpr std::uint64_t kFirstTry = 200;
+constexpr std::uint64_t kFirstTry = 40;
 constexpr std::uint64_t kGrowth = 5;
 constexpr std::uint64_t kLastTry = 125'000;
-constexpr std::uint64_t kLastTryIfArgued = 1'000;
+constexpr std::uint64_t kWorthRemembering = 200;
 
 struct Mutant {
   Mutation mutation;
-  /// Survives edits elsewhere in the file: "first_error.hpp get [first-error] load
-  /// acquire>relaxed".
+  /// Survives edits outside its function. It has the file and the function; the pairing, or the
+  /// wrapper that is called; and a number from the second such access in the function on:
+  /// "shuffle_ring.cpp snapshot load_head#2 load seq_cst>acquire".
   std::string key;
   /// For the command line: "first_error.hpp:10:relaxed".
   std::string id;
@@ -30,6 +33,7 @@ struct Mutant {
 struct Kill {
   const Run* by = nullptr;
   Verdict verdict = Verdict::pass;
+  std::uint64_t schedules = 0;
 };
 
 const char* to_string(std::memory_order order) {
@@ -58,71 +62,108 @@ std::vector<std::memory_order> one_step_weaker(const Site& site) {
   return {site.access == Access::store ? release : acq_rel};
 }
 
+std::string title(const Run& run) {
+  return run.model->name + (run.exploration.bound ? " bounded" : " random");
+}
+
 bool contains(std::span<const Site> sites, const Site& site) {
   return std::ranges::any_of(sites, [&](const Site& other) { return same_place(site, other); });
 }
 
-std::vector<Site> ordered_sites(std::span<const Run> runs, const Sources& sources) {
+/// In the order of the source.
+std::vector<Site> executed_sites(std::span<const Run> runs, const Sources& sources) {
   std::vector<Site> sites;
   for (const Run& run : runs) {
     if (run.findings.verdict != Verdict::pass) continue;
     for (const Site& site : run.findings.sites()) {
-      if (site.order != relaxed && !contains(sites, site) && sources.is_shipped(site.at)) {
-        sites.push_back(site);
-      }
+      if (!contains(sites, site)) sites.push_back(site);
     }
   }
+  std::erase_if(sites, [&](const Site& site) { return !sources.is_shipped(site.origin()); });
   std::ranges::sort(sites, {}, [](const Site& site) {
-    return std::tuple(std::string_view(site.at.file_name()), site.at.line(), site.at.column());
+    const Where origin = site.origin();
+    return std::tuple(std::string_view(origin.file_name()), origin.line(), origin.column(),
+                      site.at.line(), site.access);
   });
   return sites;
 }
 
-Kill hunt(const Mutation& mutation, std::span<const Run> runs, std::uint64_t last_try) {
-  for (std::uint64_t schedules = kFirstTry; schedules <= last_try; schedules *= kGrowth) {
-    for (const Run& run : runs) {
-      const Findings& clean = run.findings;
-      const bool exhausted = schedules != kFirstTry && schedules / kGrowth >= clean.schedules;
-      if (clean.verdict != Verdict::pass || exhausted || !contains(clean.sites(), mutation.site)) {
-        continue;
-      }
-      // Only schedules that passed without the mutation, so that a failure is the mutation's.
-      Exploration exploration = run.exploration;
-      exploration.max_schedules = std::min(schedules, clean.schedules);
-      exploration.mutation = mutation;
-      const auto attempt = [&](std::size_t, Findings& result) { explore(exploration, result); };
-      const Verdict verdict = in_workers<Findings>(1, 1, attempt).front().verdict;
-      if (verdict != Verdict::pass) return {&run, verdict};
-    }
-  }
-  return {};
-}
-
-/// Every weakening by one step of a shipped order that `runs` executed.
-std::vector<Mutant> find_mutants(std::span<const Run> runs, const Sources& sources) {
+/// Every weakening by one step of an order at one of `sites`.
+std::vector<Mutant> find_mutants(std::span<const Site> sites, const Sources& sources) {
   std::vector<Mutant> mutants;
-  for (const Site& site : ordered_sites(runs, sources)) {
-    std::string file = sources.path(site.at);
+  std::map<std::string, unsigned> namesakes;
+  for (const Site& site : sites) {
+    if (site.order == relaxed) continue;
+    std::string file = sources.path(site.origin());
     file.erase(0, file.rfind('/') + 1);
     std::string place = file;
-    for (const std::string_view word : {function_name(site.at), sources.pairing(site.at)}) {
+    const std::string_view via =
+        site.is_wrapped() ? function_name(site.at) : sources.pairing(site.at);
+    for (const std::string_view word : {function_name(site.origin()), via}) {
       if (!word.empty()) place.append(" ").append(word);
     }
-    place.append(" ").append(to_string(site.access)).append(" ").append(to_string(site.order));
-    file.append(":").append(std::to_string(site.at.line()));
+    std::string access = " ";
+    access.append(to_string(site.access)).append(" ").append(to_string(site.order)).append(">");
+    if (const unsigned nth = ++namesakes[place + access]; nth > 1) {
+      place.append("#").append(std::to_string(nth));
+    }
+    file.append(":").append(std::to_string(site.origin().line())).append(":");
     for (const std::memory_order weaker : one_step_weaker(site)) {
       mutants.push_back(
-          {{site, weaker}, place + ">" + to_string(weaker), file + ":" + to_string(weaker)});
+          {{site, weaker}, place + access + to_string(weaker), file + to_string(weaker)});
     }
   }
   return mutants;
 }
 
+/// Tries only schedules that passed without the mutation, so that a failure is the mutation's.
+Kill attack(const Mutation& mutation, const Run& run, std::uint64_t schedules) {
+  Exploration exploration = run.exploration;
+  exploration.max_schedules = std::min(schedules, run.findings.schedules);
+  exploration.mutation = mutation;
+  const auto attempt = [&](std::size_t, Findings& result) { explore(exploration, result); };
+  const Findings findings = in_workers<Findings>(1, 1, attempt).front();
+  return findings.verdict == Verdict::pass ? Kill{}
+                                           : Kill{&run, findings.verdict, findings.schedules};
+}
+
+Kill hunt(const Mutation& mutation, std::span<const Run> runs, std::string_view likely_killer,
+          std::uint64_t last_try) {
+  std::vector<const Run*> hunters;
+  for (const Run& run : runs) {
+    if (run.findings.verdict != Verdict::pass || !contains(run.findings.sites(), mutation.site)) {
+      continue;
+    }
+    if (title(run) != likely_killer) {
+      hunters.push_back(&run);
+    } else if (const Kill kill = attack(mutation, run, run.findings.schedules); kill.by) {
+      return kill;
+    }
+  }
+  for (std::uint64_t schedules = kFirstTry; schedules <= last_try; schedules *= kGrowth) {
+    for (const Run* run : hunters) {
+      if (const Kill kill = attack(mutation, *run, schedules); kill.by) return kill;
+    }
+    std::erase_if(hunters, [&](const Run* run) { return run->findings.schedules <= schedules; });
+  }
+  return {};
+}
+
+void remember(Killers killers, std::span<const Mutant> mutants, std::span<const Kill> kills) {
+  for (std::size_t i = 0; i != mutants.size(); ++i) {
+    if (kills[i].by == nullptr) continue;
+    killers.erase(mutants[i].key);
+    if (kills[i].schedules > kWorthRemembering) killers[mutants[i].key] = title(*kills[i].by);
+  }
+  write_killers(killers);
+}
+
 }  // namespace
 
 bool replay_mutant(const std::string& id, std::vector<Run> runs, const Sources& sources) {
-  const std::vector<Mutant> mutants = find_mutants(runs, sources);
-  const auto mutant = std::ranges::find(mutants, id, &Mutant::id);
+  const std::vector<Mutant> mutants = find_mutants(executed_sites(runs, sources), sources);
+  const auto mutant =
+      std::ranges::find_if(mutants, [&](const Mutant& m) { return m.id == id || m.key == id; });
   if (mutant == mutants.end()) {
     std::string message = "no mutant is called '" + id + "'; these models have";
     for (const Mutant& other : mutants) message.append("\n  ").append(other.id);
@@ -133,54 +174,61 @@ bool replay_mutant(const std::string& id, std::vector<Run> runs, const Sources& 
   return replay(runs, sources);
 }
 
-bool check_mutants(std::span<const Run> runs, const Sources& sources,
-                   std::span<const std::string> argued, const Settings& settings) {
-  const std::vector<Mutant> mutants = find_mutants(runs, sources);
-  const auto is_argued = [&](const Mutant& m) { return std::ranges::count(argued, m.key) != 0; };
+bool check_mutants(std::span<const Run> runs, const Sources& sources, const Settings& settings) {
+  const std::vector<Site> sites = executed_sites(runs, sources);
+  const std::vector<Mutant> mutants = find_mutants(sites, sources);
+  const Survivors argued = read_survivors(settings.survivors);
+  const Killers killers = read_killers();
   const auto kills =
       in_workers<Kill>(mutants.size(), settings.jobs, [&](std::size_t i, Kill& kill) {
-        kill = hunt(mutants[i].mutation, runs, is_argued(mutants[i]) ? kLastTryIfArgued : kLastTry);
+        const auto killer = killers.find(mutants[i].key);
+        kill = hunt(mutants[i].mutation, runs, killer == killers.end() ? "" : killer->second,
+                    argued.contains(mutants[i].key) ? kFirstTry : kLastTry);
       });
 
   int width = 0;
   for (const Mutant& m : mutants) width = std::max(width, static_cast<int>(m.key.size()));
   std::printf("\n%-*s  %4s  %s\n", width, "mutant", "line", "fate");
+  bool all_is_well = true;
+  const auto row = [&](const std::string& key, unsigned line, bool fine, const std::string& fate) {
+    std::printf("%-*s  %4u  %s%s\n", width, key.c_str(), line, fine ? "" : "FAIL: ", fate.c_str());
+    all_is_well &= fine;
+  };
+
   std::size_t killed = 0;
   std::size_t survived = 0;
   for (std::size_t i = 0; i != mutants.size(); ++i) {
-    const Mutant& mutant = mutants[i];
-    std::printf("%-*s  %4u  ", width, mutant.key.c_str(), mutant.mutation.site.at.line());
-    if (kills[i].by != nullptr) {
+    const std::string& key = mutants[i].key;
+    const unsigned line = mutants[i].mutation.site.origin().line();
+    const bool is_argued = argued.contains(key);
+    if (const Kill& kill = kills[i]; kill.by != nullptr) {
       ++killed;
-      std::printf("%s in %s\n", to_string(kills[i].verdict), kills[i].by->model->name.c_str());
+      row(key, line, !is_argued,
+          std::string(is_argued ? "argued, but " : "") + to_string(kill.verdict) + " in " +
+              kill.by->model->name);
     } else {
-      survived += is_argued(mutant) ? 0U : 1U;
-      std::puts(is_argued(mutant) ? "argued in docs/verification.md" : "FAIL: survived");
+      survived += is_argued ? 0U : 1U;
+      row(key, line, is_argued, is_argued ? "argued" : "survived");
     }
   }
 
   std::size_t total = mutants.size();
-  bool arguments_apply = true;
   const bool every_model_ran = settings.filters.empty();
   if (every_model_ran) {
-    for (const OrderedCall& call : sources.ordered_calls_outside(ordered_sites(runs, sources))) {
+    for (const OrderedCall& call : sources.ordered_calls_outside(sites)) {
       ++total;
       ++survived;
-      std::printf("%-*s  %4u  FAIL: no model executes it\n", width, call.file.c_str(),
-                  call.first_line);
+      row(call.file, call.first_line, false, "no model executes it");
     }
     for (const std::string& key : argued) {
       if (std::ranges::count(mutants, key, &Mutant::key) != 0) continue;
-      arguments_apply = false;
-      std::printf("%-*s  %4s  FAIL: argued, but there is no such mutant\n", width, key.c_str(), "");
+      row(key, 0, false, "argued, but there is no such mutant");
     }
   }
-
   std::printf("\n%zu mutants: %zu killed, %zu argued, %zu survived\n", total, killed,
               total - killed - survived, survived);
-  const bool enough_killed = !every_model_ran || killed * 10 >= total * 9;
-  if (!enough_killed) std::puts("FAIL: fewer than 90% were killed");
-  return survived == 0 && arguments_apply && enough_killed;
+  if (settings.remember) remember(every_model_ran ? Killers() : killers, mutants, kills);
+  return all_is_well;
 }
 
 }  // namespace sluice::verify

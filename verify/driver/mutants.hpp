@@ -12,10 +12,10 @@
 namespace sluice::verify {
 
 /// Hunts each mutant with the models that execute it, and prints the table. False if one survives
-/// that is not among the `argued` keys; or, when every model ran, if an order was never executed,
-/// an argued key matches nothing, or fewer than nine in ten die.
+/// without an argument, or dies despite one; or, when every model ran, if an access was never
+/// executed or an argument is for no mutant.
 [[nodiscard]] bool check_mutants(std::span<const Run> runs, const Sources& sources,
-                                 std::span<const std::string> argued, const Settings& settings);
+                                 const Settings& settings);
 
 /// As replay(), with the order that `id` names weakened. Throws std::invalid_argument if the runs
 /// that passed do not execute it.

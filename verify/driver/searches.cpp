@@ -61,7 +61,8 @@ std::string search_name(const Run& run) {
 bool reaches(const Run& run, std::string_view goal, const Sources& sources) {
   return std::ranges::any_of(run.findings.sites(), [&](const Site& site) {
     if (site.access == Access::label) return goal == site.label;
-    return site.took_effect && (goal == function_name(site.at) || goal == sources.pairing(site.at));
+    return site.took_effect && (goal == function_name(site.origin()) ||
+                                goal == function_name(site.at) || goal == sources.pairing(site.at));
   });
 }
 
@@ -80,6 +81,8 @@ struct Judgement {
 };
 
 Judgement judge(const Run& run, const Sources& sources) {
+  const bool sampled = run.findings.extent == Extent::sampled;
+  if (run.cut_short && sampled && run.findings.verdict == Verdict::pass) return {true, "cut short"};
   const std::string missed = missed_path(run, sources);
   const Verdict verdict = missed.empty() ? run.findings.verdict : Verdict::missed_path;
   const std::string found = to_string(verdict) + (missed.empty() ? "" : " " + missed);
@@ -87,7 +90,7 @@ Judgement judge(const Run& run, const Sources& sources) {
     return {false, verdict == Verdict::pass ? "the control was not rejected" : found};
   }
   if (is_control(*run.model)) return {true, "pass (rejected: " + found + ")"};
-  if (run.exploration.bound && run.findings.extent == Extent::sampled) {
+  if (run.exploration.bound && sampled) {
     return {false, "unfinished; lower its bound"};
   }
   return {true, found};
@@ -143,6 +146,10 @@ std::vector<Run> plan_runs(const Settings& settings) {
     }
   }
   if (settings.deep) deepen(runs, *settings.deep);
+  for (Run& run : runs) {
+    run.cut_short = settings.at_most && *settings.at_most < run.exploration.max_schedules;
+    if (run.cut_short) run.exploration.max_schedules = *settings.at_most;
+  }
   return runs;
 }
 

@@ -20,6 +20,10 @@ struct Settings {
   bool replay = false;
   std::uint64_t seed = 1;  ///< Of the first random schedule; each later one takes the next.
   std::optional<std::string> mutant;
+  /// Cuts every search short, for a first look.
+  std::optional<std::uint64_t> at_most;
+  bool remember = false;
+  std::string survivors = SLUICE_SOURCE_ROOT "/verify/mutants/survivors.txt";
 };
 
 /// One search of one model: a row of the table.
@@ -28,6 +32,7 @@ struct Run {
   Exploration exploration;
   Findings findings{};
   double seconds = 0;
+  bool cut_short = false;  ///< By Settings::at_most.
 };
 
 /// Throws std::invalid_argument for a filter that matches no model.

@@ -5,6 +5,7 @@
 #include <cctype>
 #include <filesystem>
 #include <fstream>
+#include <set>
 #include <stdexcept>
 
 namespace sluice::verify {
@@ -40,27 +41,71 @@ bool starts_with_strong_order(std::string_view code) {
   return false;
 }
 
-/// Adds the parentheses around each order, so a compare-exchange with two is added twice. An order
-/// outside any stands for itself.
-void add_ordered_calls(const std::string& file, const std::vector<std::string>& lines,
-                       std::vector<OrderedCall>& calls) {
-  struct Parenthesis {
-    unsigned line;
-    unsigned orders;
-  };
-  std::vector<Parenthesis> open;
+bool is_in_name(char c) {
+  return std::isalnum(static_cast<unsigned char>(c)) != 0 || c == '_' || c == '~';
+}
+
+std::string_view last_name_in(std::string_view text) {
+  std::size_t begin = text.size();
+  while (begin != 0 && is_in_name(text[begin - 1])) --begin;
+  return text.substr(begin);
+}
+
+enum class Use { call, member_call, scoped_call, declaration };
+
+/// Of the name that follows `text`.
+Use use_after(std::string_view text) {
+  if (text.ends_with('.') || text.ends_with("->")) return Use::member_call;
+  if (text.ends_with("::")) return Use::scoped_call;
+  if (!text.ends_with(' ')) return Use::call;
+  const std::string_view word =
+      last_name_in(text.substr(0, text.size() - (text.ends_with("& ") ? 2 : 1)));
+  return word.empty() || word == "return" || word == "else" ? Use::call : Use::declaration;
+}
+
+/// A name and a pair of parentheses, with what stands directly between them.
+struct Parentheses {
+  std::string_view name;
+  Use use;
+  OrderedCall place;
+  unsigned orders = 0;
+  unsigned strong_orders = 0;
+  bool declares_caller = false;
+  bool hands_caller_on = false;
+};
+
+/// An order outside any stands for itself.
+std::vector<Parentheses> parentheses_in(const std::string& file,
+                                        const std::vector<std::string>& lines) {
+  std::vector<Parentheses> open;
+  std::vector<Parentheses> closed;
   for (unsigned number = 1; number <= lines.size(); ++number) {
-    for (auto rest = code_of(lines[number - 1]); !rest.empty(); rest.remove_prefix(1)) {
-      if (rest.front() == '(') {
-        open.push_back({number, 0});
-      } else if (rest.front() == ')' && !open.empty()) {
-        calls.insert(calls.end(), open.back().orders, {file, open.back().line, number});
+    const std::string_view code = code_of(lines[number - 1]);
+    for (std::size_t i = 0; i != code.size(); ++i) {
+      const std::string_view rest = code.substr(i);
+      if (code[i] == '(') {
+        const std::string_view name = last_name_in(code.substr(0, i));
+        open.push_back({name, use_after(code.substr(0, i - name.size())), {file, number, number}});
+      } else if (open.empty()) {
+        if (starts_with_strong_order(rest))
+          closed.push_back({"", Use::call, {file, number, number}, 1, 1});
+      } else if (code[i] == ')') {
+        closed.emplace_back(open.back()).place.last_line = number;
         open.pop_back();
-      } else if (starts_with_strong_order(rest)) {
-        open.empty() ? calls.push_back({file, number, number}) : void(++open.back().orders);
+      } else {
+        open.back().orders += rest.starts_with("memory_order") ? 1U : 0U;
+        open.back().strong_orders += starts_with_strong_order(rest) ? 1U : 0U;
+        open.back().declares_caller |= rest.starts_with("platform::Caller");
+        open.back().hands_caller_on |= rest.starts_with("caller)");
       }
     }
   }
+  return closed;
+}
+
+/// The name of the file's folder, which is the same under include/ and src/.
+std::string subsystem_of(const std::string& path) {
+  return std::filesystem::path(path).parent_path().filename();
 }
 
 }  // namespace
@@ -118,17 +163,48 @@ std::string_view Sources::pairing(Where at) const {
 }
 
 std::vector<OrderedCall> Sources::ordered_calls_outside(std::span<const Site> executed) const {
-  std::vector<OrderedCall> calls;
+  std::vector<Parentheses> all;
+  std::set<std::pair<std::string, std::string_view>> wrappers;
+  std::set<std::string_view> other_functions;
   for (const auto& [path, lines] : files_) {
-    if (is_shipped_path(path)) add_ordered_calls(path, lines, calls);
+    for (const Parentheses& found : parentheses_in(path, lines)) {
+      if (found.declares_caller) {
+        wrappers.emplace(subsystem_of(path), found.name);
+      } else if (found.use == Use::declaration && !path.starts_with("verify/")) {
+        other_functions.insert(found.name);
+      }
+      if (is_shipped_path(path)) all.push_back(found);
+    }
   }
-  for (const Site& site : executed) {
-    const auto call = std::ranges::find_if(calls, [&, file = path(site.at)](const OrderedCall& c) {
-      return c.file == file && c.first_line <= site.at.line() && site.at.line() <= c.last_line;
+
+  // Text cannot tell a member from its namesake in another class, so those are left out.
+  const auto calls_a_wrapper = [&](const Parentheses& call) {
+    return wrappers.contains({subsystem_of(call.place.file), call.name}) && call.orders == 0 &&
+           !call.declares_caller && !call.hands_caller_on &&
+           (call.use == Use::call ||
+            (call.use == Use::member_call && !other_functions.contains(call.name)));
+  };
+  std::vector<OrderedCall> accesses;
+  std::vector<OrderedCall> wrapper_calls;
+  for (const Parentheses& call : all) {
+    accesses.insert(accesses.end(), call.strong_orders, call.place);
+    if (calls_a_wrapper(call)) wrapper_calls.push_back(call.place);
+  }
+
+  const auto strike_off = [&](std::vector<OrderedCall>& calls, Where at) {
+    const auto call = std::ranges::find_if(calls, [&, file = path(at)](const OrderedCall& c) {
+      return c.file == file && c.first_line <= at.line() && at.line() <= c.last_line;
     });
     if (call != calls.end()) calls.erase(call);
+  };
+  for (const Site& site : executed) {
+    if (site.order != std::memory_order_relaxed) strike_off(accesses, site.at);
+    if (site.is_wrapped() || site.access == Access::inner_call) {
+      strike_off(wrapper_calls, site.origin());
+    }
   }
-  return calls;
+  accesses.insert(accesses.end(), wrapper_calls.begin(), wrapper_calls.end());
+  return accesses;
 }
 
 std::vector<std::string> Sources::seam_bypasses() const {
@@ -147,15 +223,10 @@ std::vector<std::string> Sources::seam_bypasses() const {
 
 std::string_view function_name(Where at) {
   const std::string_view signature = at.function_name();
-  const auto in_name = [&](std::size_t i) {
-    const char c = signature[i];
-    return std::isalnum(static_cast<unsigned char>(c)) != 0 || c == '_' || c == '~';
-  };
   for (std::size_t end = 1; end < signature.size(); ++end) {
-    if (signature[end] != '(' || !in_name(end - 1)) continue;
-    std::size_t begin = end;
-    while (begin != 0 && in_name(begin - 1)) --begin;
-    return signature.substr(begin, end - begin);
+    if (signature[end] == '(' && is_in_name(signature[end - 1])) {
+      return last_name_in(signature.substr(0, end));
+    }
   }
   return signature;
 }

@@ -12,7 +12,7 @@
 
 namespace sluice::verify {
 
-/// The call around one order that is stronger than relaxed.
+/// A call that names an order stronger than relaxed, or one of a function that takes a Caller.
 struct OrderedCall {
   std::string file;
   unsigned first_line;
@@ -33,7 +33,7 @@ class Sources {
   /// The `[name]` in the comment above the statement, or nothing.
   [[nodiscard]] std::string_view pairing(Where at) const;
 
-  /// The shipped calls that none of `executed`, which are distinct, accounts for.
+  /// The shipped calls that none of `executed`, accounts for.
   [[nodiscard]] std::vector<OrderedCall> ordered_calls_outside(
       std::span<const Site> executed) const;
 

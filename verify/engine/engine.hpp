@@ -72,7 +72,9 @@ bool await_quiet();
 
 /// From now until thaw(), `thread` may be suspended at any step or freeze_point().
 void allow_freezing(unsigned thread);
-void freeze_point();
+/// From now until thaw(), `thread` gets past no step.
+void freeze(unsigned thread);
+void freeze_point(unsigned odds);
 void thaw(unsigned thread);
 
 // Time. It passes only when a thread waits.
@@ -100,6 +102,25 @@ class Shadow {
  private:
   alignas(8) std::array<std::byte, 24> variable_;
   Where declared_;
+};
+
+/// The defaulted last parameter of a function that wraps one access. It makes that access a site of
+/// its own for each place from which the wrapper is called.
+class Caller {
+ public:
+  Caller(Where at = Where::current()) noexcept;
+  /// A copy only hands the original on.
+  Caller(const Caller& /*original*/) noexcept {}
+  Caller& operator=(const Caller&) = delete;
+  ~Caller();
+
+  /// On whose behalf the calling thread makes the access `at`; line 0 if that is in no wrapper.
+  [[nodiscard]] static Where of(Where at);
+
+ private:
+  Where at_;
+  Caller* older_ = nullptr;
+  bool served_ = false;
 };
 
 /// An atomic word under Relacy's memory model. Each call is a site that the driver can weaken.

@@ -25,7 +25,14 @@ enum class Verdict {
   missed_path,  ///< No schedule got to one of Options::reaches. Only the driver says so.
 };
 
-enum class Access { load, store, update, compare_exchange, label };
+enum class Access {
+  load,
+  store,
+  update,
+  compare_exchange,
+  label,
+  inner_call,  ///< Of one wrapper by another.
+};
 
 /// A place in the source that a model executed.
 struct Site {
@@ -34,6 +41,11 @@ struct Site {
   std::memory_order order;
   const char* label;  ///< For reached().
   bool took_effect;   ///< False for a compare-exchange that never succeeded.
+  Where caller{};     ///< Of the wrapper that `at` is in, if it is in one.
+
+  [[nodiscard]] bool is_wrapped() const { return caller.line() != 0; }
+  /// Where a reader would say that the access is made.
+  [[nodiscard]] Where origin() const { return is_wrapped() ? caller : at; }
 };
 
 struct Mutation {
@@ -57,7 +69,7 @@ enum class Extent {
 };
 
 struct Findings {
-  static constexpr std::size_t kMostSites = 512;
+  static constexpr std::size_t kMostSites = 1024;
 
   Verdict verdict = Verdict::crash;
   Extent extent = Extent::sampled;
@@ -85,11 +97,14 @@ void explore(const Exploration& exploration, Findings& findings);
 [[nodiscard]] std::span<const Event> last_history();
 
 /// Whether two template instances or translation units mean the same piece of source.
+[[nodiscard]] inline bool same_place(Where a, Where b) {
+  return a.line() == b.line() && a.column() == b.column() &&
+         (a.file_name() == b.file_name() || std::string_view(a.file_name()) == b.file_name());
+}
+
 [[nodiscard]] inline bool same_place(const Site& a, const Site& b) {
-  return a.at.line() == b.at.line() && a.at.column() == b.at.column() && a.order == b.order &&
-         a.access == b.access && a.label == b.label &&
-         (a.at.file_name() == b.at.file_name() ||
-          std::string_view(a.at.file_name()) == b.at.file_name());
+  return a.order == b.order && a.access == b.access && a.label == b.label &&
+         same_place(a.caller, b.caller) && same_place(a.at, b.at);
 }
 
 }  // namespace sluice::verify

@@ -30,7 +30,7 @@ class Journal {
 
   /// The one entry for this place in the source.
   Site& visit(const Site& site) {
-    for (std::size_t hash = site.at.line() * 61 + site.at.column();; ++hash) {
+    for (std::size_t hash = site.origin().line() * 61 + site.origin().column();; ++hash) {
       Site*& known = site_index_[hash % site_index_.size()];
       if (known == nullptr) known = &(findings_->site_storage.at(findings_->site_count++) = site);
       if (same_place(*known, site)) return *known;

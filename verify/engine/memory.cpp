@@ -1,5 +1,7 @@
 // Ordinary data, atomic words and happens-before, on Relacy's memory model and race detector.
 
+#include <array>
+#include <cstring>
 #include <memory>
 #include <new>
 #include <utility>
@@ -21,9 +23,14 @@ rl::memory_order order_at(const Site& site) {
   }
 }
 
-rl::memory_order order_at(Access access, std::memory_order order, Where at) {
-  return order_at(journal.visit({at, access, order, nullptr, true}));
+Site& visit(Access access, std::memory_order order, Where at, bool took_effect = true) {
+  return journal.visit({at, access, order, nullptr, took_effect, Caller::of(at)});
 }
+
+/// Each thread's living Callers, as a list from the newest.
+constinit std::array<Caller*, kMaxThreads> callers{};
+
+bool is_in_wrapper(Where at) { return std::strstr(at.function_name(), "Caller)") != nullptr; }
 
 template <class T, class Storage>
 T& object_in(Storage& storage) {
@@ -40,6 +47,28 @@ struct Indivisible : rl::preemption_disabler {
 };
 
 }  // namespace
+
+Caller::Caller(Where at) noexcept : at_(at), older_(std::exchange(callers[this_thread()], this)) {}
+
+Caller::~Caller() {
+  if (callers[this_thread()] == this) callers[this_thread()] = older_;
+}
+
+// In f(g()), either Caller may be made first, and both live to the end of the expression. But g
+// runs first, so the one that belongs to an access is the newest that has not had its own yet.
+Where Caller::of(Where at) {
+  Caller* const newest = callers[this_thread()];
+  if (newest == nullptr || !is_in_wrapper(at)) return {};
+  for (Caller* caller = newest; caller != nullptr; caller = caller->older_) {
+    if (std::exchange(caller->served_, true)) continue;
+    if (!is_in_wrapper(caller->at_)) return caller->at_;
+    journal.visit({caller->at_, Access::inner_call, std::memory_order_relaxed, nullptr, true});
+  }
+  // A wrapper that repeats its access.
+  Caller* caller = newest;
+  while (caller->older_ != nullptr && is_in_wrapper(caller->at_)) caller = caller->older_;
+  return caller->at_;
+}
 
 Shadow::Shadow(Where at) : declared_(at) { new (variable_.data()) Variable(0); }
 
@@ -81,24 +110,27 @@ void Word::begin_access(Where at) const {
 Word::Bits Word::load(std::memory_order order, Where at) const {
   begin_access(at);
   const Indivisible indivisible;
-  const Bits value = object_in<Atomic>(atomic_).load(order_at(Access::load, order, at), kNowhere);
-  note(value == newest() ? "loads" : "loads STALE", value, at);
+  const Site& site = visit(Access::load, order, at);
+  const Bits value = object_in<Atomic>(atomic_).load(order_at(site), kNowhere);
+  note(value == newest() ? "loads" : "loads STALE", value, site.origin());
   return value;
 }
 
 void Word::store(Bits value, std::memory_order order, Where at) {
   begin_access(at);
   const Indivisible indivisible;
-  object_in<Atomic>(atomic_).store(value, order_at(Access::store, order, at), kNowhere);
-  note("stores", value, at);
+  const Site& site = visit(Access::store, order, at);
+  object_in<Atomic>(atomic_).store(value, order_at(site), kNowhere);
+  note("stores", value, site.origin());
 }
 
 Word::Bits Word::update(Update function, Bits operand, std::memory_order order, Where at) {
   begin_access(at);
   const Indivisible indivisible;
   const Bits value = function(newest(), operand);
-  note("updates to", value, at);
-  return object_in<Atomic>(atomic_).exchange(value, order_at(Access::update, order, at), kNowhere);
+  const Site& site = visit(Access::update, order, at);
+  note("updates to", value, site.origin());
+  return object_in<Atomic>(atomic_).exchange(value, order_at(site), kNowhere);
 }
 
 bool Word::compare_exchange(Bits& expected, Bits desired, std::memory_order order,
@@ -106,12 +138,12 @@ bool Word::compare_exchange(Bits& expected, Bits desired, std::memory_order orde
   begin_access(at);
   const Indivisible indivisible;
   const bool only_loads = failure && newest() != expected;
-  Site& site = journal.visit({at, only_loads ? Access::load : Access::compare_exchange,
-                              only_loads ? *failure : order, nullptr, false});
+  Site& site = only_loads ? visit(Access::load, *failure, at, false)
+                          : visit(Access::compare_exchange, order, at, false);
   const bool swapped = object_in<Atomic>(atomic_).compare_exchange_strong(expected, desired,
                                                                           order_at(site), kNowhere);
   site.took_effect |= swapped;
-  note(swapped ? "swaps in" : "fails to swap; finds", newest(), at);
+  note(swapped ? "swaps in" : "fails to swap; finds", newest(), site.origin());
   return swapped;
 }
 

@@ -43,11 +43,13 @@ void expire_after(unsigned seconds) {
   setitimer(ITIMER_PROF, &timer, nullptr);
 }
 
+enum class Freezing { never, anywhere, at_once };
+
 struct Fiber {
   std::function<void()> body;
   rl::win_waitable_object* handle = nullptr;
   unsigned steps = 0;
-  bool may_freeze = false;
+  Freezing freezing = Freezing::never;
 };
 
 // One exploration's state. Relacy's own is process-wide too.
@@ -210,7 +212,7 @@ unsigned steps_taken() { return run.fibers[this_thread()].steps; }
 void step() {
   if (++run.steps > kLivelockSteps) rl::ctx().fail_test("", rl::test_result_livelock, kNowhere);
   ++run.fibers[this_thread()].steps;
-  freeze_point();
+  freeze_point(kFreezeOdds);
 
   // Most steps stay on their thread, and Relacy would switch fibers even for those.
   const unsigned thread = this_thread();
@@ -265,18 +267,20 @@ bool await_quiet() {
   return run.threads.is_alone();
 }
 
-void allow_freezing(unsigned thread) { run.fibers[thread].may_freeze = true; }
+void allow_freezing(unsigned thread) { run.fibers[thread].freezing = Freezing::anywhere; }
+void freeze(unsigned thread) { run.fibers[thread].freezing = Freezing::at_once; }
 
-void freeze_point() {
+void freeze_point(unsigned odds) {
   Fiber& fiber = run.fibers[this_thread()];
-  if (!fiber.may_freeze || !one_in(kFreezeOdds)) return;
+  if (fiber.freezing == Freezing::never) return;
+  if (fiber.freezing == Freezing::anywhere && !one_in(odds)) return;
   note("is frozen after steps:", fiber.steps, {});
   reached("freeze");
   sleep_on(&fiber);
 }
 
 void thaw(unsigned thread) {
-  run.fibers[thread].may_freeze = false;
+  run.fibers[thread].freezing = Freezing::never;
   wake(&run.fibers[thread]);
 }
 

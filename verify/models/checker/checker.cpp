@@ -94,6 +94,32 @@ SLUICE_MODEL(rejects_a_mutex_as_lock_free, .bound = 0, .expected = Verdict::dead
   with_one_frozen(lock, {lock});
 }
 
+namespace {
+
+/// As a wrapper does, but it says on which line its access would be mutated.
+unsigned line_served(unsigned inner = 0, platform::Caller /*caller*/ = {}) {
+  step();
+  return inner * 1000 + Caller::of(Where::current()).line();
+}
+unsigned line_served_within(platform::Caller /*caller*/ = {}) { return line_served(); }
+unsigned line_handed_on(platform::Caller caller = {}) { return line_served(0, caller); }
+unsigned line_of_no_wrapper() { return Caller::of(Where::current()).line(); }
+
+}  // namespace
+
+SLUICE_MODEL(each_call_of_a_wrapper_is_a_site_of_its_own, .random = 100) {
+  const auto call = [] {
+    SLUICE_EXPECT(line_served() == __LINE__);
+    SLUICE_EXPECT(line_served_within() == __LINE__);
+    SLUICE_EXPECT(line_handed_on() == __LINE__);
+    SLUICE_EXPECT(line_served(line_of_no_wrapper()) == __LINE__);
+    const unsigned nested = line_served(  // Whichever Caller is made first.
+        line_served());
+    SLUICE_EXPECT(nested == (__LINE__ - 1) * 1000 + __LINE__ - 2);
+  };
+  concurrently({call, call});
+}
+
 SLUICE_MODEL(threads_and_mutexes_order_memory, .random = 1'000, .bound = kFullSearch) {
   platform::Mutex mutex;
   platform::Plain<int> count;

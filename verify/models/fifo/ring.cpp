@@ -1,8 +1,11 @@
 // The ring's rare paths. Rings here have few spare slots and start just short of the wrap, so that
-// a short schedule meets them all.
+// a short schedule meets them all. A block of the pool has 2 slots.
 
+#include <algorithm>
+#include <chrono>
 #include <cstddef>
-#include <span>
+#include <map>
+#include <vector>
 
 #include <sluice/basic_queue.hpp>
 #include <sluice/detail/fifo/ring.hpp>
@@ -14,43 +17,143 @@
 namespace sluice::verify {
 namespace {
 
+using detail::Outcome;
+using detail::RingShape;
+using detail::RunRing;
 using enum Status;
 
-class SmallQueue : public BasicQueue<detail::Ring<Tracked>> {
+using SmallQueue = BasicQueue<detail::Ring<Tracked>>;
+
+class DrawnQueue : public SmallQueue {
  public:
-  /// The tickets wrap after `pushes_to_wrap` pushes, at most a lap.
-  SmallQueue(std::size_t capacity, std::size_t spare, std::size_t pushes_to_wrap)
-      : BasicQueue(std::in_place, detail::RingShape{capacity, spare, -1, 1 + choose(3)}) {
-    for (std::size_t left = capacity + spare; left > pushes_to_wrap; --left) {
+  explicit DrawnQueue(unsigned capacity) : DrawnQueue(draw_shape(capacity)) {}
+
+  [[nodiscard]] test::Spec spec() const { return spec_; }
+
+ private:
+  struct Drawn {
+    RingShape shape;
+    test::Spec spec;
+  };
+
+  /// Small queues also get runs that only large ones have, and their spec then allows for those.
+  static Drawn draw_shape(unsigned capacity) {
+    Drawn drawn{{capacity, 1 + choose(2), -1}, {.capacity = capacity}};
+    if (capacity < 16 && one_in(2))
+      drawn.spec.longest_run = drawn.shape.longest_run = 2 + choose(2);
+    return drawn;
+  }
+
+  explicit DrawnQueue(const Drawn& drawn)
+      : SmallQueue(std::in_place, drawn.shape), spec_(drawn.spec) {
+    for (unsigned used = choose(static_cast<unsigned>(drawn.shape.slots())); used != 0; --used) {
       SLUICE_EXPECT(try_push(Tracked(0)) == ok && try_pop());
     }
   }
-  using BasicQueue::core;
+
+  test::Spec spec_;
 };
 
-void run_generated(std::span<const test::Op> menu, unsigned threads, unsigned calls_each) {
-  const unsigned capacity = 1 + choose(4);
-  const unsigned spare = 1 + choose(2);
-  SmallQueue queue(capacity, spare, 1 + choose(capacity + spare));
-  GeneratedProgram program(queue, {.capacity = capacity}, menu);
-  program.run(threads, calls_each);
-  program.expect_linearizable(test::Full::may_be_early);
-}
+[[maybe_unused]] const bool kAdded = add_generated_models<DrawnQueue>(30'000);
+
+/// The order alone, with slots in any order that the pool might give them. One thread appends.
+class ScatteredRing {
+ public:
+  static constexpr std::size_t kBatch = 4;
+
+  void fill() {
+    while (!free_.empty() && ring_.size() < kBatch) {
+      const auto slot = free_.begin() + choose(static_cast<unsigned>(free_.size()));
+      slots_[ring_.likely_end()] = *slot;
+      SLUICE_EXPECT(ring_.append({*slot, 1}, {}).outcome == Outcome::ok);
+      free_.erase(slot);
+    }
+  }
+
+  void drop_one() {
+    if (detail::SlotRun run; ring_.claim(1, run) == Outcome::ok) free_.push_back(run.first);
+  }
+
+  [[nodiscard]] RunRing::Chain claim_batch() {
+    RunRing::Chain chain{};
+    return ring_.claim_exactly(kBatch, chain) == Outcome::ok ? chain : RunRing::Chain{};
+  }
+
+  void expect_to_follow(RunRing::Chain chain) {
+    while (chain.left != 0) {
+      const detail::Ticket ticket = chain.next.ticket;
+      SLUICE_EXPECT(ring_.unchain(chain, 1).first == slots_.at(ticket));
+    }
+  }
+
+ private:
+  // As many slots as the ring has words, and that a power of two: the last slot has no successor.
+  RunRing ring_{RingShape{.capacity = 6, .spare = 2, .first_lap = -1}};
+  std::vector<std::size_t> free_{0, 1, 2, 3, 4, 5, 6, 7};
+  std::map<detail::Ticket, std::size_t> slots_;
+};
 
 }  // namespace
 
-SLUICE_MODEL(single_calls_are_linearizable, .random = 60'000,
-             .reaches = {"[shortage]", "a call rests"}) {
-  run_generated(menu::kSingles, 3 + choose(2), 4);
+SLUICE_MODEL(a_late_pop_exactly_misleads_neither_itself_nor_another, .random = 40'000,
+             .reaches = {"freeze", "[link]"}) {
+  ScatteredRing ring;
+  ring.fill();
+  const unsigned late = start_thread([&] { ring.expect_to_follow(ring.claim_batch()); });
+  allow_freezing(late);
+  await_quiet();
+  for (unsigned rounds = choose(9); rounds != 0; --rounds) {
+    ring.drop_one();
+    ring.fill();
+  }
+  const RunRing::Chain chain = ring.claim_batch();
+  thaw(late);
+  join_thread(late);
+  ring.expect_to_follow(chain);
 }
 
-SLUICE_MODEL(batches_are_linearizable, .random = 60'000,
-             .reaches = {"[shortage]", "[link]", "a call rests"}) {
-  run_generated(menu::kBatches, 3 + choose(2), 3);
+SLUICE_MODEL(a_run_that_loses_its_room_gives_back_what_does_not_fit, .bound = 3,
+             .reaches = {"split"}) {
+  SmallQueue queue(std::in_place, RingShape{2, 1, -1, /*longest_run=*/2});
+  Transferred batch;
+  Status single{};
+  concurrently({[&] { batch = push_many(queue, {1, 2}, std::chrono::seconds(0)); },
+                [&] { single = try_push(queue, 9); }});
+  Values got;
+  take_the_rest(queue, got);
+  SLUICE_EXPECT(sorted(got) == (single == ok ? Values{1, 9} : Values{1, 2}));
+  if (batch.count == 1) reached("split");
+  fill(queue, {3, 4});
 }
 
-SLUICE_MODEL(close_and_cancel_are_linearizable, .random = 60'000, .reaches = {"a call rests"}) {
-  run_generated(menu::kEndings, 3 + choose(2), 2);
+SLUICE_MODEL(a_push_that_finds_every_slot_held_is_woken_by_a_release, .bound = 2,
+             .reaches = {"relieve", "sleep", "system-wide fence"}) {
+  if (one_in(2)) platform::refuse_to_fence_all_threads();
+  SmallQueue queue(std::in_place, RingShape{2, 1, -1});
+  fill(queue, {1, 2});
+  Values got;
+  concurrently({[&] { SLUICE_EXPECT(queue.pop_exactly(Collect{&got}, 2).status == ok); },
+                [&] { SLUICE_EXPECT(push_many(queue, {3, 4}).status == ok); }});
+  take_the_rest(queue, got);
+  SLUICE_EXPECT(got == Values{1, 2, 3, 4});
+}
+
+SLUICE_MODEL(a_frozen_pop_costs_no_capacity_and_splits_no_exact_batch, .bound = 2,
+             .reaches = {"went a lap around a pop"}) {
+  SmallQueue queue(std::in_place, RingShape{2, 1, -1});
+  fill(queue, {0});
+  Values straggler;
+  with_one_frozen([&] { SLUICE_EXPECT(keep(queue.try_pop(), straggler) == ok); }, {[&] {
+                    if (queue.size() != 0) return;  // The pop has claimed nothing yet.
+                    for (int value = 1; value < 7; value += 2) {
+                      fill(queue, {value, value + 1});
+                      SLUICE_EXPECT(queue.size() == 2 && try_push(queue, 9) == full);
+                      Values got;
+                      SLUICE_EXPECT(queue.pop_exactly(Collect{&got}, 2).status == ok);
+                      SLUICE_EXPECT(got == Values{value, value + 1});
+                    }
+                    if (straggler.empty()) reached("went a lap around a pop");
+                  }});
 }
 
 }  // namespace sluice::verify

@@ -16,14 +16,14 @@ namespace sluice::verify {
 
 using Values = std::vector<int>;
 
-/// An output iterator that keeps the elements' values.
+/// An output iterator that keeps the elements' values. It cannot throw, so pops claim whole runs.
 struct Collect {
   using difference_type = std::ptrdiff_t;
 
-  Collect& operator*() { return *this; }
-  Collect& operator++() { return *this; }
+  Collect& operator*() noexcept { return *this; }
+  Collect& operator++() noexcept { return *this; }
   Collect operator++(int) { return *this; }
-  Collect& operator=(Tracked&& element) {
+  Collect& operator=(Tracked&& element) noexcept {
     values->push_back(Tracked(std::move(element)).value());
     return *this;
   }

@@ -20,6 +20,18 @@ struct Pool : ShuffleQueue<Tracked> {
             {.capacity = capacity, .min_after_dequeue = floor, .seed = seed, .shards = 2}) {}
 };
 
+struct DrawnPool : Pool {
+  explicit DrawnPool(unsigned capacity) : DrawnPool(capacity, one_in(2) ? 0 : choose(capacity)) {}
+  DrawnPool(unsigned capacity, unsigned floor) : Pool(capacity, floor, choose(1000)) {}
+
+  [[nodiscard]] test::Spec spec() const {
+    return {.capacity = capacity(),
+            .order = test::Order::any,
+            .floor = min_after_dequeue(),
+            .longest_draw = detail::kLargestDraw};
+  }
+};
+
 /// The ring alone, for a model that has to say which slot goes where.
 struct BareRing : detail::ShuffleRing {
   BareRing(std::size_t capacity, std::uint64_t seed)
@@ -37,20 +49,11 @@ struct BareRing : detail::ShuffleRing {
 };
 
 Pool make_pool(std::size_t capacity) { return {capacity, 0, 1}; }
-[[maybe_unused]] const bool kAdded = add_queue_models<make_pool>(1);
+[[maybe_unused]] const bool kAdded =
+    add_queue_models<make_pool>(1) && add_generated_models<DrawnPool>(20'000);
 
 /// The seed decides which places are drawn, so it is one more thing to search.
 Pool any_pool(std::size_t capacity, std::size_t floor) { return {capacity, floor, choose(4)}; }
-
-void run_generated(std::span<const test::Op> menu, unsigned calls_each) {
-  const unsigned capacity = 1 + choose(5);
-  const unsigned floor = one_in(2) ? 0 : choose(capacity);
-  Pool queue(capacity, floor, choose(1000));
-  GeneratedProgram program(queue, {.capacity = capacity, .order = test::Order::any, .floor = floor},
-                           menu);
-  program.run(3 + choose(2), calls_each);
-  program.expect_linearizable(test::Full::may_be_early);
-}
 
 /// For when no other thread is left.
 void expect_each_once(Pool& queue, Values got, const Values& pushed) {
@@ -264,19 +267,16 @@ SLUICE_MODEL(a_frozen_batch_of_all_there_is_stops_nobody_nor_the_end, .random = 
   expect_each_once(queue, got, {1, 2, 3, 4, 5, 6, 7, 8, 9, 10, 11, 12, 13, 14});
 }
 
-// As a bag with a floor.
-
-SLUICE_MODEL(single_calls_are_linearizable, .random = 20'000, .reaches = {"a call rests"}) {
-  run_generated(menu::kSingles, 4);
-}
-
-SLUICE_MODEL(batches_are_linearizable, .random = 20'000,
-             .reaches = {"[shortage]", "a call rests"}) {
-  run_generated(menu::kBatches, 3);
-}
-
-SLUICE_MODEL(close_and_cancel_are_linearizable, .random = 20'000, .reaches = {"a call rests"}) {
-  run_generated(menu::kEndings, 2);
+// Real pops look ahead; the checker's do not, so that they take fewer steps.
+SLUICE_MODEL(a_prediction_names_only_real_slots, .random = 500) {
+  BareRing ring(4, choose(4));
+  for (const Slot slot : {0U, 1U, 2U}) ring.push(slot);
+  concurrently({[&] { ring.push(ring.pop()); },
+                [&] {
+                  detail::ShuffleRing::Draw upcoming{};
+                  ring.predict(upcoming);
+                  for (const Slot slot : upcoming.slots()) SLUICE_EXPECT(slot < 3);
+                }});
 }
 
 }  // namespace sluice::verify

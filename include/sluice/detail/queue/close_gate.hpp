@@ -64,12 +64,12 @@ class CloseGate {
   static constexpr State kCancelled = 1U << 1;
   static constexpr State kOnePush = 1U << 2;
 
-  [[nodiscard]] State look() const noexcept {
+  [[nodiscard]] State look(platform::Caller = {}) const noexcept {
     return state_.load(std::memory_order_seq_cst);  // [gate]
   }
 
   /// False if `transition` left the state as it was.
-  bool change(State transition(State)) noexcept {
+  bool change(State transition(State), platform::Caller = {}) noexcept {
     for (;;) {
       State state = look();
       const State next = transition(state);

@@ -143,36 +143,38 @@ class ShuffleRing {
     std::uint32_t reserved;
   };
 
-  [[nodiscard]] ShuffleHead load_head() const noexcept {
+  [[nodiscard]] ShuffleHead load_head(platform::Caller = {}) const noexcept {
     // [head] seq_cst: sees the ring as its writer did, and a waiting push sees room or is woken.
     return {head_.load(std::memory_order_seq_cst)};
   }
-  [[nodiscard]] bool move_head(ShuffleHead from, ShuffleHead to) noexcept {
+  [[nodiscard]] bool move_head(ShuffleHead from, ShuffleHead to, platform::Caller = {}) noexcept {
     // [head] seq_cst: pairs with load_head(), and comes before room_.notify().
     return head_.compare_exchange_strong(from.bits, to.bits, std::memory_order_seq_cst,
                                          std::memory_order_relaxed);
   }
-  [[nodiscard]] ShuffleTail load_tail() const noexcept {
+  [[nodiscard]] ShuffleTail load_tail(platform::Caller = {}) const noexcept {
     // [tail] seq_cst: sees the slot's element, and a waiting pop sees it or is woken.
     return {tail_.load(std::memory_order_seq_cst)};
   }
-  [[nodiscard]] bool move_tail(ShuffleTail from, ShuffleTail to) noexcept {
+  [[nodiscard]] bool move_tail(ShuffleTail from, ShuffleTail to, platform::Caller = {}) noexcept {
     // [tail] seq_cst: pairs with load_tail(), and comes before elements_.notify().
     return tail_.compare_exchange_strong(from.bits, to.bits, std::memory_order_seq_cst,
                                          std::memory_order_relaxed);
   }
-  [[nodiscard]] ShuffleHead load_finished() const noexcept {
+  [[nodiscard]] ShuffleHead load_finished(platform::Caller = {}) const noexcept {
     // [finished] acquire: pairs with mark_finished().
     return {finished_.load(std::memory_order_acquire)};
   }
-  void mark_finished(ShuffleHead head) noexcept {
+  void mark_finished(ShuffleHead head, platform::Caller = {}) noexcept {
     // [finished] release: whoever trusts this head sees its moves.
     finished_.store(head.bits, std::memory_order_release);
   }
 
   [[nodiscard]] StampedWord& at(Place place) const noexcept { return words_[laps_.index(place)]; }
   void prefetch(Place place) const noexcept { words_.prefetch_to_write(laps_.index(place), 1); }
-  [[nodiscard]] bool holds(Place place) const noexcept { return at(place).load().place == place; }
+  [[nodiscard]] bool holds(Place place, platform::Caller = {}) const noexcept {
+    return at(place).load().place == place;
+  }
   [[nodiscard]] Place last_place(ShuffleTail tail) const noexcept {
     return laps_.before(tail.place());
   }

@@ -100,13 +100,13 @@ class StampedWord {
   /// Before the word is shared.
   void initialise(Stamped first) noexcept { bits_.store(pack(first), std::memory_order_relaxed); }
 
-  [[nodiscard]] Stamped load() const noexcept {
+  [[nodiscard]] Stamped load(platform::Caller = {}) const noexcept {
     // [stamped] acquire: pairs with replace().
     const std::uint64_t bits = bits_.load(std::memory_order_acquire);
     return {static_cast<Place>(bits >> 32), static_cast<std::uint32_t>(bits)};
   }
 
-  bool replace(Stamped seen, Stamped next) noexcept {
+  bool replace(Stamped seen, Stamped next, platform::Caller = {}) noexcept {
     std::uint64_t expected = pack(seen);
     // [stamped] release: hands over the element in a slot, and the head that this write serves.
     return bits_.compare_exchange_strong(expected, pack(next), std::memory_order_release);

@@ -55,7 +55,7 @@ class SlotShards {
     return {claimed.base + kLookahead * kSlotsPerWord, peek(word + kLookahead)};
   }
 
-  void release(Slot slot) noexcept {
+  void release(Slot slot, platform::Caller = {}) noexcept {
     // [slot-reuse] release: we are done with the cell before its next owner fills it.
     words_[slot / kSlotsPerWord].fetch_or(bit_of(slot), std::memory_order_release);
   }
@@ -96,7 +96,8 @@ class SlotShards {
 
   /// Asks for the lowest `most` of the bits in `free`, and gets those that are still set.
   [[nodiscard]] SLUICE_FAST_PATH SlotGroup try_claim(std::uint32_t word, std::uint64_t free,
-                                                     std::size_t most) noexcept {
+                                                     std::size_t most,
+                                                     platform::Caller = {}) noexcept {
     if (free == 0) return {};
     std::uint64_t rest = free;
     for (; most != 0 && rest != 0; --most) rest &= rest - 1;
