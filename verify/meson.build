@@ -13,6 +13,15 @@ models = files(
   'models/shuffle/shuffle.cpp',
 )
 
+# Joined, as most of the time goes into the queue that they share.
+waiting_models = files(
+  'models/wait/async.cpp',
+  'models/wait/channel.cpp',
+  'models/wait/items.cpp',
+  'models/wait/pollable.cpp',
+  'models/wait/select.cpp',
+)
+
 harness = files(
   'backend.cpp',
   'driver/lists.cpp',
@@ -42,7 +51,7 @@ checked_build = {
 }
 checked_options = ['b_sanitize=none', 'optimization=1', 'unity_size=32']
 parts = [engine]
-foreach name, sources : {'harness': harness, 'shipped': concurrent_sources}
+foreach name, sources : {'harness': harness, 'shipped': concurrent_sources, 'waiting': waiting_models}
   parts += static_library(name, sources,
     kwargs: checked_build,
     pic: false,

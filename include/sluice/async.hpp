@@ -7,10 +7,13 @@
 // A call that can finish at once does not suspend. Otherwise it allocates, and the coroutine is
 // resumed on its executor. The call takes effect there, so a coroutine that is stopped or destroyed
 // while it is suspended has taken nothing, and any wake-up that it had goes to another waiter.
+// Destroy it only where its executor cannot be resuming it just then, and keep the executor usable
+// until the pushes and pops that were under way have returned: one of them may be calling it.
 
 #include <concepts>
 #include <coroutine>
 #include <functional>
+#include <memory>
 #include <optional>
 #include <stop_token>
 #include <type_traits>
@@ -150,11 +153,15 @@ template <Executor E>
     void await_suspend(std::coroutine_handle<> coroutine) {
       // The coroutine may be resumed, and this destroyed, before the executor returns.
       detail::StoredExecutor<E> own = std::forward<detail::StoredExecutor<E>>(stored);
-      own([coroutine] { coroutine.resume(); });
+      suspended = std::make_shared<std::coroutine_handle<>>(coroutine);
+      own([unless_destroyed = std::weak_ptr(suspended)] {
+        if (const auto handle = unless_destroyed.lock()) handle->resume();
+      });
     }
     detail::StoredExecutor<E> stored;
+    std::shared_ptr<std::coroutine_handle<>> suspended;
   };
-  return Yield{{}, std::forward<E>(executor)};
+  return Yield{{}, std::forward<E>(executor), nullptr};
 }
 
 }  // namespace sluice

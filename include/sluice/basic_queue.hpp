@@ -241,7 +241,8 @@ class BasicQueue {
   [[nodiscard]] std::default_sentinel_t end() const noexcept { return {}; }
 
   /// `for (T item : queue.items(wait))` gives each pop that Wait, and throws a StatusError if one
-  /// ends in `timeout` or `stopped`. After a stop it yields at most what was stored by then.
+  /// ends in `timeout` or `stopped`. After a stop it yields at most what was stored by then,
+  /// and what a pop that was under way takes.
   [[nodiscard]] auto items(Wait wait) {
     return std::ranges::subrange(detail::PopIterator<BasicQueue>(*this, std::move(wait)), end());
   }
@@ -251,6 +252,7 @@ class BasicQueue {
   void close() noexcept {
     gate_.close();
     settle();
+    core_.room().notify_all();  // Whoever began the closing may be suspended short of this.
   }
 
   /// As close(), but waiting pushes return `cancelled` with their values, and so do consumers once

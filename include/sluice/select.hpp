@@ -51,13 +51,20 @@ inline constexpr bool kIsCase<Case<O, Handler>> = true;
 
 /// Where a fair choice starts. Counting round could fall into step with the caller's own loop.
 [[nodiscard]] inline std::size_t any_start(std::size_t count) noexcept {
+  static constexpr std::uint32_t kGoldenRatio = 0x9e37'79b9;
   struct Generator {
     std::uint32_t state;
   };
+  struct Seeds {
+    platform::Atomic<std::uint32_t> next{kGoldenRatio};
+  };
   std::uint32_t& state = platform::per_thread<Generator>().state;
-  state =
-      state * 1'664'525 + 1'013'904'223;  // Numerical Recipes' generator; its top bits are used.
-  return static_cast<std::size_t>(std::uint64_t{state} * count >> 32);
+  if (state == 0) [[unlikely]] {  // Or threads that choose only once would all choose alike.
+    state = platform::immortal<Seeds>().next.fetch_add(kGoldenRatio, std::memory_order_relaxed);
+  }
+  // Numerical Recipes' generator. Its top bits are the good ones.
+  const std::uint64_t drawn = std::exchange(state, state * 1'664'525 + 1'013'904'223);
+  return static_cast<std::size_t>(drawn * count >> 32);
 }
 
 /// Makes one of `count` operations succeed, preferring those from `start` on, and says which.

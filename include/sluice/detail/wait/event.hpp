@@ -100,8 +100,9 @@ class Event {
   [[nodiscard]] Seats& seats(Wake wake) noexcept {
     return wake == Wake::in_turn ? in_turn_ : always_;
   }
-  [[nodiscard]] bool any_listed(Wake wake, platform::Caller = {}) const noexcept {
-    const State state = state_.load(std::memory_order_seq_cst);  // [sleep-or-see]
+  /// No older than what notify() has just seen, which is enough.
+  [[nodiscard]] bool any_listed(Wake wake) const noexcept {
+    const State state = state_.load(std::memory_order_relaxed);
     return (state & (one(wake) * 0x7fff'ffff)) != 0;
   }
   void uncount(Wake wake) noexcept { state_.fetch_sub(one(wake), std::memory_order_relaxed); }

@@ -21,15 +21,16 @@ namespace sluice::detail {
 //  [ woken | busy ]
 //
 // U1. Whoever sets `busy` owns the operation and the seat, and must see that a step is taken. It is
-//     set at the start, and stays set at the end.
+//     set at the start, and stays set at the end. So no executor is called once it is over; but a
+//     notifier that is suspended on its way to the executor delays this one waiter.
 // U2. A step clears `busy` only if there has been no wake() since it last looked.
 //
-// [step] acq_rel: hands the operation from each step to the next, and each step the reason for it.
+// [step] Hands the operation from each step to the next, and from wake() the reason for it.
 template <Operation O>
 class Resumption : public SharedWaker {
  public:
   void wake() noexcept final {
-    if ((state_.fetch_or(kBusy | kWoken, std::memory_order_acq_rel) & kBusy) == 0) {  // [step]
+    if ((state_.fetch_or(kBusy | kWoken, std::memory_order_release) & kBusy) == 0) {  // [step]
       schedule_step();
     }
   }
@@ -44,7 +45,7 @@ class Resumption : public SharedWaker {
     Event& event = operation_->event();
     const auto attempt = [this] { return operation_->attempt(); };
     for (;;) {
-      state_.exchange(kBusy, std::memory_order_acq_rel);  // [step]
+      state_.exchange(kBusy, std::memory_order_acquire);  // [step]
       Seat*& seat = seat_.write();
       if (is_stopped() ||
           leave_and_attempt(event, kWake, std::exchange(seat, nullptr), attempt) !=
@@ -54,7 +55,7 @@ class Resumption : public SharedWaker {
       }
       if (seat == nullptr) return schedule_step(), false;
       State busy = kBusy;
-      if (state_.compare_exchange_strong(busy, 0, std::memory_order_acq_rel,  // [step], U2
+      if (state_.compare_exchange_strong(busy, 0, std::memory_order_release,  // [step], U2
                                          std::memory_order_relaxed)) {
         return false;
       }

@@ -48,7 +48,7 @@ class Seat {
     do {
       if ((state & kListed) == 0) return {};
     } while (!state_.compare_exchange_strong(state, (state + kOneUser) | kCalled,  // [seat]
-                                             std::memory_order_seq_cst));
+                                             std::memory_order_acq_rel));
     waker_.read()->wake();
     return {.called = (state & kCalled) == 0, .delisted = leave().delisted};
   }

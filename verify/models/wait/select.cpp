@@ -1,0 +1,117 @@
+#include <array>
+
+#include <sluice/select.hpp>
+
+#include "queues.hpp"
+
+namespace sluice::verify {
+
+SLUICE_MODEL(exactly_one_case_takes_effect, .random = 4'000, .bound = 1,
+             .reaches = {"sleep", "popped", "pushed"}) {
+  TrackedQueue source(1);
+  TrackedQueue sink(1);
+  put(sink, 1);
+  Tracked offer(2);
+  int popped = 0;
+  bool pushed = false;
+  const auto selector = [&] {
+    const auto pop_case = [&](Tracked item) { popped = item.value(), reached("popped"); };
+    const auto push_case = [&] { pushed = true, reached("pushed"); };
+    const auto chosen = select(on_pop(source, pop_case), on_push(sink, offer, push_case));
+    SLUICE_EXPECT(chosen.value() == (pushed ? 1 : 0));
+  };
+  concurrently({selector, [&] { put(source, 3); }, [&] { SLUICE_EXPECT(sink.pop().has_value()); }});
+  SLUICE_EXPECT(popped == (pushed ? 0 : 3) && value_or_zero(source.try_pop()) == (pushed ? 3 : 0));
+  SLUICE_EXPECT(value_or_zero(sink.try_pop()) == (pushed ? 2 : 0));
+  SLUICE_EXPECT(offer.value() == (pushed ? Tracked::kMovedFrom : 2));
+}
+
+SLUICE_MODEL(a_selector_that_takes_elsewhere_passes_its_wake_up_on, .random = 8'000, .bound = 1,
+             .reaches = {"sleep"}) {
+  TrackedQueue shared(1);
+  TrackedQueue other(1);
+  const auto selector = [&] {
+    const auto give_back = [&](Tracked item) { put(shared, item.value()); };
+    SLUICE_EXPECT(select(in_order, on_pop(other, [](Tracked) {}), on_pop(shared, give_back)));
+  };
+  concurrently({selector, [&] { SLUICE_EXPECT(value_or_zero(shared.pop()) == 1); },
+                [&] { put(shared, 1), put(other, 2); }});
+}
+
+// A selector that spun on the ended queue would never be quiet, and one that slept on would
+// deadlock.
+SLUICE_MODEL(ended_queues_drop_out_until_none_is_left, .random = 3'000, .reaches = {"sleep"}) {
+  TrackedQueue first(1);
+  TrackedQueue second(1);
+  const bool cancels = one_in(2);
+  int sum = 0;
+  const auto merge = [&] {
+    for (;;) {
+      const auto popped = pop_any(std::array{&first, &second});
+      if (!popped) {
+        return SLUICE_EXPECT(popped.status() == (cancels ? Status::cancelled : Status::closed));
+      }
+      SLUICE_EXPECT(popped->second.value() == static_cast<int>(popped->first) + 1);
+      sum += popped->second.value();
+    }
+  };
+  concurrently({merge, merge, [&] {
+                  put(first, 1);
+                  first.close();
+                  SLUICE_EXPECT(await_quiet());
+                  put(second, 2);
+                  cancels ? second.cancel() : second.close();
+                }});
+  SLUICE_EXPECT(sum == 3);
+}
+
+SLUICE_MODEL(a_push_case_drops_out_on_close_and_strands_no_waiting_push, .random = 5'000,
+             .reaches = {"sleep", "dropped out"}) {
+  TrackedQueue queue(1);
+  put(queue, 1);
+  platform::Thread waiting([&] { put(queue, 2); });
+  SLUICE_EXPECT(await_quiet());
+  int expected = 3;
+  int sum = 0;
+  const auto selector = [&] {
+    const auto chosen = select(on_push(queue, Tracked(4), [&] { expected += 4; }));
+    if (!chosen) SLUICE_EXPECT(chosen.status() == Status::closed), reached("dropped out");
+  };
+  const auto consume = [&] {
+    for (const Tracked& item : queue) sum += item.value();
+  };
+  concurrently({selector, consume, [&] { queue.close(); }});
+  waiting.join();
+  SLUICE_EXPECT(sum == expected);
+}
+
+SLUICE_MODEL(a_frozen_closer_does_not_keep_a_push_case_waiting, .random = 1'000, .bound = 1,
+             .reaches = {"sleep", "freeze"}) {
+  TrackedQueue queue(1);
+  put(queue, 1);
+  const auto keeps_it_closing = queue.begin_push();
+  const auto selector = [&] {
+    SLUICE_EXPECT(select(on_push(queue, Tracked(2), [] {})).status() == Status::closed);
+  };
+  with_one_frozen([&] { queue.close(); }, {selector, [&] { queue.close(); }});
+}
+
+// Three elements, as it may keep one, and the wake-up for another.
+SLUICE_MODEL(a_frozen_selector_stops_nobody, .random = 3'000, .reaches = {"sleep", "freeze"}) {
+  TrackedQueue shared(3);
+  TrackedQueue other(1);
+  const auto selector = [&] { SLUICE_EXPECT(pop_any(std::array{&other, &shared}).has_value()); };
+  with_one_frozen(selector, {[&] { SLUICE_EXPECT(shared.pop().has_value()); },
+                             [&] { put(shared, 1), put(shared, 2), put(shared, 3); }});
+}
+
+SLUICE_MODEL(threads_that_select_once_do_not_all_prefer_one_case, .random = 10) {
+  TrackedQueue first(4);
+  TrackedQueue second(4);
+  for (int value = 1; value <= 4; ++value) put(first, value), put(second, value);
+  const auto once = [&] { SLUICE_EXPECT(pop_any(std::array{&first, &second}).has_value()); };
+  concurrently({once, once, once, once});
+  SLUICE_EXPECT(!first.empty() && !second.empty());
+}
+
+}  // namespace sluice::verify
