@@ -57,6 +57,7 @@ Batches<T> make_shuffled_batches(Collections& collections, Sources<T> sources,
   const std::size_t held = std::max(plan.capacity - queued, plan.batch_size - 1);
   const bool counts_bytes = plan.bytes != kNoByteLimit;
   BatchPlan drawn = plan;
+  drawn.capacity = queued;
   drawn.floor = 0;
   if (counts_bytes) drawn.bytes = plan.bytes / 4;
   SteadyShuffle<T> pool(plan.floor, held, plan.bytes - (counts_bytes ? drawn.bytes : 0),

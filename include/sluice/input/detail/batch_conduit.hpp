@@ -26,13 +26,13 @@ struct BatchPlan {
 template <class Queue, class T = typename Queue::value_type>
 class BatchConduit final : public QueueConduit<Queue, std::vector<T>> {
  public:
-  /// The plan's floor and bytes are those of this queue.
+  /// The plan's capacity, floor and bytes are those of this queue.
   template <class QueueOptions>
   BatchConduit(const BatchPlan& plan, const QueueOptions& options)
       : QueueConduit<Queue, std::vector<T>>(plan.name, plan.threads,
                                             {.least = plan.floor + plan.batch_size,
                                              .plenty = plan.floor + plan.batch_size,
-                                             .low = plan.capacity,  // Each pop frees a batch.
+                                             .low = plan.capacity - plan.batch_size,
                                              .most_bytes = plan.bytes},
                                             options),
         batch_size_(plan.batch_size),
@@ -58,6 +58,7 @@ class BatchConduit final : public QueueConduit<Queue, std::vector<T>> {
     }
     if (batch.empty()) return Result<std::vector<T>>(status);
     if (ByteBudget* const budget = this->budget()) budget->refund(measured_sum(batch));
+    this->announce_room();
     this->meter().count(batch.size(), stored);
     return Result<std::vector<T>>(std::in_place, std::move(batch));
   }

@@ -177,6 +177,7 @@ class QueueConduit : public Outlet<Value> {
       status = push_until(next + 1, {});
       if (status == Status::ok) status = push_until(end, kNoWait);
     }
+    if (queue_.size() <= this->levels().low) this->announce_room();  // To the next producer.
     return status;
   }
 

@@ -75,6 +75,12 @@ struct PoppingSource {
       if (status == Status::ok && read_ahead > 1) {
         static_cast<void>(queue.try_pop_many(std::back_inserter(items), read_ahead - 1));
       }
+    } else {
+      while (status == Status::ok && items.size() < read_ahead) {
+        Result<Item> next = queue.pop(kNoWait);
+        if (!next) break;
+        items.push_back(*std::move(next));
+      }
     }
     if constexpr (requires { std::exception_ptr(queue.cause()); }) {
       if (status == Status::cancelled && queue.cause()) std::rethrow_exception(queue.cause());
@@ -84,7 +90,7 @@ struct PoppingSource {
   void finish(std::vector<Item>& /*items*/) {}
 
   Held queue;
-  std::size_t read_ahead = 1;  ///< A step takes up to so many, if a queue can give them at once.
+  std::size_t read_ahead = 1;  ///< A step takes up to so many, if they are there.
 };
 
 /// Returns a Result or an optional.
