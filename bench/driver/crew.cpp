@@ -78,6 +78,7 @@ void Crew::measure(benchmark::State& state) {
 void Crew::measure_with_share(benchmark::State& state) {
   warm_up();
   std::vector<std::uint64_t> before;
+  before.reserve(members_.size());
   for (const Member& member : members_) before.push_back(member.steps_);
   watch(window()).record(state);
 

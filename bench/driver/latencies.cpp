@@ -11,6 +11,7 @@ void Latencies::add(const Latencies& others) noexcept {
 }
 
 void Latencies::record(benchmark::State& state, const std::string& prefix) const {
+  if (std::reduce(counts_.begin(), counts_.end()) == 0) return;  // No thread got a core in time.
   state.counters[prefix + "p50_ns"] = nanoseconds_at(500);
   state.counters[prefix + "p99_ns"] = nanoseconds_at(990);
   state.counters[prefix + "p99.9_ns"] = nanoseconds_at(999);

@@ -1,3 +1,5 @@
+#include <cstddef>
+
 #include <readerwriterqueue/readerwritercircularbuffer.h>
 #include <readerwriterqueue/readerwriterqueue.h>
 
@@ -6,34 +8,26 @@
 namespace sluice::bench {
 namespace {
 
-class ReaderWriter {
- public:
+template <class Queue, std::size_t kSpareSlots>
+struct Polled {
   using Item = Word;
 
-  /// It keeps one slot spare. Asking for one fewer gets a single block, which is its fastest form.
-  explicit ReaderWriter(const Workload& workload) : queue_(workload.capacity - 1) {}
+  explicit Polled(const Workload& workload) : queue(workload.capacity - kSpareSlots) {}
 
-  bool try_push(Item& item) { return queue_.try_enqueue(item); }
-  bool try_pop(Item& item) { return queue_.try_dequeue(item); }
+  bool try_push(Item& item) { return queue.try_enqueue(item); }
+  bool try_pop(Item& item) { return queue.try_dequeue(item); }
 
- private:
-  moodycamel::ReaderWriterQueue<Item> queue_;
+  Queue queue;
 };
 
-class ReaderWriterRing {
- public:
-  using Item = Word;
+/// It adds a spare slot. Asking for one fewer gets a single block, which is its fastest form.
+using ReaderWriter = Polled<moodycamel::ReaderWriterQueue<Word>, 1>;
 
-  explicit ReaderWriterRing(const Workload& workload) : queue_(workload.capacity) {}
+struct ReaderWriterRing : Polled<moodycamel::BlockingReaderWriterCircularBuffer<Word>, 0> {
+  using Polled::Polled;
 
-  bool try_push(Item& item) { return queue_.try_enqueue(item); }
-  bool try_pop(Item& item) { return queue_.try_dequeue(item); }
-
-  void push(Item& item) { queue_.wait_enqueue(item); }
-  bool pop(Item& item) { return queue_.wait_dequeue(item), true; }
-
- private:
-  moodycamel::BlockingReaderWriterCircularBuffer<Item> queue_;
+  void push(Item& item) { queue.wait_enqueue(item); }
+  bool pop(Item& item) { return queue.wait_dequeue(item), true; }
 };
 
 const Suite suite([] {

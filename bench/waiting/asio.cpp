@@ -7,6 +7,10 @@
 #include <string>
 #include <utility>  // Asio uses it without including it.
 
+// Asio 1.22 looks only for the experimental coroutines that clang no longer has.
+#define ASIO_HAS_CO_AWAIT 1
+#define ASIO_HAS_STD_COROUTINE 1
+
 #include <asio/co_spawn.hpp>
 #include <asio/detached.hpp>
 #include <asio/executor_work_guard.hpp>
