@@ -54,14 +54,4 @@ std::size_t detail::common_length(std::initializer_list<std::size_t> lengths) {
   return first;
 }
 
-InputProducer<std::string> string_input_producer(Collections& collections,
-                                                 std::vector<std::string> strings,
-                                                 const ProducerOptions& options) {
-  const std::size_t rows = strings.size();
-  if (rows == 0) refuse("string_input_producer needs at least one string");
-  return detail::make_producer<std::string>(
-      collections, rows, [strings = std::move(strings)](std::size_t row) { return strings[row]; },
-      options, "string_input_producer");
-}
-
 }  // namespace sluice

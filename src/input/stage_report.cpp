@@ -3,15 +3,10 @@
 #include <ostream>
 #include <sstream>
 
-#include <sluice/input/detail/conduit.hpp>
 #include <sluice/input/stage_report.hpp>
 
 namespace sluice {
 namespace {
-
-using StageEntry = std::weak_ptr<detail::Conduit>;
-
-std::string stages_of(std::string_view collection) { return std::string(collection) + "/stages"; }
 
 double seconds(std::chrono::nanoseconds time) {
   return std::chrono::duration<double>(time).count();
@@ -23,27 +18,6 @@ double producer_wait_per_thread(const StageStats& stage) {
 }
 
 }  // namespace
-
-StageStats detail::Conduit::stats() const {
-  StageStats stats{.name = name_, .threads = threads_, .capacity = capacity(), .size = stored()};
-  meter_.read_into(stats);
-  return stats;
-}
-
-void detail::add_to_report(Collections& collections, std::string_view name, StageEntry conduit) {
-  collections.update<StageEntry>(stages_of(name), [&](std::vector<StageEntry>& entries) {
-    std::erase_if(entries, [](const StageEntry& entry) { return entry.expired(); });
-    entries.push_back(std::move(conduit));
-  });
-}
-
-StageReport stage_report(const Collections& collections, std::string_view name) {
-  StageReport report;
-  for (const StageEntry& entry : collections.get<StageEntry>(stages_of(name))) {
-    if (const auto conduit = entry.lock()) report.stages.push_back(conduit->stats());
-  }
-  return report;
-}
 
 std::optional<std::size_t> StageReport::bottleneck() const noexcept {
   double run = 0;

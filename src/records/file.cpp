@@ -44,6 +44,15 @@ struct StopPipe {
     }
   }
 
+  [[nodiscard]] bool open() noexcept {
+#ifdef __APPLE__  // It has no pipe2().
+    const auto keep_from_exec = [](int end) { return ::fcntl(end, F_SETFD, FD_CLOEXEC) == 0; };
+    return ::pipe(ends.data()) == 0 && std::ranges::all_of(ends, keep_from_exec);
+#else
+    return ::pipe2(ends.data(), O_CLOEXEC) == 0;
+#endif
+  }
+
   std::array<int, 2> ends{-1, -1};
 };
 
@@ -98,13 +107,13 @@ void File::await_input(const Until& until) const {
   };
   if (is_ready_within(0)) return;
 
-  const std::stop_token token = until.token != nullptr ? *until.token : std::stop_token();
-  if (token.stop_possible() && ::pipe2(stop.ends.data(), O_CLOEXEC) != 0) fail("cannot read");
+  if (until.can_stop() && !stop.open()) fail("cannot read");
   const auto wake = [&] { uninterrupted([&] { return ::write(stop.ends[1], "!", 1); }); };
-  const platform::StopCallback<decltype(wake)> on_stop(token, wake);
-  do {
-    if (const Status status = until.status(); status != Status::ok) throw Interrupted{status};
-  } while (!is_ready_within(milliseconds_until(until.deadline)));
+  until.watch(wake, [&] {
+    do {
+      if (const Status status = until.status(); status != Status::ok) throw Interrupted{status};
+    } while (!is_ready_within(milliseconds_until(until.deadline())));
+  });
 }
 
 std::optional<std::uint64_t> File::size() const {

@@ -5,34 +5,16 @@
 #include <filesystem>
 #include <optional>
 #include <span>
-#include <stop_token>
 #include <string>
 #include <string_view>
 
-#include <sluice/platform/platform.hpp>
+#include <sluice/records/detail/until.hpp>
 #include <sluice/status.hpp>
-#include <sluice/wait.hpp>
 
 namespace sluice::detail {
 
 /// How much is gathered for one write.
 inline constexpr std::size_t kWriteBytes = std::size_t{128} << 10;
-
-/// A Wait whose time has started, so that one limit covers many reads. It borrows the token.
-struct Until {
-  Until() = default;
-  explicit Until(const Wait& wait) noexcept
-      : deadline(wait.deadline()), token(&wait.stop_token()) {}
-
-  /// `stopped` or `timeout` once the wait has ended, and `ok` before.
-  [[nodiscard]] Status status() const noexcept {
-    if (token != nullptr && token->stop_requested()) return Status::stopped;
-    return platform::has_passed(deadline) ? Status::timeout : Status::ok;
-  }
-
-  platform::TimePoint deadline = platform::kNever;
-  const std::stop_token* token = nullptr;
-};
 
 /// Thrown by a read that gave up waiting, up to the call that returns `status`. Nothing was read.
 struct Interrupted {

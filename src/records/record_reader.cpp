@@ -180,9 +180,9 @@ std::optional<std::string_view> RecordReader::next() {
   return next;
 }
 
-Result<Record> RecordReader::read(const Wait& wait) {
+Result<Record> RecordReader::copy_record(const Until& until) {
   Record copy;
-  const Status status = impl_->read(1, Until(wait), [&](std::string_view record) {
+  const Status status = impl_->read(1, until, [&](std::string_view record) {
     copy = {.key = make_key(impl_->path(), offset()), .value = std::string(record)};
   });
   return status == Status::ok ? Result<Record>(std::in_place, std::move(copy))
@@ -190,17 +190,17 @@ Result<Record> RecordReader::read(const Wait& wait) {
 }
 
 RecordBatch RecordReader::read_up_to(std::size_t count) {
-  Result<RecordBatch> batch = read_up_to(count, {});
+  Result<RecordBatch> batch = copy_batch(count, {});
   return batch ? *std::move(batch) : RecordBatch();
 }
 
-Result<RecordBatch> RecordReader::read_up_to(std::size_t count, const Wait& wait) {
+Result<RecordBatch> RecordReader::copy_batch(std::size_t count, const Until& until) {
   if (count == 0) return Result<RecordBatch>(std::in_place);
   RecordBatch batch;
   batch.path_ = impl_->path();
   batch.offset_ = offset();
 
-  const Status status = impl_->read(count, Until(wait), [&](std::string_view record) {
+  const Status status = impl_->read(count, until, [&](std::string_view record) {
     if (batch.empty()) {
       // Records tend to be alike, but `count` may stand for "all", so the guess is bounded.
       constexpr std::size_t kLargestGuess = std::size_t{1} << 20;

@@ -86,7 +86,8 @@ TYPED_TEST(Calls, ExactlyTheCapacityFitsWithANewThreadForEachPush) {
 }
 
 TYPED_TEST(Calls, AnImpossibleCapacityIsRefusedWithTheCause) {
-  for (const std::size_t capacity : {std::size_t{0}, SIZE_MAX, SIZE_MAX / 4 + 2, SIZE_MAX >> 12}) {
+  constexpr std::size_t kBeyondMemory = SIZE_MAX >> (sizeof(std::size_t) == 8 ? 12 : 3);
+  for (const std::size_t capacity : {std::size_t{0}, SIZE_MAX, SIZE_MAX / 4 + 2, kBeyondMemory}) {
     const auto message =
         message_of<std::invalid_argument>([&] { make_queue<TypeParam>(capacity); });
     EXPECT_NE(message.find("capacity"), std::string::npos) << capacity << ": " << message;

@@ -4,12 +4,14 @@
 
 #include <algorithm>
 #include <chrono>
+#include <concepts>
 #include <cstddef>
 #include <cstdint>
 #include <initializer_list>
 #include <memory>
 #include <optional>
 #include <ranges>
+#include <stdexcept>
 #include <string>
 #include <tuple>
 #include <utility>
@@ -96,9 +98,17 @@ InputProducer<T> make_producer(Collections& collections, std::size_t rows, MakeR
 /// Yields `strings`, usually file names, once an epoch. Epochs never mix.
 ///
 /// Exceptions: std::invalid_argument for an empty list, or an option that makes no sense.
-SLUICE_API InputProducer<std::string> string_input_producer(Collections& collections,
-                                                            std::vector<std::string> strings,
-                                                            const ProducerOptions& options = {});
+template <std::same_as<std::string> String = std::string>  // So that only its callers compile it.
+InputProducer<String> string_input_producer(Collections& collections,
+                                            std::vector<std::string> strings,
+                                            const ProducerOptions& options = {}) {
+  const std::size_t rows = strings.size();
+  if (rows == 0)
+    throw std::invalid_argument("sluice: string_input_producer needs at least one string");
+  return detail::make_producer<String>(
+      collections, rows, [strings = std::move(strings)](std::size_t row) { return strings[row]; },
+      options, "string_input_producer");
+}
 
 /// Yields a std::tuple of the i-th element of every column, for each row once an epoch. It keeps
 /// `columns`; pass std::tie(a, b) or spans to lend them instead.

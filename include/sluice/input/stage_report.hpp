@@ -4,9 +4,11 @@
 #include <cstddef>
 #include <cstdint>
 #include <iosfwd>
+#include <memory>
 #include <optional>
 #include <string>
 #include <string_view>
+#include <utility>
 #include <vector>
 
 #include <sluice/collections.hpp>
@@ -39,8 +41,39 @@ struct StageReport {
 
 SLUICE_API std::ostream& operator<<(std::ostream& out, const StageReport& report);
 
+namespace detail {
+
+/// A stage, to its report. Exported so that all shared objects agree on its collection's type.
+class SLUICE_API Reporting {
+ public:
+  [[nodiscard]] virtual StageStats stats() const = 0;
+
+ protected:
+  ~Reporting() = default;
+};
+
+using StageEntry = std::weak_ptr<const Reporting>;
+
+inline std::string stages_of(std::string_view name) { return std::string(name) + "/stages"; }
+
+/// Makes `stage` part of stage_report(collections, name).
+inline void add_to_report(Collections& collections, std::string_view name, StageEntry stage) {
+  collections.update<StageEntry>(stages_of(name), [&](std::vector<StageEntry>& entries) {
+    std::erase_if(entries, [](const StageEntry& entry) { return entry.expired(); });
+    entries.push_back(std::move(stage));
+  });
+}
+
+}  // namespace detail
+
 /// The living stages whose runners are in the collection `name`. Any thread may ask, at any time.
-[[nodiscard]] SLUICE_API StageReport stage_report(const Collections& collections,
-                                                  std::string_view name = kQueueRunners);
+[[nodiscard]] inline StageReport stage_report(const Collections& collections,
+                                              std::string_view name = kQueueRunners) {
+  StageReport report;
+  for (const auto& entry : collections.get<detail::StageEntry>(detail::stages_of(name))) {
+    if (const auto stage = entry.lock()) report.stages.push_back(stage->stats());
+  }
+  return report;
+}
 
 }  // namespace sluice

@@ -13,14 +13,18 @@
 
 #include <cstddef>
 #include <cstdint>
+#include <filesystem>
 #include <memory>
+#include <mutex>
 #include <optional>
 #include <string>
 #include <utility>
 
 #include <sluice/critical_section.hpp>
+#include <sluice/detail/util/function_ref.hpp>
 #include <sluice/fifo_queue.hpp>
 #include <sluice/platform/platform.hpp>
+#include <sluice/records/detail/until.hpp>
 #include <sluice/records/name_queue.hpp>
 #include <sluice/records/record.hpp>
 #include <sluice/records/record_reader.hpp>
@@ -41,7 +45,8 @@ class SLUICE_API QueuedRecordReader {
   explicit QueuedRecordReader(Queue& names, RecordReaderOptions options = {})
       : QueuedRecordReader(detail::NameQueueRef(names), std::move(options)) {}
   /// Also for what converts to one, such as std::ref(names).
-  explicit QueuedRecordReader(FifoQueue<std::string>& names, RecordReaderOptions options = {});
+  explicit QueuedRecordReader(FifoQueue<std::string>& names, RecordReaderOptions options = {})
+      : QueuedRecordReader(detail::NameQueueRef(names), std::move(options)) {}
 
   /// The next record, with the key "path:offset".
   Result<Record> read(const Wait& wait = {});
@@ -72,6 +77,8 @@ class SLUICE_API QueuedRecordReader {
 
   QueuedRecordReader(detail::NameQueueRef names, RecordReaderOptions options);
 
+  static std::size_t count_of(const Record& /*record*/) noexcept { return 1; }
+  static std::size_t count_of(const RecordBatch& batch) noexcept { return batch.size(); }
   template <class T, class Take>
   Result<T> read_with(const Wait& wait, Take take);
   void leave_file() noexcept;
@@ -85,6 +92,62 @@ class SLUICE_API QueuedRecordReader {
   platform::Atomic<std::uint64_t> records_{0};
   platform::Atomic<std::uint64_t> files_{0};
 };
+
+/// `take(file, wait)` gives a `T`, or `closed` at the end of the file.
+template <class T, class Take>
+Result<T> QueuedRecordReader::read_with(const Wait& wait, Take take) {
+  const Wait overall(wait.deadline(), wait.stop_token());  // One limit for all the waits below.
+  if (const Status status = turn_.lock(overall); status != Status::ok) return Result<T>(status);
+  const std::scoped_lock our_turn(std::adopt_lock, turn_);
+  for (;;) {
+    if (!name_) {
+      Result<std::string> name = names_.next(overall);
+      if (!name) return Result<T>(name.status());
+      name_ = *std::move(name);
+    }
+    try {
+      if (!file_) file_.emplace(*name_, options_);
+      Result<T> taken = take(*file_, overall);
+      if (taken) {
+        records_.fetch_add(count_of(*taken), std::memory_order_relaxed);
+        drought_.files = 0;
+      }
+      if (taken.status() != Status::closed) return taken;
+    } catch (const std::filesystem::filesystem_error&) {
+      leave_file();  // The error names it. After any other, the next read tries the same again.
+      throw;
+    }
+    const bool was_empty = file_->offset() == 0;
+    std::string name = *std::move(name_);
+    leave_file();
+    files_.fetch_add(1, std::memory_order_relaxed);
+    if (was_empty) {  // An endless supply of these never blocks, so nothing else ends the read.
+      drought_.add(std::move(name));
+      const Status status = detail::Until(overall).status();
+      if (status != Status::ok) return Result<T>(status);
+    }
+  }
+}
+
+inline Result<Record> QueuedRecordReader::read(const Wait& wait) {
+  return read_with<Record>(wait,
+                           [](RecordReader& file, const Wait& limit) { return file.read(limit); });
+}
+
+inline Result<RecordBatch> QueuedRecordReader::read_up_to(std::size_t count, const Wait& wait) {
+  if (count == 0) return Result<RecordBatch>(std::in_place);
+  return read_with<RecordBatch>(wait, [count](RecordReader& file, const Wait& limit) {
+    return file.read_up_to(count, limit);
+  });
+}
+
+inline void QueuedRecordReader::reset() {
+  const std::scoped_lock our_turn(turn_);
+  leave_file();
+  drought_.files = 0;
+  records_.store(0, std::memory_order_relaxed);
+  files_.store(0, std::memory_order_relaxed);
+}
 
 struct WholeFileReaderOptions {
   /// A longer file is a filesystem_error, before any memory is set aside for it.
@@ -101,11 +164,16 @@ class SLUICE_API WholeFileReader {
       : WholeFileReader(detail::NameQueueRef(names), options) {}
   /// Also for what converts to one, such as std::ref(names).
   explicit WholeFileReader(FifoQueue<std::string>& names,
-                           WholeFileReaderOptions options = {}) noexcept;
+                           WholeFileReaderOptions options = {}) noexcept
+      : WholeFileReader(detail::NameQueueRef(names), options) {}
   ~WholeFileReader();
 
   /// The next file's path and content. An empty file is a record too.
-  Result<Record> read(const Wait& wait = {});
+  Result<Record> read(const Wait& wait = {}) {
+    const Wait overall(wait.deadline(), wait.stop_token());
+    return load(overall, detail::Until(overall),
+                [this](detail::FunctionRef<void()> change) { unfinished_lock_.execute(change); });
+  }
 
   /// Wait-free.
   [[nodiscard]] std::uint64_t files_completed() const noexcept {
@@ -116,6 +184,11 @@ class SLUICE_API WholeFileReader {
   class Loading;
 
   WholeFileReader(detail::NameQueueRef names, WholeFileReaderOptions options) noexcept;
+
+  /// `locked` calls a function under `unfinished_lock_`, in code that the caller's ThreadSanitizer
+  /// sees.
+  Result<Record> load(const Wait& wait, const detail::Until& until,
+                      detail::FunctionRef<void(detail::FunctionRef<void()>)> locked);
 
   const detail::NameQueueRef names_;
   const WholeFileReaderOptions options_;

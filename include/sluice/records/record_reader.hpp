@@ -10,6 +10,7 @@
 #include <string_view>
 
 #include <sluice/records/compression.hpp>
+#include <sluice/records/detail/until.hpp>
 #include <sluice/records/errors.hpp>
 #include <sluice/records/record.hpp>
 #include <sluice/status.hpp>
@@ -58,8 +59,10 @@ class SLUICE_API RecordReader {
   ///
   /// Returns: a copy of the record with its key, or from 1 to `count` records; else `closed` at the
   ///          end of the file, `timeout` or `stopped`.
-  Result<Record> read(const Wait& wait = {});
-  Result<RecordBatch> read_up_to(std::size_t count, const Wait& wait);
+  Result<Record> read(const Wait& wait = {}) { return copy_record(detail::Until(wait)); }
+  Result<RecordBatch> read_up_to(std::size_t count, const Wait& wait) {
+    return copy_batch(count, detail::Until(wait));
+  }
 
   /// Where the next record starts, in uncompressed bytes.
   [[nodiscard]] std::uint64_t offset() const noexcept;
@@ -69,6 +72,10 @@ class SLUICE_API RecordReader {
 
  private:
   class Impl;
+
+  Result<Record> copy_record(const detail::Until& until);
+  Result<RecordBatch> copy_batch(std::size_t count, const detail::Until& until);
+
   std::unique_ptr<Impl> impl_;
 };
 

@@ -6,6 +6,10 @@
 #include <string>
 #include <vector>
 
+#include <fcntl.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
 #include <sluice/records/records.hpp>
 #include <sluice/sluice.hpp>
 
@@ -60,16 +64,37 @@ std::size_t share_a_reader(const std::vector<std::string>& files) {
   return count_items(collections, batches);
 }
 
-/// Repeatable threads call their sources in turn, so these may share a plain counter.
-void turns_hand_data_over() {
+/// Its threads call the source one at a time, so that may keep a plain counter.
+void a_parallel_map_hands_data_over() {
   Collections collections;
   std::size_t made = 0;
   const auto source = [&]() -> std::optional<Record> {
     return made == 500 ? std::nullopt : (++made, std::optional(Record{"", kPayload}));
   };
+  auto mapped =
+      parallel_map(collections, source, [](Record record) { return record; }, {.num_threads = 3});
   auto batches =
-      batch(collections, source, {.batch_size = 5, .num_threads = 3, .repeatable = true});
+      batch(collections, mapped, {.batch_size = 5, .num_threads = 2, .repeatable = true});
   expect(count_items(collections, batches) == 500);
+}
+
+void a_stop_ends_the_read_of_an_idle_pipe_and_hands_data_over() {
+  expect(mkfifo("pipe", 0600) == 0);
+  const int writer = open("pipe", O_RDWR);
+  FifoQueue<std::string> names(2);
+  expect(names.push_many({"pipe", "pipe"}).status == Status::ok);
+  const auto stop = [](auto&& reader) {
+    std::string note;
+    const std::jthread waiter([&](const std::stop_token& token) {
+      expect(reader.read(token).status() == Status::stopped && note == "written");
+    });
+    std::this_thread::sleep_for(5ms);  // Usually long enough for it to fall asleep.
+    note = "written";
+  };
+  stop(RecordReader("pipe"));
+  stop(QueuedRecordReader(names));
+  stop(WholeFileReader(names));
+  expect(close(writer) == 0 && unlink("pipe") == 0);
 }
 
 }  // namespace
@@ -87,6 +112,7 @@ int main(int argc, char** /*argv*/) {
   for (int round = 0; round < 5; ++round) {
     expect(share_a_reader<QueuedRecordReader>(files) == kEpochs * kFiles * kRecordsEach);
     expect(share_a_reader<WholeFileReader>(files) == kEpochs * kFiles);
-    turns_hand_data_over();
+    a_parallel_map_hands_data_over();
+    a_stop_ends_the_read_of_an_idle_pipe_and_hands_data_over();
   }
 }

@@ -20,7 +20,6 @@
 #include <sluice/input/detail/lingering.hpp>
 #include <sluice/input/detail/meter.hpp>
 #include <sluice/input/stage_report.hpp>
-#include <sluice/platform/compiler.hpp>
 #include <sluice/status.hpp>
 #include <sluice/wait.hpp>
 
@@ -37,7 +36,7 @@ struct Levels {
 };
 
 /// The part that does not depend on the items' type. It is a ClosableQueue.
-class Conduit : public QueueRef {
+class Conduit : public QueueRef, public Reporting {
  public:
   Conduit(std::string name, std::size_t threads, const Levels& levels)
       : name_(std::move(name)), threads_(threads), levels_(levels) {
@@ -50,7 +49,11 @@ class Conduit : public QueueRef {
 
   [[nodiscard]] const std::string& name() const noexcept { return name_; }
   [[nodiscard]] Meter& meter() noexcept { return meter_; }
-  [[nodiscard]] SLUICE_API StageStats stats() const;
+  [[nodiscard]] StageStats stats() const final {
+    StageStats stats{.name = name_, .threads = threads_, .capacity = capacity(), .size = stored()};
+    meter_.read_into(stats);
+    return stats;
+  }
 
  protected:
   [[nodiscard]] const Levels& levels() const noexcept { return levels_; }
@@ -84,10 +87,6 @@ class Conduit : public QueueRef {
   Lingering for_items_;
   Lingering for_room_;
 };
-
-/// Makes `conduit` part of stage_report(collections, name).
-SLUICE_API void add_to_report(Collections& collections, std::string_view name,
-                              std::weak_ptr<Conduit> conduit);
 
 /// The consumers' end.
 template <class Value>

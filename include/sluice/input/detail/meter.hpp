@@ -12,7 +12,7 @@ namespace sluice::detail {
 
 /// A stage's statistics. It is told of whole batches, and of calls that have already found that
 /// they must wait, so the queue's fast path knows nothing of it.
-class SLUICE_API Meter {
+class Meter {
  public:
   enum class Side { producer, consumer };
 
@@ -57,5 +57,43 @@ class SLUICE_API Meter {
 
   Guarded<Totals> totals_{Totals{}};
 };
+
+inline void Meter::Totals::advance() {
+  const platform::TimePoint now = platform::now();
+  const platform::Duration passed = now - latest.value_or(now);
+  latest = now;
+  elapsed += passed;
+  producers.total += passed * producers.waiting;
+  consumers.total += passed * consumers.waiting;
+}
+
+inline void Meter::change(Side side, int waiters) {
+  totals_.execute([&](Totals& totals) {
+    totals.advance();
+    (side == Side::producer ? totals.producers : totals.consumers).waiting += waiters;
+  });
+}
+
+inline void Meter::count(std::size_t items, std::size_t stored) {
+  totals_.execute([&](Totals& totals) {
+    totals.advance();
+    totals.items += items;
+    totals.stored += static_cast<double>(stored);
+    ++totals.samples;
+  });
+}
+
+inline void Meter::read_into(StageStats& stats) const {
+  Totals totals = totals_.execute([](const Totals& current) { return current; });
+  if (totals.producers.waiting + totals.consumers.waiting != 0) totals.advance();
+  stats.items = totals.items;
+  stats.elapsed = totals.elapsed;
+  stats.producer_wait = totals.producers.total;
+  stats.consumer_wait = totals.consumers.total;
+  if (totals.samples != 0) {
+    stats.mean_fill =
+        totals.stored / static_cast<double>(totals.samples) / static_cast<double>(stats.capacity);
+  }
+}
 
 }  // namespace sluice::detail
