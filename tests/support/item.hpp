@@ -4,6 +4,10 @@
 #include <functional>
 #include <utility>
 
+#ifdef __MINGW32__
+#include <cxxabi.h>
+#endif
+
 namespace sluice::test {
 
 /// While it lives, this thread runs `action` halfway through each move of an Item. That is how a
@@ -52,8 +56,17 @@ class Item {
     ~Tally() { exited += count; }
   };
   static Tally& own() noexcept {
+#ifdef __MINGW32__  // It frees a thread_local's storage before it calls the destructor.
+    static thread_local Tally* const tally = [] {
+      auto* const made = new Tally;
+      abi::__cxa_thread_atexit([](void* it) { delete static_cast<Tally*>(it); }, made, nullptr);
+      return made;
+    }();
+    return *tally;
+#else
     static thread_local Tally tally;
     return tally;
+#endif
   }
   static void count(long change) noexcept { own().count += change; }
   static inline std::atomic<long> exited{0};
