@@ -142,7 +142,7 @@ inline SlotGroup SlotShards::claim(std::size_t most, std::uint32_t salt) noexcep
 
   for (std::size_t step = 1; step <= words_.size(); ++step) {
     if (crowded || step % kStepsPerJump == 0) {
-      shard = random.below(shards_.size());
+      shard = static_cast<std::size_t>(random.below(shards_.size()));
       const Stretch& target = shards_[shard];
       word = target.begin + static_cast<std::uint32_t>(random.below(target.end - target.begin));
     } else if (++word == shards_[shard].end) {
