@@ -60,7 +60,7 @@ std::size_t share_a_reader(const std::vector<std::string>& files) {
   Reader reader(names.queue());
   const auto source = [&]() -> std::optional<Record> { return reader.read().value(); };
   auto batches = shuffle_batch(collections, source,
-                               {.batch_size = 2, .min_after_dequeue = 4, .num_threads = 3});
+                               {.batch_size = 2, .num_threads = 3, .min_after_dequeue = 4});
   return count_items(collections, batches);
 }
 
