@@ -28,7 +28,8 @@ inline constexpr TimePoint kNever = TimePoint::max();
 inline constexpr unsigned kEveryone = std::numeric_limits<int>::max();
 
 /// Starts the cache line so many `bytes` past `base` on its way here. It need not exist.
-inline void prefetch_to_read(const void* base, std::size_t bytes) noexcept {
+/// Inlined by force, or g++ finds that the function has no effect, and drops the call.
+SLUICE_FAST_PATH inline void prefetch_to_read(const void* base, std::size_t bytes) noexcept {
   [[maybe_unused]] const auto* const line =
       std::bit_cast<const char*>(std::bit_cast<std::uintptr_t>(base) + bytes);
 #if defined(__GNUC__) || defined(__clang__)
@@ -39,7 +40,7 @@ inline void prefetch_to_read(const void* base, std::size_t bytes) noexcept {
 }
 
 /// Likewise, ready to be written.
-inline void prefetch_to_write(const void* base, std::size_t bytes) noexcept {
+SLUICE_FAST_PATH inline void prefetch_to_write(const void* base, std::size_t bytes) noexcept {
   [[maybe_unused]] const auto* const line =
       std::bit_cast<const char*>(std::bit_cast<std::uintptr_t>(base) + bytes);
 #if defined(__GNUC__) && defined(__x86_64__)

@@ -12,6 +12,7 @@
 #include <sluice/detail/queue/core.hpp>
 #include <sluice/detail/queue/shortage.hpp>
 #include <sluice/detail/util/aligned_array.hpp>
+#include <sluice/detail/util/prefetch.hpp>
 #include <sluice/platform/platform.hpp>
 
 namespace sluice::detail {
@@ -63,12 +64,15 @@ class Ring {
                                              Quick so_far = Quick::complicated) noexcept {
     Backoff backoff(so_far);
     if (!closure_.admits(pusher)) return {0, Outcome::ended};
-    const std::size_t room = runs_.room_after(runs_.likely_end(), std::min(most, longest_run_));
+    const Ticket end = runs_.likely_end();
+    const std::size_t room = runs_.room_after(end, std::min(most, longest_run_));
     if (room == 0) return {0, Outcome::blocked};
     const SlotRun run = shortage_.claim([&] { return pool_.claim(room, backoff); });
     if (run.empty()) return {0, closure_.admits(pusher) ? Outcome::blocked : Outcome::ended};
 
     cells_.prefetch_to_write(run.first + std::max(run.count, kLookahead), run.count);
+    runs_.prepare_to_append_after(end, run.count);
+    pool_.prepare(run.end() + run.count);
     store_run(offer, &cells_[run.first], run.count);
     return append(offer, run, backoff);
   }
@@ -81,7 +85,7 @@ class Ring {
       slot = run.first;
     }
     room_.notify(1);
-    platform::prefetch_to_read(&cells_[slot], kLookahead * sizeof(T));
+    prefetch_to_read(&cells_[slot], kLookahead, 1);
     drain_run(&cells_[slot], 1, sink);
     pool_.release(slot);
     shortage_.note_release(room_);
@@ -93,6 +97,9 @@ class Ring {
     const Outcome outcome = runs_.claim(std::min(most, longest_run_), run);
     if (outcome != Outcome::ok) return {0, outcome};
     room_.notify(run.count);
+    pool_.prepare(run.first);
+    runs_.prepare_to_claim();
+    prefetch_to_read(&cells_[run.first], run.count, run.count);
     drain(run, sink);
     return {run.count, Outcome::ok};
   }

@@ -34,6 +34,7 @@
 #include <sluice/detail/queue/capacity.hpp>
 #include <sluice/detail/queue/core.hpp>
 #include <sluice/detail/util/aligned_array.hpp>
+#include <sluice/detail/util/prefetch.hpp>
 #include <sluice/detail/wait/contention.hpp>
 #include <sluice/platform/platform.hpp>
 
@@ -221,6 +222,15 @@ class RunRing {
     }
     chain.left -= run.count;
     return run;
+  }
+
+  // Hints for a batch, whose successor's word is on a cache line of its own.
+
+  SLUICE_FAST_PATH void prepare_to_append_after(Ticket end, std::size_t count) const noexcept {
+    words_.prefetch_to_write(index_of(end) + count, 1);
+  }
+  SLUICE_FAST_PATH void prepare_to_claim() const noexcept {
+    prefetch_to_read(&words_[index_of(Ticket{progress()})], 0, 1);
   }
 
   // Looking.

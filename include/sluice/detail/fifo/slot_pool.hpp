@@ -7,6 +7,7 @@
 
 #include <sluice/detail/queue/core.hpp>
 #include <sluice/detail/util/aligned_array.hpp>
+#include <sluice/detail/util/prefetch.hpp>
 #include <sluice/detail/wait/contention.hpp>
 #include <sluice/platform/platform.hpp>
 
@@ -55,6 +56,7 @@ class SlotPool {
   [[nodiscard]] SLUICE_FAST_PATH Quick claim_in_next_block(std::size_t& slot) noexcept {
     const std::size_t i = block_after(cursor_.load(std::memory_order_relaxed));
     const Flip* const flips = &flips_[i * kPerBlock];
+    prefetch_to_read(flips, 4 * kPerBlock, 1);
     const Block found = load(i);
     const Block block = with_returns(found, flips);
     if ((block & kKnownFree) == 0) return Quick::complicated;
@@ -78,6 +80,11 @@ class SlotPool {
       return run;
     }
     return {};
+  }
+
+  /// A hint that a run will soon be claimed or released there.
+  SLUICE_FAST_PATH void prepare(std::size_t slot) const noexcept {
+    blocks_.prefetch_to_write(slot / kPerBlock, 1);
   }
 
   SLUICE_FAST_PATH void release(std::size_t slot) noexcept {

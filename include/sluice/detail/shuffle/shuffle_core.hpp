@@ -66,6 +66,7 @@ class ShuffleCore {
   [[nodiscard]] Outcome take_one(Sink<T> auto&& sink) noexcept {
     Slot slot = 0;
     if (const Quick quick = ring_.draw_quickly(slot); quick != Quick::done) [[unlikely]] {
+      if (quick == Quick::complicated && ring_.is_plainly_at_floor()) return Outcome::blocked;
       if (const Outcome outcome = ring_.draw_one(slot, quick); outcome != Outcome::ok)
         return outcome;
     }

@@ -99,6 +99,13 @@ class ShuffleRing {
     room_.notify(1);
     return quick;
   }
+  /// False leaves it open. The head only advances, so no more were there when the tail was read.
+  [[nodiscard]] bool is_plainly_at_floor() const noexcept {
+    const ShuffleHead head = load_head();
+    const ShuffleTail tail = load_tail();
+    return tail.closure() != Closure::sealed &&
+           laps_.distance(head.place(), tail.place()) <= floor_;
+  }
   [[nodiscard]] Outcome draw_one(Slot& slot, Quick so_far = Quick::complicated) noexcept;
 
   /// The draws of single pops are known in advance. So one in every kLargestDraw predicts the slots

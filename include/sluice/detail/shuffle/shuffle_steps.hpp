@@ -52,7 +52,7 @@ inline ShuffleRing::ShuffleRing(const ShuffleShape& shape, std::uint64_t seed)
 
 // Pushing.
 
-SLUICE_SLOW_PATH inline Outcome ShuffleRing::measure_opening(Pusher pusher,
+SLUICE_FAST_PATH inline Outcome ShuffleRing::measure_opening(Pusher pusher,
                                                              Opening& opening) noexcept {
   const Snapshot seen = snapshot();
   if (!seen.tail.admits(pusher)) return Outcome::ended;

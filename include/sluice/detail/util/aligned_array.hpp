@@ -5,21 +5,10 @@
 #include <memory>
 #include <new>
 
+#include <sluice/detail/util/prefetch.hpp>
 #include <sluice/platform/platform.hpp>
 
 namespace sluice::detail {
-
-/// A hint that `count` elements, from the `first` after `base` on, will soon be written. They may
-/// lie past the end.
-template <class T>
-SLUICE_FAST_PATH inline void prefetch_to_write(const T* base, std::size_t first,
-                                               std::size_t count) noexcept {
-  constexpr std::size_t kLine = 64;
-  constexpr std::size_t kMostBytes = 16 * kLine;  // The hardware follows a longer stretch itself.
-  for (std::size_t done = 0; done < std::min(count * sizeof(T), kMostBytes); done += kLine) {
-    platform::prefetch_to_write(base, first * sizeof(T) + done);
-  }
-}
 
 /// A fixed array of default-initialised elements that starts on a cache line.
 template <class T>

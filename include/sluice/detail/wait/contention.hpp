@@ -56,7 +56,7 @@ class Backoff {
  private:
   static constexpr unsigned kTriesPerIdle = 8;
   static constexpr platform::Duration kShortest = std::chrono::nanoseconds(250);
-  static constexpr platform::Duration kLongest = std::chrono::microseconds(16);
+  static constexpr platform::Duration kLongest = std::chrono::microseconds(12);
 
   /// A thread's latest idling, on any queue.
   struct Latest {

@@ -36,9 +36,9 @@ class Event {
   enum class Fencing { by_each_side, by_the_waiter };
 
   explicit Event(Fencing fencing = Fencing::by_each_side) noexcept
-      : state_(fencing == Fencing::by_each_side || platform::can_fence_all_threads() ? 0
-                                                                                     : kUnaided),
-        fencing_(fencing) {}
+      : fencing_(fencing),
+        state_(fencing == Fencing::by_each_side || platform::can_fence_all_threads() ? 0
+                                                                                     : kUnaided) {}
 
   // Notifying.
 
@@ -123,8 +123,8 @@ class Event {
     });
   }
 
-  platform::Atomic<State> state_;
   Fencing fencing_;
+  platform::Atomic<State> state_;
   Seats in_turn_;
   Seats always_;
 };
