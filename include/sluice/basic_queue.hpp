@@ -339,8 +339,13 @@ class BasicQueue {
   }
 
   SLUICE_FAST_PATH Outcome take_into(Result<T>& result) noexcept {
-    const auto sink = [&](T&& element) noexcept { result.emplace(std::move(element)); };
-    return core_.take_one(sink);
+    struct IntoResult {  // Not a lambda, which could not be inlined by force.
+      SLUICE_FAST_PATH void operator()(T&& element) const noexcept {
+        into.emplace(std::move(element));
+      }
+      Result<T>& into;
+    };
+    return core_.take_one(IntoResult{result});
   }
   /// Elements need not be assignable, and so neither is a Result.
   SLUICE_FAST_PATH static void replace(Result<T>& empty, Result<T>&& late) noexcept {
