@@ -330,18 +330,23 @@ class RunRing {
     // Neither may pass the ring's length, or it would carry into the lap and match a later word.
     const std::size_t furthest = std::max(index_of(start), index_of(first.stamp()));
     const std::size_t far_enough = std::min(from + most, words_.size() - furthest);
-    std::size_t last_run = 0;
+    std::size_t last_long_run = 0;
     std::size_t end = first.count();
-    const std::uint64_t base = first.bits - (end - 1);
-    while (end < far_enough) {
-      const std::uint64_t word = words[end].load(std::memory_order_seq_cst);  // [run]
-      const std::uint64_t last = word - base - end * kOneTicket;
+    // The word that a run of one would have there, if it were adjacent.
+    std::uint64_t single = first.bits - (end - 1) + end * kOneTicket;
+    for (; end < far_enough; ++end, single += kOneTicket) {
+      const std::uint64_t last = words[end].load(std::memory_order_seq_cst) - single;  // [run]
+      if (last == 0) [[likely]]
+        continue;
       if (last >= kEndMark) break;
-      last_run = std::exchange(end, end + static_cast<std::size_t>(last) + 1);
+      last_long_run = std::exchange(end, end + static_cast<std::size_t>(last));
+      single += last * kOneTicket;
     }
     const std::size_t to = std::min(end, from + most);
-    place = to == end ? RunPlace::start_of(laps_.after(start, end))
-                      : RunPlace::start_of(laps_.after(start, last_run)).further_in(to - last_run);
+    place =
+        to == end
+            ? RunPlace::start_of(laps_.after(start, end))
+            : RunPlace::start_of(laps_.after(start, last_long_run)).further_in(to - last_long_run);
     return {index_of(first.stamp()) + from, to - from};
   }
 
