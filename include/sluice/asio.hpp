@@ -7,10 +7,14 @@
 // The handler always runs on its associated executor, which has work until then. The call takes
 // effect just before it, in the same turn of that executor. So any kind of cancellation is total:
 // the result is `stopped`, and the queue is untouched.
+//
+// A queue must outlive its operations, or else their execution context. An operation on a Sender or
+// a Receiver keeps the queue alive by itself, and that end may be moved or destroyed meanwhile.
 
 #include <concepts>
 #include <functional>
 #include <list>
+#include <memory>
 #include <mutex>
 #include <optional>
 #include <type_traits>
@@ -21,12 +25,13 @@
 #include <asio/async_result.hpp>
 #include <asio/cancellation_type.hpp>
 #include <asio/execution/context.hpp>
-#include <asio/execution/outstanding_work.hpp>
 #include <asio/execution_context.hpp>
+#include <asio/executor_work_guard.hpp>
 #include <asio/post.hpp>
-#include <asio/prefer.hpp>
 #include <asio/query.hpp>
+#include <asio/system_executor.hpp>
 
+#include <sluice/channel.hpp>
 #include <sluice/detail/queue/operations.hpp>
 #include <sluice/detail/wait/resumption.hpp>
 #include <sluice/platform/platform.hpp>
@@ -35,6 +40,24 @@
 
 namespace sluice {
 namespace detail {
+
+/// A notifier knows nothing of the context that it posts to, so the context's owner cannot wait for
+/// it. Instead the context's shutdown waits for a post that is under way, and refuses later ones.
+class PostGate {
+ public:
+  void pass(std::invocable auto post) {
+    const std::scoped_lock lock(mutex_);
+    if (open_) post();
+  }
+  void shut() {
+    const std::scoped_lock lock(mutex_);
+    open_ = false;
+  }
+
+ private:
+  platform::Mutex mutex_;
+  bool open_ = true;
+};
 
 /// An execution context's unfinished operations, which it must give up when it shuts down.
 class AsioOperations final : public asio::execution_context::service {
@@ -54,6 +77,22 @@ class AsioOperations final : public asio::execution_context::service {
 
   explicit AsioOperations(asio::execution_context& context) : service(context) {}
 
+  template <class E>
+  [[nodiscard]] static AsioOperations& of(const E& executor) {
+    const auto in = [](asio::execution_context& context) -> AsioOperations& {
+      return asio::use_service<AsioOperations>(context);
+    };
+    if constexpr (asio::can_query_v<const E&, asio::execution::context_t>) {
+      return in(asio::query(executor, asio::execution::context));
+    } else if constexpr (requires { in(executor.context()); }) {
+      return in(executor.context());  // The older kind, such as io_context::strand.
+    } else {
+      return of(asio::system_executor());  // One with no context of its own, such as use_future's.
+    }
+  }
+
+  [[nodiscard]] const std::shared_ptr<PostGate>& gate() const noexcept { return gate_; }
+
   [[nodiscard]] Entry add(Pending& operation) {
     const std::scoped_lock lock(mutex_);
     return pending_.insert(pending_.end(), &operation);
@@ -65,11 +104,13 @@ class AsioOperations final : public asio::execution_context::service {
 
  private:
   void shutdown() override {
+    gate_->shut();
     // All leave first, as one's handler may own another's queue.
     for (Pending* operation : pending_) operation->leave_queue();
     for (Pending* operation : std::exchange(pending_, {})) operation->discard();
   }
 
+  std::shared_ptr<PostGate> gate_ = std::make_shared<PostGate>();
   platform::Mutex mutex_;
   std::list<Pending*> pending_;
 };
@@ -77,43 +118,36 @@ class AsioOperations final : public asio::execution_context::service {
 template <Operation O, class Handler>
 class AsioOperation final : public Resumption<O>, AsioOperations::Pending {
  public:
-  AsioOperation(O&& operation, Handler&& handler) : Resumption<O>(std::move(operation)) {
-    const Executor executor = asio::get_associated_executor(handler);
-    call_.emplace(Call{std::move(handler), executor, tracked(executor), {}});
-  }
+  AsioOperation(O&& operation, Handler&& handler)
+      : Resumption<O>(std::move(operation)),
+        call_(std::in_place, std::move(handler)),
+        operations_(AsioOperations::of(call_->work.get_executor())) {}
 
   void start() {
     if (auto slot = asio::get_associated_cancellation_slot(call_->handler); slot.is_connected()) {
+      // Never cleared: it is harmless afterwards, and the slot is not ours to touch from a step.
       slot.assign([self = Held(*this)](asio::cancellation_type type) {
         if (type == asio::cancellation_type::none) return;
         self->cancelled_.store(true, std::memory_order_relaxed);
         self->wake();
       });
     }
-    entry_ = operations().add(*this);
+    entry_ = operations_.add(*this);
     call_->self = Held(*this);
     post_step();
   }
 
  private:
-  using Executor = asio::associated_executor_t<Handler>;
-
-  [[nodiscard]] static auto tracked(const Executor& executor) {
-    return asio::prefer(executor, asio::execution::outstanding_work.tracked);
-  }
-
   /// All that belongs to the execution context. A late notifier may hold the rest for longer.
   struct Call {
+    explicit Call(Handler&& given)
+        : work(asio::get_associated_executor(given)), handler(std::move(given)) {}
+
+    asio::executor_work_guard<asio::associated_executor_t<Handler>> work;
     Handler handler;
-    Executor executor;
-    decltype(tracked(std::declval<Executor>())) work;
     Held<AsioOperation> self;
   };
 
-  [[nodiscard]] AsioOperations& operations() const {
-    asio::execution_context& context = asio::query(call_->executor, asio::execution::context);
-    return asio::use_service<AsioOperations>(context);
-  }
   [[nodiscard]] Call take_call() noexcept {
     Call call = std::move(*call_);
     call_.reset();
@@ -121,18 +155,26 @@ class AsioOperation final : public Resumption<O>, AsioOperations::Pending {
   }
 
   void post_step() {
-    const Executor executor = call_->executor;  // The step may be over before post() returns.
+    const auto executor = call_->work.get_executor();  // The step may end before post() returns.
     asio::post(executor, [self = Held(*this)] { self->take_step(); });
   }
-  void schedule_step() noexcept override { post_step(); }
+  void schedule_step() noexcept override {
+    gate_->pass([this] { post_step(); });
+  }
 
   void take_step() {
-    const auto is_cancelled = [this] { return cancelled_.load(std::memory_order_relaxed); };
-    if (this->is_withdrawn() || !this->step(is_cancelled)) return;
+    if (this->is_withdrawn()) return;
+    try {
+      if (!this->step([this] { return cancelled_.load(std::memory_order_relaxed); })) return;
+    } catch (...) {  // A push could not allocate. As in Asio's own steps, the handler is dropped.
+      leave_queue();
+      operations_.remove(entry_);
+      discard();
+      throw;
+    }
     typename O::Value value = this->conclude();
-    operations().remove(entry_);
+    operations_.remove(entry_);
     Call call = take_call();
-    asio::get_associated_cancellation_slot(call.handler).clear();
     std::move(call.handler)(std::move(value));
   }
 
@@ -140,6 +182,8 @@ class AsioOperation final : public Resumption<O>, AsioOperations::Pending {
   void discard() noexcept override { static_cast<void>(take_call()); }
 
   std::optional<Call> call_;
+  AsioOperations& operations_;
+  std::shared_ptr<PostGate> gate_ = operations_.gate();
   AsioOperations::Entry entry_;
   platform::Atomic<bool> cancelled_{false};
 };
@@ -153,29 +197,53 @@ auto initiate(O operation, Token&& token) {
   return asio::async_initiate<Token, void(typename O::Value)>(start, token, std::move(operation));
 }
 
+/// An operation on a channel's queue, which it keeps alive. The hold comes first, and so goes last.
+template <class Queue, Operation O>
+struct OnChannel : private Held<Channel<Queue>>, O {
+  OnChannel(Held<Channel<Queue>> channel, O operation) noexcept
+      : Held<Channel<Queue>>(std::move(channel)), O(std::move(operation)) {}
+};
+
+/// What `make` gives for the queue that `target` is, or is an end of.
+template <class Target>
+[[nodiscard]] auto operation_on(Target& target, auto make) {
+  if constexpr (requires { channel_of(target); }) {
+    return OnChannel(Held(channel_of(target)), make(channel_of(target).queue));
+  } else {
+    return make(target);
+  }
+}
+
+template <class Element, class Token>
+auto initiate_push(auto& target, Element&& element, Token&& token) {
+  const auto push = [&]<class Queue>(Queue& queue) {
+    return GracefulPushOperation<Queue, Element>(queue, std::forward<Element>(element));
+  };
+  return initiate(operation_on(target, push), std::forward<Token>(token));
+}
+
 }  // namespace detail
 
 /// Completes with `void(Result<T>)`: the element; `stopped` if it is cancelled; or `closed` or
 /// `cancelled` once the queue is drained.
 template <PopQueue Queue, class Token>
 auto asio_pop(Queue& queue, Token&& token) {
-  return detail::initiate(detail::PopOperation(queue), std::forward<Token>(token));
+  const auto pop = [](auto& source) { return detail::PopOperation(source); };
+  return detail::initiate(detail::operation_on(queue, pop), std::forward<Token>(token));
 }
 
 /// Completes with `void(Status)`. Once begun, it outlasts close(). Like any Asio operation it owns
 /// its arguments, so a refused value is destroyed.
 template <GracefulQueue Queue, class Token>
 auto asio_push(Queue& queue, typename Queue::value_type value, Token&& token) {
-  using Push = detail::GracefulPushOperation<Queue, typename Queue::value_type>;
-  return detail::initiate(Push(queue, std::move(value)), std::forward<Token>(token));
+  return detail::initiate_push(queue, std::move(value), std::forward<Token>(token));
 }
 /// With `std::ref(value)`, only `ok` moves from it. It must last until the operation completes.
 template <GracefulQueue Queue, class Token>
 auto asio_push(Queue& queue,
                std::same_as<std::reference_wrapper<typename Queue::value_type>> auto value,
                Token&& token) {
-  using Push = detail::GracefulPushOperation<Queue, typename Queue::value_type&>;
-  return detail::initiate(Push(queue, value.get()), std::forward<Token>(token));
+  return detail::initiate_push(queue, value.get(), std::forward<Token>(token));
 }
 
 }  // namespace sluice

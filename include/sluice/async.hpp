@@ -28,7 +28,8 @@
 namespace sluice {
 
 /// `executor(work)` schedules a copyable callable. Any thread may call it, from within a push or a
-/// pop, so it must neither run the work inline nor throw. It is copied, if it can be.
+/// pop, so it must neither run the work inline nor throw. It is copied if it can be, so
+/// pass std::ref(loop) for one that holds the work itself.
 template <class E>
 concept Executor = std::invocable<E&, std::function<void()>>;
 
@@ -68,8 +69,8 @@ class Suspension final : public Resumption<O> {
   };
 
   void schedule_step() noexcept override {
-    Held self(
-        *this);  // Apart from the work's own, as that may be over before the executor returns.
+    // A hold apart from the work's own, as that may be over before the executor returns.
+    const Held self(*this);
     executor_([self] {
       if (!self->is_withdrawn() && self->advance()) self->coroutine_.resume();
     });

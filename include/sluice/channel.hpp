@@ -10,6 +10,7 @@
 #include <initializer_list>
 #include <iterator>
 #include <ranges>
+#include <type_traits>
 #include <utility>
 
 #include <sluice/detail/wait/waker.hpp>
@@ -21,20 +22,32 @@
 namespace sluice {
 namespace detail {
 
+/// A queue's `value_type`, read from its name if possible. An element may hold a Sender of its own
+/// channel, and then neither it nor the queue is a complete type yet.
+template <class Queue>
+struct ValueTypeOf : std::type_identity<typename Queue::value_type> {};
+template <template <class> class Queue, class T>
+struct ValueTypeOf<Queue<T>> : std::type_identity<T> {};
+
 enum class Side { sending, receiving };
 
-/// The last end of each side shuts the queue, and only then lets go of it. The later side frees it.
+/// The last end of each side shuts the queue, and only then lets go of it. Its last owner frees it.
 template <class Queue>
 struct Channel {
   template <class... Args>
   explicit Channel(Args&&... args) : queue(std::forward<Args>(args)...) {
-    sides.add();
+    hold();
+  }
+
+  void hold() noexcept { owners.add(); }
+  void release() noexcept {
+    if (owners.remove()) delete this;
   }
 
   Queue queue;
   OwnerCount senders;
   OwnerCount receivers;
-  OwnerCount sides;
+  OwnerCount owners;                     ///< The two sides, and any Asio operations.
   platform::Atomic<bool> broken{false};  ///< Reaches the last sender through `senders`.
 };
 
@@ -43,20 +56,26 @@ struct Channel {
 template <class Queue, Side kSide>
 class ChannelEnd {
  public:
-  using value_type = typename Queue::value_type;
+  using value_type = typename ValueTypeOf<Queue>::type;
 
   ChannelEnd() noexcept = default;
   /// Not for users: see make_channel().
   explicit ChannelEnd(Channel<Queue>* channel) noexcept : channel_(channel) {}
 
   ChannelEnd(const ChannelEnd& other) noexcept
-    requires(!requires { typename Queue::OneThreadEachSide; })
+    requires(!has_one_thread_each_side<Queue>)
       : channel_(other.channel_) {
     if (channel_ != nullptr) peers(*channel_).add();
   }
   ChannelEnd(ChannelEnd&& other) noexcept : channel_(std::exchange(other.channel_, nullptr)) {}
-  ChannelEnd& operator=(ChannelEnd other) noexcept {
-    std::swap(channel_, other.channel_);
+  ChannelEnd& operator=(const ChannelEnd& other) noexcept
+    requires(!has_one_thread_each_side<Queue>)
+  {
+    return *this = ChannelEnd(other);
+  }
+  ChannelEnd& operator=(ChannelEnd&& other) noexcept {
+    ChannelEnd replaced(std::move(other));
+    std::swap(channel_, replaced.channel_);
     return *this;
   }
   ~ChannelEnd() {
@@ -78,7 +97,7 @@ class ChannelEnd {
       while (channel->queue.try_pop()) {  // They may hold what another thread is waiting for.
       }
     }
-    if (channel->sides.remove()) delete channel;
+    channel->release();
   }
   explicit operator bool() const noexcept { return channel_ != nullptr; }
 
@@ -95,6 +114,9 @@ class ChannelEnd {
   [[nodiscard]] Queue& queue() const noexcept { return channel_->queue; }
 
  private:
+  [[nodiscard]] friend Channel<Queue>& channel_of(const ChannelEnd& end) noexcept {
+    return *end.channel_;
+  }
   [[nodiscard]] static OwnerCount& peers(Channel<Queue>& channel) noexcept {
     return kSide == Side::sending ? channel.senders : channel.receivers;
   }
@@ -110,7 +132,7 @@ class ChannelEnd {
 /// SpscQueue.
 template <class Queue>
 class Sender : public detail::ChannelEnd<Queue, detail::Side::sending> {
-  using T = typename Queue::value_type;
+  using T = typename detail::ValueTypeOf<Queue>::type;
   using End = detail::ChannelEnd<Queue, detail::Side::sending>;
   using End::queue;
 
@@ -146,6 +168,9 @@ class Sender : public detail::ChannelEnd<Queue, detail::Side::sending> {
     return queue().push_overwrite(std::forward<Value>(value), std::forward<OnDrop>(on_drop)...);
   }
 
+  /// For every Sender at once.
+  void close() const noexcept { queue().close(); }
+
   [[nodiscard]] Event& room_event() const noexcept { return queue().room_event(); }
   [[nodiscard]] auto begin_push() const noexcept { return queue().begin_push(); }
 };
@@ -154,7 +179,7 @@ class Sender : public detail::ChannelEnd<Queue, detail::Side::sending> {
 /// destroys what is stored. It is copyable, except for an SpscQueue.
 template <class Queue>
 class Receiver : public detail::ChannelEnd<Queue, detail::Side::receiving> {
-  using T = typename Queue::value_type;
+  using T = typename detail::ValueTypeOf<Queue>::type;
   using End = detail::ChannelEnd<Queue, detail::Side::receiving>;
   using End::queue;
 
@@ -189,6 +214,8 @@ class Receiver : public detail::ChannelEnd<Queue, detail::Side::receiving> {
 template <class Queue, class... Args>
   requires std::constructible_from<Queue, Args...>
 [[nodiscard]] std::pair<Sender<Queue>, Receiver<Queue>> make_channel(Args&&... args) {
+  static_assert(std::same_as<typename Sender<Queue>::value_type, typename Queue::value_type>,
+                "sluice: a queue's only template argument must be its element type");
   // A literal capacity is an int, which would draw a warning in the caller's build.
   [[maybe_unused]] const auto as_argument = []<class Arg>(Arg&& arg) -> decltype(auto) {
     if constexpr (std::signed_integral<std::remove_cvref_t<Arg>>) {

@@ -51,4 +51,8 @@ concept GracefulQueue = PushQueue<Queue> && requires(Queue& queue, Queue::value_
   { queue.begin_push().try_push(std::move(value)) } -> std::same_as<Status>;
 };
 
+/// Specialised for a queue whose channels must have move-only ends.
+template <class Queue>
+inline constexpr bool has_one_thread_each_side = false;
+
 }  // namespace sluice

@@ -10,6 +10,7 @@
 #include <cstddef>
 #include <cstdint>
 #include <functional>
+#include <initializer_list>
 #include <iterator>
 #include <ranges>
 #include <type_traits>
@@ -188,6 +189,10 @@ auto pop_any(Queues&& queues, const Wait& wait = {}) {
   const auto count = static_cast<std::size_t>(std::ranges::distance(queues));
   const Status status = detail::choose(wait, count, detail::any_start(count), with).status();
   return status == Status::ok ? std::move(popped) : Popped(status);
+}
+template <PopQueue Queue>
+auto pop_any(std::initializer_list<Queue*> queues, const Wait& wait = {}) {
+  return pop_any(std::ranges::subrange(queues), wait);
 }
 
 }  // namespace sluice

@@ -19,13 +19,13 @@ namespace sluice {
 template <class T>
 class SpscQueue : public BasicQueue<detail::SpscRing<T>> {
  public:
-  /// Makes a channel's ends move-only.
-  using OneThreadEachSide = void;
-
   /// Holds exactly `capacity` elements. Throws std::invalid_argument for 0 or an impossible number.
   explicit SpscQueue(std::size_t capacity)
       : BasicQueue<detail::SpscRing<T>>(std::in_place, capacity) {}
 };
+
+template <class T>
+inline constexpr bool has_one_thread_each_side<SpscQueue<T>> = true;
 
 }  // namespace sluice
 
