@@ -33,6 +33,11 @@ public_headers = include_directories('include')
 subdir('src')
 subdir('packaging')
 
+# For the tests and an example. <sluice/asio.hpp> itself needs nothing built.
+has_asio = not meson.is_cross_build() and cpp.has_header('asio/version.hpp')
+# Asio 1.22 does not know that clang has coroutines.
+asio_dep = declare_dependency(compile_args: ['-DASIO_HAS_CO_AWAIT', '-DASIO_HAS_STD_COROUTINE'])
+
 foreach part : ['examples', 'tests', 'verify', 'bench']
   if get_option(part)
     subdir(part)

@@ -22,6 +22,7 @@ unit_tests = {'foundations_test': files('error/first_error_test.cpp', 'platform/
 properties = []
 subdir('support')
 subdir('queue')
+subdir('wait')
 subdir('lock')
 subdir('shuffle')
 subdir('runners')

@@ -2,6 +2,7 @@
 
 #include <array>
 #include <chrono>
+#include <coroutine>
 #include <cstdint>
 #include <iterator>
 #include <memory>
@@ -11,6 +12,7 @@
 #include <utility>
 #include <vector>
 
+#include <sluice/pollable.hpp>
 #include <sluice/records/records.hpp>
 #include <sluice/sluice.hpp>
 
@@ -39,6 +41,31 @@ void use_queues(std::vector<std::int16_t>& numbers, std::vector<std::unique_ptr<
   use(fifo.push_many(numbers));
   ShuffleQueue<std::unique_ptr<int>> pool({.capacity = 2, .min_after_dequeue = 1});
   use_queue(pool, owners);
+}
+
+template <class Queue, class T = Queue::value_type>
+void use_channel(std::pair<Sender<Queue>, Receiver<Queue>> channel, std::vector<T>& items) {
+  const auto& [sender, receiver] = channel;
+  use(sender.push(T()), sender.try_push_many(std::move(items)), sender.capacity());
+  use(receiver.pop(1s), receiver.pop_some(std::back_inserter(items), 2), receiver.empty());
+  for (T item : receiver.items(1s)) use(item);
+
+  use(select(in_order, 1s, on_pop(receiver, [](T) {}), on_push(sender, T(), [] {})));
+  use(pop_any(std::array{&receiver}), Pollable(receiver).try_pop());
+
+  const auto executor = [](auto work) { use(work); };
+  const auto await = [](auto awaiter) {
+    use(awaiter.await_ready(), awaiter.await_suspend(std::noop_coroutine()),
+        awaiter.await_resume());
+  };
+  await(async_pop(receiver, executor));
+  await(async_push(sender, T(), executor));
+  async_yield(executor).await_suspend(std::noop_coroutine());
+}
+
+void use_channels(std::vector<std::int16_t>& numbers, std::vector<std::unique_ptr<int>>& owners) {
+  use_channel(make_channel<SpscQueue<std::int16_t>>(1), numbers);
+  use_channel(make_channel<UnboundedQueue<std::unique_ptr<int>>>(), owners);
 }
 
 void use_sections(CriticalSection& section, int& value) {

@@ -9,6 +9,7 @@
 #include <functional>
 #include <iterator>
 #include <new>
+#include <optional>
 #include <stdexcept>
 #include <stop_token>
 #include <utility>
@@ -22,10 +23,12 @@
 #endif
 
 #include <sluice/critical_section.hpp>
+#include <sluice/select.hpp>
 
 #include "queue/kinds.hpp"
 #include "support/aligned_malloc.hpp"
 #include "support/sleeper.hpp"
+#include "wait/coroutines.hpp"
 
 namespace {
 
@@ -101,6 +104,29 @@ TYPED_TEST(Resources, OnlyTheConstructorAllocates) {
   queue.close();
   EXPECT_TRUE(queue.cause() == cause);
   EXPECT_EQ(bytes_allocated, before);
+}
+
+TEST(WaitResources, NeitherASelectNorAnyNumberOfSleepersAllocates) {
+  FifoQueue<int> input(1);
+  FifoQueue<int> output(1);
+  fill(output, {1});
+  const std::stop_source stop;
+  const auto wait_in_every_way = [&] {
+    const Wait wait(stop.get_token());
+    const std::array<char, 100> large{};
+    const std::size_t before = bytes_allocated;
+    const bool all_ended =
+        !select(wait, on_pop(input, [large](int) { (void)large; }), on_push(output, 2, [] {})) &&
+        !pop_any({&input, &input}, 1ms) && !input.pop(1ms);
+    EXPECT_EQ(bytes_allocated, before);
+    return all_ended ? Status::stopped : Status::ok;
+  };
+  std::array<std::optional<Sleeper>, 12> sleepers;  // More than an event has room for in itself.
+  for (auto& sleeper : sleepers) sleeper.emplace(wait_in_every_way);
+  const std::size_t before = bytes_allocated;
+  stop.request_stop();
+  EXPECT_EQ(bytes_allocated, before);
+  for (auto& sleeper : sleepers) EXPECT_EQ(sleeper->result(), Status::stopped);
 }
 
 TEST(SectionResources, NeitherEnteringNorSleepingAllocates) {
@@ -190,6 +216,38 @@ TYPED_TEST(Resources, NoSystemCallWhenNobodySleeps) {
   EXPECT_EXIT(run_without_system_calls(sleep), testing::KilledBySignal(SIGSYS), "");
 }
 #endif
+
+/// An executor that holds one piece of work without allocating.
+struct OneSlotExecutor {
+  template <class Work>
+  void operator()(Work work) const {
+    static std::optional<Work> slot;
+    slot.emplace(std::move(work));
+    run = [] {
+      const Work taken = *slot;
+      slot.reset();
+      taken();
+    };
+  }
+  static inline void (*run)() = nullptr;
+};
+
+// With no allocation and no mmap(), its wait list cannot have grown.
+TEST(WaitResources, ACoroutineThatIsBeatenToEveryElementTakesNoMoreMemory) {
+  if (prctl(PR_GET_SECCOMP) < 0) GTEST_SKIP() << "no seccomp here, as under an emulator";
+  FifoQueue<int> queue(1);
+  const auto pop = [&]() -> Task { (void)co_await async_pop(queue, OneSlotExecutor()); };
+  const Task task = pop();
+  const auto beat_it = [&] {
+    const std::size_t before = bytes_allocated;
+    for (int i = 0; i < 1'000'000; ++i) {
+      if (queue.try_push(i) != Status::ok || !queue.try_pop()) return false;
+      std::exchange(OneSlotExecutor::run, nullptr)();
+    }
+    return !task.done() && bytes_allocated == before;
+  };
+  EXPECT_EXIT(run_without_system_calls(beat_it), testing::ExitedWithCode(0), "");
+}
 
 }  // namespace
 }  // namespace sluice::test

@@ -1,0 +1,139 @@
+// Who is woken, as the kernel sees it. Linux only.
+
+#include <algorithm>
+#include <atomic>
+#include <chrono>
+#include <cstddef>
+#include <ctime>
+#include <deque>
+#include <stop_token>
+#include <utility>
+
+#include <pthread.h>
+
+#include <sluice/select.hpp>
+
+#include "support/sleeper.hpp"
+#include "wait/coroutines.hpp"
+#include "wait/helpers.hpp"
+#include "wait/own_queue.hpp"
+
+namespace sluice::test {
+namespace {
+
+using namespace std::chrono_literals;
+using enum Status;
+
+/// A thread that is asleep in a pop or a select, and can tell whether it has slept through.
+class Bystander {
+ public:
+  Bystander(IntQueue& queue, bool selects)
+      : sleeper_([this, &queue, selects] {
+          clockid_t clock{};
+          pthread_getcpuclockid(pthread_self(), &clock);
+          clock_ = clock;
+          const std::stop_token token = stop_.get_token();
+          return selects ? pop_any({&queue}, token).status() : queue.pop(token).status();
+        }) {}
+  ~Bystander() { stop_.request_stop(); }
+
+  [[nodiscard]] bool slept_through() const {
+    return sleeper_.still_waits() && cpu_time() == cpu_time_when_asleep_;
+  }
+  Status stop() {
+    stop_.request_stop();
+    return sleeper_.result();
+  }
+
+ private:
+  [[nodiscard]] std::pair<time_t, long> cpu_time() const {
+    timespec time{};
+    clock_gettime(clock_, &time);
+    return {time.tv_sec, time.tv_nsec};
+  }
+
+  std::stop_source stop_;
+  std::atomic<clockid_t> clock_{};
+  Sleeper sleeper_;
+  std::pair<time_t, long> cpu_time_when_asleep_ = cpu_time();
+};
+
+class Herd : public testing::Test {
+ protected:
+  static constexpr std::ptrdiff_t kSize = 12;  // More than an event has room for in itself.
+
+  Herd() {
+    for (int i = 0; i < kSize; ++i) herd_.emplace_back(queue_, i % 2 == 0);
+  }
+  std::ptrdiff_t undisturbed() { return std::ranges::count_if(herd_, &Bystander::slept_through); }
+
+  IntQueue queue_{4};
+  std::deque<Bystander> herd_;
+};
+
+TEST_F(Herd, AStopWakesOnlyItsOwnWaiter) {
+  for (std::ptrdiff_t left = kSize; Bystander & waiter : herd_) {
+    EXPECT_EQ(waiter.stop(), stopped);
+    EXPECT_EQ(undisturbed(), --left);
+  }
+}
+
+TEST_F(Herd, ATimeoutWakesOnlyItsOwnWaiter) {
+  EXPECT_EQ(queue_.pop(2ms).status(), timeout);
+  EXPECT_EQ(pop_any({&queue_}, 2ms).status(), timeout);
+  EXPECT_EQ(undisturbed(), kSize);
+}
+
+TEST_F(Herd, OneElementWakesOneWaiterOfAnyKind) {
+  Loop loop;
+  const AsyncPop coroutine(queue_, loop);
+  for (std::ptrdiff_t pushes = 1; pushes <= kSize + 1; ++pushes) {
+    put(queue_, 1);
+    loop.run();
+    EXPECT_EQ(undisturbed() + (coroutine.status ? 0 : 1), kSize + 1 - pushes);
+  }
+}
+
+TEST(Sleepers, ASelectorThatTakesFromAnotherQueuePassesItsWakeUpToAPop) {
+  OwnQueue preferred(1);
+  IntQueue contested(1);
+  Sleeper selector([&] {
+    return select(in_order, on_pop(preferred, kIgnore), on_pop(contested, kIgnore)).status();
+  });
+  Sleeper plain([&] { return contested.pop().status(); });
+  ASSERT_EQ(preferred.push_unannounced(1), ok);
+  put(contested, 1);
+  EXPECT_EQ(selector.result(), ok);
+  EXPECT_FALSE(plain.still_waits());
+  contested.cancel();
+  EXPECT_EQ(plain.result(), ok);
+}
+
+TEST(Sleepers, ASelectorThatPushesElsewherePassesItsWakeUpToAPush) {
+  OwnQueue preferred(1);
+  IntQueue contested(1);
+  put(contested, 1);
+  Sleeper selector([&] {
+    return select(in_order, on_pop(preferred, kIgnore), on_push(contested, 2, kIgnore)).status();
+  });
+  Sleeper plain([&] { return contested.push(3); });
+  ASSERT_EQ(preferred.push_unannounced(1), ok);
+  EXPECT_TRUE(contested.try_pop());
+  EXPECT_EQ(selector.result(), ok);
+  EXPECT_FALSE(plain.still_waits());
+  contested.cancel();
+  EXPECT_EQ(plain.result(), ok);
+}
+
+TEST(Sleepers, ASelectorSleepsOnWhenOneOfItsQueuesHasEnded) {
+  IntQueue first(1);
+  IntQueue second(1);
+  Sleeper selector([&] { return pop_any({&first, &second}).status(); });
+  first.close();
+  EXPECT_TRUE(selector.still_waits());
+  second.close();
+  EXPECT_EQ(selector.result(), closed);
+}
+
+}  // namespace
+}  // namespace sluice::test
