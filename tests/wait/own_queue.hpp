@@ -48,15 +48,15 @@ class OwnQueue {
     return Pending{this};
   }
 
-  std::size_t size() {
-    const std::scoped_lock lock(mutex_);
-    return items_.size();
-  }
-  [[nodiscard]] std::size_t capacity() const { return capacity_; }
   Event& elements_event() { return elements_; }
   Event& room_event() { return room_; }
 
   // For the tests.
+
+  std::size_t size() {
+    const std::scoped_lock lock(mutex_);
+    return items_.size();
+  }
 
   /// As a push whose thread is suspended before it notifies.
   Status push_unannounced(int value) {

@@ -94,35 +94,32 @@ TEST_F(Herd, OneElementWakesOneWaiterOfAnyKind) {
   }
 }
 
-TEST(Sleepers, ASelectorThatTakesFromAnotherQueuePassesItsWakeUpToAPop) {
+/// A selector is first in line for `contested`, and is woken for it, but takes from another queue.
+void expect_a_wake_up_passed_on(IntQueue& contested, auto its_case, auto plain_call, auto wake) {
   OwnQueue preferred(1);
-  IntQueue contested(1);
-  Sleeper selector([&] {
-    return select(in_order, on_pop(preferred, kIgnore), on_pop(contested, kIgnore)).status();
-  });
-  Sleeper plain([&] { return contested.pop().status(); });
-  ASSERT_EQ(preferred.push_unannounced(1), ok);
-  put(contested, 1);
+  Sleeper selector([&] { return select(in_order, on_pop(preferred, kIgnore), its_case).status(); });
+  Sleeper plain(plain_call);
+  EXPECT_EQ(preferred.push_unannounced(1), ok);
+  wake();
   EXPECT_EQ(selector.result(), ok);
   EXPECT_FALSE(plain.still_waits());
   contested.cancel();
   EXPECT_EQ(plain.result(), ok);
 }
 
-TEST(Sleepers, ASelectorThatPushesElsewherePassesItsWakeUpToAPush) {
-  OwnQueue preferred(1);
-  IntQueue contested(1);
-  put(contested, 1);
-  Sleeper selector([&] {
-    return select(in_order, on_pop(preferred, kIgnore), on_push(contested, 2, kIgnore)).status();
-  });
-  Sleeper plain([&] { return contested.push(3); });
-  ASSERT_EQ(preferred.push_unannounced(1), ok);
-  EXPECT_TRUE(contested.try_pop());
-  EXPECT_EQ(selector.result(), ok);
-  EXPECT_FALSE(plain.still_waits());
-  contested.cancel();
-  EXPECT_EQ(plain.result(), ok);
+TEST(Sleepers, ASelectorPassesAnUnusedWakeUpToAPop) {
+  IntQueue queue(1);
+  const auto pop = [&] { return queue.pop().status(); };
+  expect_a_wake_up_passed_on(queue, on_pop(queue, kIgnore), pop, [&] { put(queue, 1); });
+}
+
+TEST(Sleepers, ASelectorPassesAnUnusedWakeUpToAPush) {
+  IntQueue queue(1);
+  put(queue, 1);
+  const int value = 2;
+  const auto push = [&] { return queue.push(value); };
+  const auto make_room = [&] { EXPECT_TRUE(queue.try_pop()); };
+  expect_a_wake_up_passed_on(queue, on_push(queue, value, kIgnore), push, make_room);
 }
 
 TEST(Sleepers, ASelectorSleepsOnWhenOneOfItsQueuesHasEnded) {
