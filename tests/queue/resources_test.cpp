@@ -215,7 +215,6 @@ TYPED_TEST(Resources, NoSystemCallWhenNobodySleeps) {
   const auto sleep = [&] { return !queue.pop(1h); };
   EXPECT_EXIT(run_without_system_calls(sleep), testing::KilledBySignal(SIGSYS), "");
 }
-#endif
 
 /// An executor that holds one piece of work without allocating.
 struct OneSlotExecutor {
@@ -238,16 +237,19 @@ TEST(WaitResources, ACoroutineThatIsBeatenToEveryElementTakesNoMoreMemory) {
   FifoQueue<int> queue(1);
   const auto pop = [&]() -> Task { (void)co_await async_pop(queue, OneSlotExecutor()); };
   const Task task = pop();
-  const auto beat_it = [&] {
+  const auto beat_it = [&](int times) {
     const std::size_t before = bytes_allocated;
-    for (int i = 0; i < 1'000'000; ++i) {
+    for (int i = 0; i < times; ++i) {
       if (queue.try_push(i) != Status::ok || !queue.try_pop()) return false;
       std::exchange(OneSlotExecutor::run, nullptr)();
     }
     return !task.done() && bytes_allocated == before;
   };
-  EXPECT_EXIT(run_without_system_calls(beat_it), testing::ExitedWithCode(0), "");
+  EXPECT_TRUE(beat_it(2));  // UBSan makes system calls when it first meets a virtual call.
+  EXPECT_EXIT(run_without_system_calls([&] { return beat_it(1'000'000); }),
+              testing::ExitedWithCode(0), "");
 }
+#endif
 
 }  // namespace
 }  // namespace sluice::test

@@ -6,7 +6,10 @@ sources = files(
   'select_test.cpp',
 )
 if host_machine.system() == 'linux'
-  sources += files('frozen_test.cpp', 'pollable_test.cpp', 'sleepers_test.cpp')
+  sources += files('pollable_test.cpp')
+endif
+if back_end == 'linux'  # The portable one parks threads together, and under a mutex.
+  sources += files('frozen_test.cpp', 'sleepers_test.cpp')
 endif
 unit_tests += {'wait_test': sources}
 if has_asio

@@ -1,6 +1,8 @@
 // Linux only.
 
+#include <array>
 #include <cstdint>
+#include <numeric>
 #include <thread>
 
 #include <fcntl.h>
@@ -71,9 +73,10 @@ TEST(Pollable, IsSignalledOnceForAWholeBurst) {
   EXPECT_EQ(source.try_pop().status(), empty);
   for (int i = 0; i < 100; ++i) put(queue, i);
   for (int i = 0; i < 100; ++i) EXPECT_EQ(source.try_pop().value(), i);
-  std::uint64_t signals = 0;
-  ASSERT_EQ(read(source.fd(), &signals, sizeof signals), 8);  // Which users must not do.
-  EXPECT_EQ(signals, 1U);
+  // Which users must not do. An eventfd gives a count, and a pipe a byte for each signal.
+  std::array<std::uint8_t, 128> bytes{};
+  const ssize_t size = read(source.fd(), bytes.data(), bytes.size());
+  EXPECT_TRUE(size == 1 || (size == 8 && std::accumulate(bytes.begin(), bytes.end(), 0) == 1));
 }
 
 TEST(Pollable, TakesNoWakeUpFromAnotherConsumer) {
