@@ -96,6 +96,25 @@ SLUICE_MODEL(a_frozen_closer_does_not_keep_a_push_case_waiting, .random = 1'000,
   with_one_frozen([&] { queue.close(); }, {selector, [&] { queue.close(); }});
 }
 
+// Nobody announces the close, so the room's one wake-up may go to the case that can no longer use
+// it.
+SLUICE_MODEL(a_push_case_that_is_called_too_late_passes_its_wake_up_on, .random = 2'000,
+             .reaches = {"sleep", "freeze"}) {
+  TrackedQueue queue(1);
+  put(queue, 1);
+  platform::Thread selector([&] { static_cast<void>(select(on_push(queue, Tracked(3), [] {}))); });
+  SLUICE_EXPECT(await_quiet());
+  platform::Thread waiting([&] { put(queue, 2); });
+  SLUICE_EXPECT(await_quiet());
+  const auto consume = [&] {
+    while (queue.pop().value().value() != 2) {
+    }
+  };
+  with_one_frozen([&] { queue.close(); }, {consume});
+  selector.join();
+  waiting.join();
+}
+
 // Three elements, as it may keep one, and the wake-up for another.
 SLUICE_MODEL(a_frozen_selector_stops_nobody, .random = 3'000, .reaches = {"sleep", "freeze"}) {
   TrackedQueue shared(3);

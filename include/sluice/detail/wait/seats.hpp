@@ -171,7 +171,7 @@ class Seats {
   platform::Atomic<std::size_t> next_to_call_{0};
 
   std::array<Seat, kNear> near_;
-  std::array<platform::Atomic<Seat*>, kWings> wings_{};
+  std::array<platform::Atomic<Seat*>, kWings> wings_;  // Null, as any atomic starts.
 };
 
 }  // namespace sluice::detail
