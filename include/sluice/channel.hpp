@@ -71,7 +71,8 @@ class ChannelEnd {
   ChannelEnd& operator=(const ChannelEnd& other) noexcept
     requires(!has_one_thread_each_side<Queue>)
   {
-    return *this = ChannelEnd(other);
+    if (this != &other) *this = ChannelEnd(other);
+    return *this;
   }
   ChannelEnd& operator=(ChannelEnd&& other) noexcept {
     ChannelEnd replaced(std::move(other));

@@ -11,6 +11,7 @@
 #include <utility>
 #include <variant>
 
+#include <asio/any_io_executor.hpp>
 #include <asio/bind_cancellation_slot.hpp>
 #include <asio/bind_executor.hpp>
 #include <asio/co_spawn.hpp>
@@ -38,7 +39,7 @@ using enum Status;
 
 /// A callback with an executor and a cancellation slot.
 template <class Value>
-auto callback_on(asio::any_io_executor executor, asio::cancellation_slot slot,
+auto callback_on(const asio::any_io_executor& executor, asio::cancellation_slot slot,
                  std::function<void(Value)> callback) {
   return asio::bind_cancellation_slot(slot, asio::bind_executor(executor, std::move(callback)));
 }

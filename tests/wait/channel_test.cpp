@@ -131,7 +131,7 @@ struct Question {
 TEST(Channel, AReplyQueueIsFreedByItsReaderWhileItsWriterIsStillAtWork) {
   auto [questions, inbox] = make_channel<FifoQueue<Question>>(1);
   const std::jthread server([own = std::move(inbox)] {
-    for (int count = 0; Question question : own) (void)question.reply.push(count++);
+    for (int count = 0; const Question& question : own) (void)question.reply.push(count++);
   });
   for (int i = 0; i < 300; ++i) {
     auto [reply, answer] = make_channel<IntQueue>(1);

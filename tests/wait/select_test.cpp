@@ -59,7 +59,8 @@ TEST(Select, AWaitThatEndsLeavesNoTrace) {
   EXPECT_EQ(wait_for_either(deadline), timeout);
   EXPECT_GE(std::chrono::steady_clock::now(), deadline);
 
-  std::jthread waiter([&](std::stop_token token) { EXPECT_EQ(wait_for_either(token), stopped); });
+  std::jthread waiter(
+      [&](const std::stop_token& token) { EXPECT_EQ(wait_for_either(token), stopped); });
   await_waiter(output.room_event());
   waiter = {};
   EXPECT_EQ(value.value(), 2);
