@@ -29,6 +29,7 @@ Checks the models, then weakens each memory order that they execute and requires
   --mutant ID      replay with one order weakened; ID is a mutant's key, or FILE:LINE:ORDER with
                    the weaker order
   --at-most N      cut every search short after N schedules, for a first look
+  --only PART      hunt only the mutants with this in their keys; may be repeated
   --survivors FILE the argued mutants (verify/mutants/survivors.txt)
   --remember       note in verify/mutants/killers.txt which model killed each stubborn mutant
 )";
@@ -44,7 +45,7 @@ std::uint64_t positive_number(std::string_view text) {
 
 /// Nothing if the caller asked for help.
 std::optional<Settings> parse(int argc, char** argv) {
-  static constexpr std::array<option, 11> kOptions{{
+  static constexpr std::array<option, 12> kOptions{{
       {"deep", optional_argument, nullptr, 'd'},
       {"no-mutants", no_argument, nullptr, 'n'},
       {"jobs", required_argument, nullptr, 'j'},
@@ -52,6 +53,7 @@ std::optional<Settings> parse(int argc, char** argv) {
       {"replay", no_argument, nullptr, 'r'},
       {"mutant", required_argument, nullptr, 'm'},
       {"at-most", required_argument, nullptr, 'p'},
+      {"only", required_argument, nullptr, 'o'},
       {"survivors", required_argument, nullptr, 'a'},
       {"remember", no_argument, nullptr, 'k'},
       {"help", no_argument, nullptr, 'h'},
@@ -68,6 +70,7 @@ std::optional<Settings> parse(int argc, char** argv) {
       case 'r': settings.replay = true; break;
       case 'm': settings.mutant = optarg; break;
       case 'p': settings.at_most = positive_number(optarg); break;
+      case 'o': settings.only.emplace_back(optarg); break;
       case 'a': settings.survivors = optarg; break;
       case 'k': settings.remember = true; break;
       case 'h': return std::nullopt;

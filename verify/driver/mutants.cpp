@@ -16,6 +16,7 @@ using enum std::memory_order;
 
 // Each model gets a short try before any gets a long one, since most mutants die at once.
 constexpr std::uint64_t kFirstTry = 40;
+constexpr std::uint64_t kFirstBoundedTry = 1'000;  // Its first schedules are all much alike.
 constexpr std::uint64_t kGrowth = 5;
 constexpr std::uint64_t kLastTry = 125'000;
 constexpr std::uint64_t kWorthRemembering = 200;
@@ -142,8 +143,10 @@ Kill hunt(const Mutation& mutation, std::span<const Run> runs, std::string_view 
   }
   for (std::uint64_t schedules = kFirstTry; schedules <= last_try; schedules *= kGrowth) {
     for (const Run* run : hunters) {
+      if (run->exploration.bound && schedules < kFirstBoundedTry) continue;
       if (const Kill kill = attack(mutation, *run, schedules); kill.by) return kill;
     }
+    if (schedules < kFirstBoundedTry) continue;
     std::erase_if(hunters, [&](const Run* run) { return run->findings.schedules <= schedules; });
   }
   return {};
@@ -176,7 +179,13 @@ bool replay_mutant(const std::string& id, std::vector<Run> runs, const Sources& 
 
 bool check_mutants(std::span<const Run> runs, const Sources& sources, const Settings& settings) {
   const std::vector<Site> sites = executed_sites(runs, sources);
-  const std::vector<Mutant> mutants = find_mutants(sites, sources);
+  std::vector<Mutant> mutants = find_mutants(sites, sources);
+  std::erase_if(mutants, [&](const Mutant& mutant) {
+    const auto names_it = [&](const std::string& part) {
+      return mutant.key.find(part) != std::string::npos;
+    };
+    return !settings.only.empty() && std::ranges::none_of(settings.only, names_it);
+  });
   const Survivors argued = read_survivors(settings.survivors);
   const Killers killers = read_killers();
   const auto kills =
@@ -213,8 +222,9 @@ bool check_mutants(std::span<const Run> runs, const Sources& sources, const Sett
   }
 
   std::size_t total = mutants.size();
-  const bool every_model_ran = settings.filters.empty();
-  if (every_model_ran) {
+  const bool is_whole_check =
+      settings.filters.empty() && settings.only.empty() && !settings.at_most;
+  if (is_whole_check) {
     for (const OrderedCall& call : sources.ordered_calls_outside(sites)) {
       ++total;
       ++survived;
@@ -227,7 +237,7 @@ bool check_mutants(std::span<const Run> runs, const Sources& sources, const Sett
   }
   std::printf("\n%zu mutants: %zu killed, %zu argued, %zu survived\n", total, killed,
               total - killed - survived, survived);
-  if (settings.remember) remember(every_model_ran ? Killers() : killers, mutants, kills);
+  if (settings.remember) remember(is_whole_check ? Killers() : killers, mutants, kills);
   return all_is_well;
 }
 

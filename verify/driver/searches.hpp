@@ -20,6 +20,7 @@ struct Settings {
   bool replay = false;
   std::uint64_t seed = 1;  ///< Of the first random schedule; each later one takes the next.
   std::optional<std::string> mutant;
+  std::vector<std::string> only;  ///< Parts of mutants' keys; none means every mutant.
   /// Cuts every search short, for a first look.
   std::optional<std::uint64_t> at_most;
   bool remember = false;

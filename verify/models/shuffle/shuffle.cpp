@@ -234,7 +234,7 @@ SLUICE_MODEL(a_reservation_holds_while_the_places_go_all_the_way_round, .random 
   for (int round = 0; round < 256; ++round) {
     ring.push(slot);
     slot = ring.pop();
-    SLUICE_EXPECT(!ring.draw_quickly(slot));
+    SLUICE_EXPECT(ring.draw_quickly(slot) != detail::Quick::done);
   }
 }
 
