@@ -51,6 +51,21 @@ void concurrently(std::initializer_list<std::function<void()>> threads);
 void with_one_frozen(std::function<void()> victim,
                      std::initializer_list<std::function<void()>> others);
 
+/// Orders two threads in time, and in no other way.
+class Cue {
+ public:
+  void give() {
+    given_ = true;
+    wake(this);
+  }
+  void await() const {
+    if (!given_) sleep_on(this);
+  }
+
+ private:
+  bool given_ = false;
+};
+
 /// A move-only element whose every use is race-checked, and which leaks unless destroyed once.
 class Tracked {
  public:

@@ -34,6 +34,22 @@ SLUICE_MODEL(pushes_that_take_turns_leave_in_that_order, .bound = 1) {
   SLUICE_EXPECT(got == Values{1, 2, 3});
 }
 
+SLUICE_MODEL(an_overwrite_that_gives_up_leaves_its_room_to_a_waiting_push, .random = 3'000,
+             .reaches = {"sleep"}) {
+  FifoQueue<Tracked> queue(1);
+  fill(queue, {1});
+  concurrently({[&] { SLUICE_EXPECT(push(queue, 2) == Status::ok); },
+                [&] {
+                  try {
+                    static_cast<void>(
+                        queue.push_overwrite(Tracked(3), [](Tracked&& old) { throw old.value(); }));
+                  } catch (int dropped) {
+                    SLUICE_EXPECT(dropped == 1);
+                  }
+                }});
+  SLUICE_EXPECT(queue.try_pop()->value() == 2);
+}
+
 SLUICE_MODEL(racing_pushes_fill_exactly_the_capacity, .bound = 2) {
   FifoQueue<Tracked> queue(2);
   int accepted = 0;

@@ -2,9 +2,11 @@
 // a short schedule meets them all. A block of the pool has 2 slots.
 
 #include <algorithm>
+#include <array>
 #include <chrono>
 #include <cstddef>
 #include <map>
+#include <utility>
 #include <vector>
 
 #include <sluice/basic_queue.hpp>
@@ -107,6 +109,7 @@ SLUICE_MODEL(a_late_pop_exactly_misleads_neither_itself_nor_another, .random = 4
     ring.fill();
   }
   const RunRing::Chain chain = ring.claim_batch();
+  ring.expect_to_follow(chain);  // Before the join, which would show it every link.
   thaw(late);
   join_thread(late);
   ring.expect_to_follow(chain);
@@ -136,6 +139,61 @@ SLUICE_MODEL(a_push_that_finds_every_slot_held_is_woken_by_a_release, .bound = 2
                 [&] { SLUICE_EXPECT(push_many(queue, {3, 4}).status == ok); }});
   take_the_rest(queue, got);
   SLUICE_EXPECT(got == Values{1, 2, 3, 4});
+}
+
+SLUICE_MODEL(a_shortage_is_over_for_everyone_once_a_slot_is_back, .random = 5'000) {
+  struct OpenQueue : SmallQueue {
+    using SmallQueue::core;
+    using SmallQueue::SmallQueue;
+  } queue(std::in_place, RingShape{4, 1, -1});
+  const auto ignore = [](Tracked&& /*element*/) noexcept {};
+  const auto while_three_are_held = [&] {
+    fill(queue, {4, 5});
+    SLUICE_EXPECT(try_push(queue, 6) == full);
+    Cue one_is_back;
+    const unsigned asker = choose(3);
+    concurrently({
+        [&] {
+          SLUICE_EXPECT(queue.try_pop().has_value());
+          one_is_back.give();
+        },
+        [&] {
+          one_is_back.await();
+          if (asker == 0) static_cast<void>(queue.try_pop());
+        },
+        [&] {
+          if (asker == 0) return SLUICE_EXPECT(queue.core().take_if_full(ignore) != Outcome::ended);
+          one_is_back.await();
+          SLUICE_EXPECT(asker == 1 ? queue.core().take_if_full(ignore) == Outcome::blocked
+                                   : push_many(queue, {6}, std::chrono::seconds(0)).status == ok);
+        },
+    });
+  };
+  fill(queue, {1, 2, 3});
+  const auto sink = [&](Tracked&& element) noexcept {
+    if (element.value() == 1) while_three_are_held();
+  };
+  SLUICE_EXPECT(queue.core().take_exactly(sink, 3) == Outcome::ok);
+}
+
+SLUICE_MODEL(a_slot_has_one_holder_however_it_is_claimed_and_released, .random = 20'000) {
+  detail::SlotPool pool(2);
+  std::array<platform::Plain<int>, 2> cells;
+  const auto use = [&] {
+    for (int round = 0; round != 2; ++round) {
+      detail::SlotRun run;
+      detail::Backoff backoff;
+      if (const unsigned way = choose(4); way < 2) {
+        run = pool.claim(1 + way, backoff);
+      } else if ((way == 2 ? pool.claim_quickly(run.first) : pool.claim_in_next_block(run.first)) ==
+                 detail::Quick::done) {
+        run.count = 1;
+      }
+      for (std::size_t slot = run.first; slot != run.end(); ++slot) ++cells.at(slot).write();
+      pool.release(run);
+    }
+  };
+  concurrently({use, use, use});
 }
 
 SLUICE_MODEL(a_frozen_pop_costs_no_capacity_and_splits_no_exact_batch, .bound = 2,

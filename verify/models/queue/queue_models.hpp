@@ -201,24 +201,66 @@ struct QueueModels {
   static void a_batch_refused_after_cancel_never_says_closed() {
     auto queue = make(1);
     fill(queue, {1});
-    bool has_cancelled = false;  // Orders the two calls in time, and in no other way.
+    Cue has_cancelled;
     concurrently({
         [&] { SLUICE_EXPECT(push(queue, 2) == cancelled); },
         [&] {
           SLUICE_EXPECT(await_quiet());
           queue.close();
           queue.cancel();
-          has_cancelled = true;
-          wake(&has_cancelled);
+          has_cancelled.give();
         },
         [&] {
-          if (!has_cancelled) sleep_on(&has_cancelled);
+          has_cancelled.await();
           SLUICE_EXPECT(push_many(queue, {3}) == Transferred{0, cancelled});
         },
     });
   }
 
+  static void a_closing_queue_shows_every_thread_how_far_it_is() {
+    auto queue = make(2);
+    const auto waiting = queue.begin_push();
+    SLUICE_EXPECT(try_push(queue, 1) == ok && queue.try_pop());
+    Cue has_closed;
+    Cue was_refused;
+    Cue has_cancelled;
+    concurrently({
+        [&] {
+          queue.close();
+          has_closed.give();
+          was_refused.await();
+          queue.cancel();
+          has_cancelled.give();
+        },
+        [&] {
+          has_closed.await();
+          SLUICE_EXPECT(try_push(queue, 2) == closed);
+          auto late = queue.begin_push();
+          was_refused.give();
+          has_cancelled.await();
+          SLUICE_EXPECT(try_push(late, 3) == cancelled);
+        },
+    });
+  }
+
   // Honest answers.
+
+  static void size_is_one_that_the_queue_had() {
+    auto queue = make(3);
+    fill(queue, {1});
+    Cue has_popped;
+    concurrently({
+        [&] {
+          SLUICE_EXPECT(queue.try_pop().has_value());
+          has_popped.give();
+        },
+        [&] {
+          has_popped.await();
+          fill(queue, {2});
+        },
+        [&] { SLUICE_EXPECT(queue.size() <= 1); },
+    });
+  }
 
   static void a_queue_that_is_never_empty_never_says_so() {
     auto queue = make(3);
@@ -333,6 +375,8 @@ bool add_queue_models(unsigned slack = 0, Where at = Where::current()) {
   SLUICE_ADD(cancel_refuses_a_waiting_push_and_shows_its_cause, 3, {"sleep"});
   SLUICE_ADD(racing_close_and_cancel_end_the_queue_one_way, 2, {"closed", "cancelled"});
   SLUICE_ADD(a_batch_refused_after_cancel_never_says_closed, 1, {});
+  SLUICE_ADD(a_closing_queue_shows_every_thread_how_far_it_is, 2, {});
+  SLUICE_ADD(size_is_one_that_the_queue_had, 2, {});
   SLUICE_ADD(a_queue_that_is_never_empty_never_says_so, 4, {});
   SLUICE_ADD(a_frozen_push_hides_no_later_element, 3, {"freeze"});
   SLUICE_ADD(a_frozen_push_leaves_no_consumer_asleep, 2, {"freeze", "sleep"});

@@ -247,6 +247,28 @@ SLUICE_MODEL(a_reservation_wakes_a_producer, .random = 2'000, .bound = 1, .reach
   expect_each_once(queue, got, {1, 2, 3, 4, 5, 6});
 }
 
+// Each by itself, as the thread may be suspended after either.
+SLUICE_MODEL(reserving_and_drawing_each_wake_a_producer, .random = 2'000, .reaches = {"sleep"}) {
+  BareRing ring(4, 0);
+  for (const Slot slot : {0U, 1U, 2U, 3U}) ring.push(slot);
+  const auto reserve = [&] { SLUICE_EXPECT(ring.reserve(4) == Outcome::ok); };
+  const bool draws = one_in(2);
+  if (draws) {
+    reserve();
+    for (const Slot slot : {4U, 5U, 6U}) ring.push(slot);
+  }
+  const auto has_room = [&] {
+    BareRing::Opening opening{};
+    return ring.find_opening(detail::Pusher::fresh, 1, opening) == Outcome::ok;
+  };
+  const Wait for_ever;
+  concurrently({[&] { SLUICE_EXPECT(detail::Waiter(for_ever).await(ring.room(), has_room) == ok); },
+                [&] {
+                  BareRing::Draw draw{};
+                  draws ? ring.draw_reserved(1, draw) : reserve();
+                }});
+}
+
 SLUICE_MODEL(a_frozen_batch_of_all_there_is_stops_nobody_nor_the_end, .random = 2'000, .bound = 1,
              .reaches = {"freeze"}) {
   Pool queue = any_pool(5, 1);
@@ -267,6 +289,22 @@ SLUICE_MODEL(a_frozen_batch_of_all_there_is_stops_nobody_nor_the_end, .random = 
   expect_each_once(queue, got, {1, 2, 3, 4, 5, 6, 7, 8, 9, 10, 11, 12, 13, 14});
 }
 
+// In the ring alone, where no slot that changes hands orders the push after the pop.
+SLUICE_MODEL(a_snapshot_pairs_no_old_head_with_a_new_tail, .random = 5'000) {
+  BareRing ring(4, choose(4));
+  for (const Slot slot : {0U, 1U}) ring.push(slot);
+  Cue has_popped;
+  concurrently({[&] {
+                  static_cast<void>(ring.pop());
+                  has_popped.give();
+                },
+                [&] {
+                  has_popped.await();
+                  ring.push(2);
+                },
+                [&] { SLUICE_EXPECT(ring.size() <= 2); }});
+}
+
 // Real pops look ahead; the checker's do not, so that they take fewer steps.
 SLUICE_MODEL(a_prediction_names_only_real_slots, .random = 500) {
   BareRing ring(4, choose(4));
@@ -274,6 +312,7 @@ SLUICE_MODEL(a_prediction_names_only_real_slots, .random = 500) {
   concurrently({[&] { ring.push(ring.pop()); },
                 [&] {
                   detail::ShuffleRing::Draw upcoming{};
+                  static_cast<void>(ring.is_time_to_predict());
                   ring.predict(upcoming);
                   for (const Slot slot : upcoming.slots()) SLUICE_EXPECT(slot < 3);
                 }});
