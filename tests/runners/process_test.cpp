@@ -99,7 +99,8 @@ TEST(StartWatchDeathTest, AForkedChildMayStartInheritedRunnersAndMakeItsOwn) {
 }
 #endif
 
-#ifdef __GLIBC__  // Elsewhere pthread_exit() does not unwind the stack.
+// Elsewhere pthread_exit() does not unwind the stack, or does so with another unwinder than C++'s.
+#if defined(__GLIBC__) && defined(__GLIBCXX__)
 TEST(ThreadEnd, ExitAndCancellationEndASpawnedThreadAsAReturnDoes) {
   Coordinator coordinator;
   coordinator.spawn("exits", [] { pthread_exit(nullptr); });

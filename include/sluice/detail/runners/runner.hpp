@@ -34,7 +34,7 @@ namespace sluice::detail {
 // Q5. Ending never needs memory: the lists have their room from the start, and an error that cannot
 //     be made is replaced by the std::bad_alloc.
 // Q6. Whoever else changes the phase ends the watch first, so a look finds the runner waiting.
-class Runner {
+class SLUICE_API Runner {  // Whole, so that shared objects agree on the collection of runners.
  public:
   Runner(std::unique_ptr<QueueRef> queue, EnqueueOps ops, RunnerOptions options);
 
@@ -73,9 +73,8 @@ class Runner {
     void operator()() const noexcept { runner->abort(runner->coordinator_->requested_exception()); }
   };
 
-  [[nodiscard]] SLUICE_API static RunnerOptions checked(RunnerOptions options,
-                                                        std::size_t operations);
-  [[nodiscard]] SLUICE_API static std::string not_started_message(const RunnerOptions& options);
+  [[nodiscard]] static RunnerOptions checked(RunnerOptions options, std::size_t operations);
+  [[nodiscard]] static std::string not_started_message(const RunnerOptions& options);
   [[nodiscard]] static bool ends_operation(Status status) noexcept {
     return status == Status::closed || status == Status::cancelled || status == Status::stopped;
   }
