@@ -22,6 +22,7 @@
 #include <sluice/detail/util/random.hpp>
 
 #include "support/any_queue.hpp"
+#include "support/below.hpp"
 #include "support/item.hpp"
 #include "support/sleeper.hpp"
 #include "support/suspension.hpp"
@@ -37,10 +38,6 @@ enum class Suspended { in_a_move, by_a_signal };
 constexpr std::array kPushOps{Op::try_push, Op::push, Op::push_many, Op::push_many};
 constexpr std::array kPopOps{Op::try_pop,   Op::pop,         Op::try_pop_many,
                              Op::pop_up_to, Op::pop_exactly, Op::pop_exactly};
-
-std::size_t below(Random& random, std::size_t bound) {
-  return static_cast<std::size_t>(random.below(bound));
-}
 
 /// A call of any of these kinds, for 1 to `most` elements.
 Request any_request(Random& random, const auto& ops, std::size_t most) {

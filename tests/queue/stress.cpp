@@ -21,6 +21,7 @@
 #include <sluice/platform/platform.hpp>
 
 #include "support/any_queue.hpp"
+#include "support/below.hpp"
 #include "support/item.hpp"
 
 namespace sluice::test {
@@ -36,35 +37,35 @@ constexpr int kValuesPerProducer = 1 << 20;
 
 template <class T>
 T pick(Random& random, std::initializer_list<T> choices) {
-  return std::data(choices)[random.below(choices.size())];
+  return std::data(choices)[below(random, choices.size())];
 }
 
 /// Some of `ops`, and at least one.
 std::vector<Op> some_of(Random& random, std::vector<Op> ops) {
   random.shuffle(ops);
-  ops.resize(1 + random.below(ops.size()));
+  ops.resize(1 + below(random, ops.size()));
   return ops;
 }
 
 struct Plan {
   Plan(Random& random, std::size_t threads, Order order)
       : config{.capacity = pick<std::size_t>(random, {1, 2, 3, 4, 7, 64, 100, 1024})},
-        producers(1 + random.below(threads - 1)),
+        producers(1 + below(random, threads - 1)),
         consumers(threads - producers),
-        quota(1 + random.below(config.capacity < 64 ? 4000 : 100'000) / producers),
+        quota(1 + below(random, config.capacity < 64 ? 4000 : 100'000) / producers),
         largest_batch(pick<std::size_t>(random, {2, 5, 150})),
         stall_one_in(pick<std::size_t>(random, {30, 1000, 100'000})),
-        timed_waits(random.below(2) == 0),
+        timed_waits(below(random, 2) == 0),
         pushes(some_of(random, {Op::try_push, Op::push, Op::push_many})),
         pops(some_of(random,
                      {Op::try_pop, Op::pop, Op::try_pop_many, Op::pop_up_to, Op::pop_exactly})),
         ending(pick(random, {Op::close, Op::cancel})),
-        ends_early(random.below(2) == 0) {
+        ends_early(below(random, 2) == 0) {
     config.order = order;
     if (order == Order::fifo) {
       config.spare = pick<std::size_t>(random, {0, 0, 1, 3});
     } else {
-      config.floor = random.below(config.capacity);
+      config.floor = below(random, config.capacity);
       config.shards = pick<std::size_t>(random, {1, 2, 16});
     }
   }
@@ -108,7 +109,7 @@ class Round {
  private:
   void work(std::size_t thread, Random random) {
     const OnMove stall([&] {
-      if (random.below(plan_.stall_one_in) == 0) std::this_thread::sleep_for(20us);
+      if (below(random, plan_.stall_one_in) == 0) std::this_thread::sleep_for(20us);
     });
     if (thread < plan_.producers) {
       produce(thread, random);
@@ -145,7 +146,7 @@ class Round {
   }
 
   Call perform(const std::vector<Op>& ops, int value, Random& random) {
-    const Request request{ops[random.below(ops.size())], 1 + random.below(plan_.largest_batch),
+    const Request request{ops[below(random, ops.size())], 1 + below(random, plan_.largest_batch),
                           value};
     const Wait wait =
         plan_.timed_waits ? pick<Wait>(random, {{}, 0us, 50us, 1h, stop_.get_token()}) : Wait();
@@ -252,5 +253,5 @@ int main(int argc, char** argv) {
               << "All are whole numbers, and THREADS is from 2 to " << kMostThreads << ".\n";
     return 2;
   }
-  stress(*threads, std::chrono::duration<double>(*seconds), *seed);
+  stress(static_cast<std::size_t>(*threads), std::chrono::duration<double>(*seconds), *seed);
 }
