@@ -64,9 +64,11 @@ void park(Atomic<std::uint32_t>& word, std::uint32_t expected, TimePoint deadlin
   times_out();  // A waiter may use up a wake-up and still find that it is too late.
 }
 
-void unpark(Atomic<std::uint32_t>* word, unsigned count, Where at) noexcept {
+bool unpark(Atomic<std::uint32_t>* word, unsigned count, Where at) noexcept {
   verify::step();
-  verify::note("wakes", verify::wake(word, count), at);
+  const unsigned woken = verify::wake(word, count);
+  verify::note("wakes", woken, at);
+  return woken != 0;
 }
 
 void Descriptor::signal() noexcept {

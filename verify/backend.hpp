@@ -218,7 +218,7 @@ inline void yield(Where at = Where::current()) noexcept { verify::give_way(at); 
 
 void park(Atomic<std::uint32_t>& word, std::uint32_t expected, TimePoint deadline = kNever,
           Where at = Where::current()) noexcept;
-void unpark(Atomic<std::uint32_t>* word, unsigned count, Where at = Where::current()) noexcept;
+bool unpark(Atomic<std::uint32_t>* word, unsigned count, Where at = Where::current()) noexcept;
 
 /// The kernel orders a signal before the drain or poll that finds it.
 class Descriptor {

@@ -15,9 +15,10 @@ namespace detail {
 /// Makes a descriptor readable. That stays open while a late notifier may still write to it.
 class DescriptorWaker final : public SharedWaker {
  public:
-  void wake() noexcept override {
+  bool wake() noexcept override {
     signalled_.fetch_add(1, std::memory_order_relaxed);  // First, so that no signal goes unnoticed.
     descriptor_.signal();
+    return true;
   }
 
   // For the owner.

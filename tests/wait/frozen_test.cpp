@@ -77,7 +77,7 @@ class FrozenWaiter : public testing::Test {
       const SignalFreeze freeze(victim);
       for (int i = 0; i < 3; ++i) {
         push();
-        // One element wakes one waiter, which may be the frozen one. It takes no second wake-up.
+        // It may have been frozen just as it was woken. It takes no second wake-up.
         poll_until([&] { return work_.size() <= 1; });
       }
       while (work_.pop(50us)) ++taken;
@@ -97,6 +97,16 @@ class FrozenWaiter : public testing::Test {
 
 TEST_F(FrozenWaiter, APopDelaysNobody) {
   expect_to_delay_nobody([&] { return work_.pop(200us).has_value(); });
+}
+
+TEST_F(FrozenWaiter, OneThatWasAsleepKeepsNoWakeUp) {
+  std::jthread victim([&] { EXPECT_EQ(work_.pop().status(), closed); });
+  poll_until([&] { return work_.has_waiting_consumers(); });
+  Sleeper other([&] { return work_.pop().status(); });
+  const SignalFreeze freeze(victim);
+  EXPECT_EQ(work_.push(0), ok);
+  EXPECT_EQ(other.result(), ok);
+  work_.close();
 }
 
 TEST_F(FrozenWaiter, ASelectDelaysNobody) {

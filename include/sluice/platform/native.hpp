@@ -146,7 +146,8 @@ SLUICE_API void park(Atomic<std::uint32_t>& word, std::uint32_t expected,
 
 /// Wakes at least `count` threads parked on `word`, or all there are. Only the address is used, so
 /// the word may have been destroyed.
-SLUICE_API void unpark(Atomic<std::uint32_t>* word, unsigned count) noexcept;
+/// Returns false if the system can tell that none was parked.
+SLUICE_API bool unpark(Atomic<std::uint32_t>* word, unsigned count) noexcept;
 
 #if SLUICE_HAS_POSIX
 /// A file descriptor that is readable from a signal() until the next drain().

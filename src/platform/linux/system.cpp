@@ -58,8 +58,8 @@ void park(Atomic<std::uint32_t>& word, std::uint32_t expected, TimePoint deadlin
           deadline == kNever ? nullptr : &until, nullptr, FUTEX_BITSET_MATCH_ANY);
 }
 
-void unpark(Atomic<std::uint32_t>* word, unsigned count) noexcept {
-  syscall(SYS_futex, word, FUTEX_WAKE_PRIVATE, count, nullptr, nullptr, 0);
+bool unpark(Atomic<std::uint32_t>* word, unsigned count) noexcept {
+  return syscall(SYS_futex, word, FUTEX_WAKE_PRIVATE, count, nullptr, nullptr, 0) > 0;
 }
 
 bool observe_parking(ParkingObserver /*observer*/) noexcept { return false; }

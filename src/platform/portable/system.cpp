@@ -36,14 +36,16 @@ class ParkingBay {
     *link = self.next;
   }
 
-  void unpark(const void* word, unsigned count) {
+  bool unpark(const void* word, unsigned count) {
     const std::scoped_lock lock(mutex_);
-    for (Parked* each = first_; each != nullptr && count != 0; each = each->next) {
+    unsigned woken = 0;
+    for (Parked* each = first_; each != nullptr && woken != count; each = each->next) {
       if (each->word != word) continue;
       each->word = nullptr;
       each->woken.notify_one();  // Under the mutex, or its owner might have gone.
-      --count;
+      ++woken;
     }
+    return woken != 0;
   }
 
  private:
@@ -88,8 +90,8 @@ void park(Atomic<std::uint32_t>& word, std::uint32_t expected, TimePoint deadlin
   ParkingLot::bay_of(&word).park(word, expected, deadline);
 }
 
-void unpark(Atomic<std::uint32_t>* word, unsigned count) noexcept {
-  ParkingLot::bay_of(word).unpark(word, count);
+bool unpark(Atomic<std::uint32_t>* word, unsigned count) noexcept {
+  return ParkingLot::bay_of(word).unpark(word, count);
 }
 
 bool observe_parking(ParkingObserver observer) noexcept {

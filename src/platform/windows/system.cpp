@@ -38,8 +38,9 @@ void park(Atomic<std::uint32_t>& word, std::uint32_t expected, TimePoint deadlin
   WaitOnAddress(&word, &expected, sizeof expected, timeout_for(deadline));
 }
 
-void unpark(Atomic<std::uint32_t>* word, unsigned count) noexcept {
+bool unpark(Atomic<std::uint32_t>* word, unsigned count) noexcept {
   count == 1 ? WakeByAddressSingle(word) : WakeByAddressAll(word);
+  return true;
 }
 
 bool observe_parking(ParkingObserver observer) noexcept {

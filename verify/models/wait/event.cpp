@@ -66,7 +66,7 @@ class Bystanders final : detail::Waker {
   int wakes = 0;
 
  private:
-  void wake() noexcept override { ++wakes; }
+  bool wake() noexcept override { return ++wakes, true; }
   void hold() noexcept override {}
   void release() noexcept override {}
 
@@ -130,6 +130,19 @@ SLUICE_MODEL(a_frozen_notifier_does_not_silence_the_next, .random = 3'000, .boun
   Semaphore semaphore;
   with_one_frozen([&] { semaphore.post(); },
                   {[&] { semaphore.take(); }, [&] { semaphore.post(); }});
+}
+
+SLUICE_MODEL(a_waiter_frozen_while_it_registers_or_leaves_keeps_no_wake_up, .random = 3'000,
+             .bound = 1, .reaches = {"sleep", "freeze"}) {
+  Semaphore semaphore;
+  with_one_frozen([&] { semaphore.take(1, 0s); },
+                  {[&] { semaphore.take(); },
+                   [&] {
+                     SLUICE_EXPECT(await_quiet());
+                     semaphore.post();
+                     SLUICE_EXPECT(await_quiet() && !semaphore.take(1, 0s));
+                     semaphore.post();
+                   }});
 }
 
 // It may have taken one permit and be called for the next, whose waiter the third post then wakes.
@@ -214,7 +227,7 @@ SLUICE_MODEL(a_waiter_without_a_seat_sleeps_and_looks_again, .random = 500, .bou
 SLUICE_MODEL(a_late_notifier_touches_no_freed_waker_and_no_reused_seat, .random = 5'000, .bound = 2,
              .reaches = {"woken"}) {
   struct Brief final : detail::SharedWaker {
-    void wake() noexcept override { reached(label.read()); }
+    bool wake() noexcept override { return reached(label.read()), true; }
     platform::Plain<const char*> label{"woken"};
   };
   detail::Event event;

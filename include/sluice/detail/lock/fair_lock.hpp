@@ -116,7 +116,7 @@ class FairLock {
     }
     if (Bell* const next = line_.leave(spot)) {
       // L4. If the word has changed, the new front is awake already.
-      status == Status::ok ? void(put_in(*next, kHeld)) : next->wake();
+      status == Status::ok ? void(put_in(*next, kHeld)) : void(next->wake());
     }
     return status;
   }

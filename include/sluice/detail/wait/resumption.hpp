@@ -29,10 +29,11 @@ namespace sluice::detail {
 template <Operation O>
 class Resumption : public SharedWaker {
  public:
-  void wake() noexcept final {
-    if ((state_.fetch_or(kBusy | kWoken, std::memory_order_release) & kBusy) == 0) {  // [step]
-      schedule_step();
-    }
+  bool wake() noexcept final {
+    const bool was_idle =
+        (state_.fetch_or(kBusy | kWoken, std::memory_order_release) & kBusy) == 0;  // [step]
+    if (was_idle) schedule_step();
+    return was_idle;
   }
 
  protected:

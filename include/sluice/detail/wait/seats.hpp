@@ -17,8 +17,10 @@ namespace sluice::detail {
 //
 // W1. The users are the waiter, until it leaves, and the notifiers that are waking it. The last of
 //     them vacates the seat and releases the waker.
-// W2. The first notifier sets `called`, and counts the waiter as the one that it has woken. The
-//     seat stays `listed` until a wake() returns, so the next notifier repeats a suspended one's.
+// W2. The first notifier sets `called`. It counts the waiter as one that it has woken only if that
+//     was idle: one that is still registering, or already leaving, may be suspended there.
+// W3. The seat stays `listed` until a wake() returns, so the next notifier repeats a suspended
+// one's.
 //
 // [seat] Listing a seat and looking at it are seq_cst, as part of the event's [sleep-or-see]. Every
 // change also hands on the waker, and a call hands the waiter what its notifier had done.
@@ -26,7 +28,7 @@ class Seat {
  public:
   /// What a user's visit came to.
   struct Visit {
-    bool called = false;    ///< To a notifier: by you. To the waiter: by anybody.
+    bool called = false;  ///< To a notifier: by you, and it counts (W2). To the waiter: by anybody.
     bool delisted = false;  ///< By you.
   };
 
@@ -49,8 +51,8 @@ class Seat {
       if ((state & kListed) == 0) return {};
     } while (!state_.compare_exchange_strong(state, (state + kOneUser) | kCalled,  // [seat]
                                              std::memory_order_acq_rel));
-    waker_.read()->wake();
-    return {.called = (state & kCalled) == 0, .delisted = leave().delisted};
+    const bool roused = waker_.read()->wake();
+    return {.called = roused && (state & kCalled) == 0, .delisted = leave().delisted};
   }
 
   [[nodiscard]] bool is_called() const noexcept {

@@ -19,7 +19,8 @@ namespace sluice::detail {
 /// is held.
 class Waker {
  public:
-  virtual void wake() noexcept = 0;
+  /// Returns whether that set an idle waiter going. One that was not idle may be suspended.
+  virtual bool wake() noexcept = 0;
   virtual void hold() noexcept = 0;
   virtual void release() noexcept = 0;
 
@@ -33,10 +34,10 @@ class Bell final : public Waker {
  public:
   [[nodiscard]] static Bell& of_this_thread() noexcept;
 
-  void wake() noexcept override {
+  bool wake() noexcept override {
     // [bell] release: pairs with sleep_until(), which then sees why it was rung.
     rings_.fetch_add(1, std::memory_order_release);
-    platform::unpark(&rings_, platform::kEveryone);
+    return platform::unpark(&rings_, platform::kEveryone);
   }
   void hold() noexcept override {}
   void release() noexcept override {}
