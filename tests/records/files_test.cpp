@@ -298,6 +298,13 @@ TEST_F(FilePatterns, NoMatchSaysSo) {
 }
 
 // A link to itself stands in for a folder without permission, which would not stop root.
+// In a filesystem_error's message.
+#ifdef _LIBCPP_VERSION
+constexpr const char* kEndOfPath = "\"]";
+#else
+constexpr const char* kEndOfPath = "]";
+#endif
+
 TEST_F(FilePatterns, AFolderThatCannotBeEnteredIsNotTakenForAnEmptyOne) {
   put("a.rec", "");
   std::filesystem::create_symlink("loop", path("loop"));
@@ -317,7 +324,8 @@ TEST_F(FilePatterns, AFolderThatCannotBeEnteredIsNamedWhereverThePatternPassesIt
   for (const char* pattern : patterns) EXPECT_EQ(match_files(path(pattern)), files);
   std::filesystem::create_symlink("tuesday", path("tuesday"));
   for (const char* pattern : patterns) {
-    EXPECT_TRUE(throws<FileError>([&] { return match_files(path(pattern)); }, {path("tuesday/]")}));
+    EXPECT_TRUE(throws<FileError>([&] { return match_files(path(pattern)); },
+                                  {path("tuesday/") + kEndOfPath}));
   }
 }
 

@@ -16,6 +16,8 @@
 #include <sluice/detail/util/random.hpp>
 #include <sluice/shuffle_queue.hpp>
 
+#include "support/below.hpp"
+
 namespace sluice {
 namespace {
 
@@ -71,10 +73,10 @@ class VectorPool {
   }
   void pop(std::size_t count, Ints& into) {
     while (count != 0) {
-      Ints& shard = shards_[random_.below(shards_.size())];
+      Ints& shard = shards_[test::below(random_, shards_.size())];
       if (shard.empty()) continue;
       const bool spare = fault_ == Fault::spares_the_newest && shard.size() > 1;
-      std::swap(shard[random_.below(shard.size() - (spare ? 1 : 0))], shard.back());
+      std::swap(shard[test::below(random_, shard.size() - (spare ? 1 : 0))], shard.back());
       into.push_back(shard.back());
       shard.pop_back();
       --count;

@@ -1,7 +1,6 @@
 // The queues, select, channels, coroutines, Pollable and the sections. See expect.hpp.
 
 #include <chrono>
-#include <coroutine>
 #include <exception>
 #include <functional>
 #include <iterator>
@@ -14,6 +13,7 @@
 #include <sluice/pollable.hpp>
 #include <sluice/sluice.hpp>
 
+#include "../../wait/coroutines.hpp"
 #include "expect.hpp"
 
 namespace {
@@ -101,19 +101,9 @@ void channels_and_select_hand_data_over() {
   expect(sum == 3 * kTotal);
 }
 
-struct Detached {
-  struct promise_type {
-    Detached get_return_object() { return {}; }
-    std::suspend_never initial_suspend() { return {}; }
-    std::suspend_never final_suspend() noexcept { return {}; }
-    void return_void() {}
-    void unhandled_exception() { std::terminate(); }
-  };
-};
-
 using Tasks = UnboundedQueue<std::function<void()>>;
 
-Detached add_up(Notes& queue, Tasks& tasks, int& sum) {
+test::Task add_up(Notes& queue, Tasks& tasks, int& sum) {
   const auto executor = [&tasks](auto work) { expect(tasks.push(work) == Status::ok); };
   while (const Result<Note> note = co_await async_pop(queue, executor)) sum += **note;
   tasks.close();
@@ -123,7 +113,7 @@ void a_coroutine_takes_its_data_from_thread_to_thread() {
   Notes queue(2);
   Tasks tasks;
   int sum = 0;
-  add_up(queue, tasks, sum);
+  const test::Task consumer = add_up(queue, tasks, sum);
   const std::jthread producer([&] { send(queue), queue.close(); });
   on_threads(2, [&] {
     for (const auto& task : tasks) task();
