@@ -114,8 +114,8 @@ class BasicQueue {
   /// Adds as many of the range's elements as fit now, in order, moving or copying as push_many()
   /// does.
   ///
-  /// Returns:  how many went in, with `ok` if any did or the range is empty; otherwise as
-  /// try_push(). Progress: lock-free.
+  /// Returns:  how many went in, with `ok` if any did or the range is empty; else as try_push().
+  /// Progress: lock-free.
   template <std::ranges::input_range Range = std::initializer_list<T>>
   Transferred try_push_many(Range&& range) {
     const auto put = [this](auto offer, std::size_t most, std::size_t& count) {
@@ -220,12 +220,13 @@ class BasicQueue {
   template <std::output_iterator<T> Output>
   Transferred pop_exactly(Output output, std::size_t wanted, const Wait& wait = {}) {
     if (wanted == 0) return {};
-    if (wanted > core_.largest_batch() && core_.closure() != detail::Closure::sealed) {
+    const bool sealed = core_.closure() == detail::Closure::sealed;
+    if (wanted > core_.largest_batch() && !sealed) {
       return pop_as_they_come(std::move(output), wanted, wait);
     }
     detail::OutputSink<T, Output> sink(std::move(output));
     if constexpr (detail::OutputSink<T, Output>::kCanReserve)
-      sink.reserve(std::min(wanted, capacity()));
+      sink.reserve(std::min(wanted, sealed ? size() : capacity()));
     detail::Waiter waiter(wait, Event::Wake::always);
     const Status status =
         persist<Waiting::for_elements>(waiter, [&] { return core_.take_exactly(sink, wanted); });

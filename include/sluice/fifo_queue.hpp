@@ -23,15 +23,13 @@ class FifoQueue : public BasicQueue<detail::Ring<T>> {
  public:
   /// Holds exactly `capacity` elements. Throws std::invalid_argument for 0 or an impossible number.
   explicit FifoQueue(std::size_t capacity)
-      : BasicQueue<detail::Ring<T>>(std::in_place,
-                                    detail::RingShape::for_capacity(capacity, sizeof(T))) {}
+      : FifoQueue(std::in_place, detail::RingShape::for_capacity(capacity, sizeof(T))) {}
 
   /// Adds `value`. While the queue is full, it first drops the oldest element, and gives that to
   /// `on_drop`. It never waits.
   ///
   /// Returns:    `ok`, `closed` or `cancelled`; or `full` if suspended threads hold all the
-  /// capacity.
-  ///             Only `ok` moves from `value`.
+  ///             capacity. Only `ok` moves from `value`.
   /// Progress:   lock-free.
   /// Exceptions: those of `on_drop` and of `T`'s copy. `value` has then not been added.
   template <std::invocable<T&&> OnDrop = detail::Discard>
@@ -50,6 +48,10 @@ class FifoQueue : public BasicQueue<detail::Ring<T>> {
   [[nodiscard]] Status push_overwrite(const T& value, OnDrop&& on_drop = {}) {
     return push_overwrite(T(value), on_drop);
   }
+
+ protected:
+  FifoQueue(std::in_place_t tag, const detail::RingShape& shape)
+      : BasicQueue<detail::Ring<T>>(tag, shape) {}
 };
 
 }  // namespace sluice

@@ -113,13 +113,13 @@ class Ring {
     return Outcome::ok;
   }
 
-  /// Takes the oldest element, but only while the queue is full. `blocked` means that it is not,
-  /// and `ended` that it is full of nothing but other calls' slots.
+  /// Takes the oldest element, but only while the queue is open and full. `blocked` means that it
+  /// is not, and `ended` that it is full of nothing but other calls' slots.
   [[nodiscard]] Outcome take_if_full(Sink<T> auto&& sink) noexcept {
-    const bool short_of_slots = shortage_.is_confirmed();
-    const SlotRun run = runs_.claim_oldest_of(short_of_slots ? 1 : capacity());
-    if (run.empty())
-      return short_of_slots && shortage_.is_confirmed() ? Outcome::ended : Outcome::blocked;
+    const auto is_full = [this](std::size_t size) { return is_open_and_full(size); };
+    SlotRun run;
+    if (const Outcome outcome = runs_.claim_oldest_if(is_full, run); outcome != Outcome::ok)
+      return outcome;
     room_.notify(1);
     drain(run, sink);
     return Outcome::ok;
@@ -171,6 +171,10 @@ class Ring {
 
   [[nodiscard]] SLUICE_SLOW_PATH Outcome claim_slowly(SlotRun& run, Quick so_far) noexcept {
     return runs_.is_plainly_empty() ? Outcome::blocked : runs_.claim(1, run, Backoff(so_far));
+  }
+
+  [[nodiscard]] bool is_open_and_full(std::size_t size) const noexcept {
+    return (size >= capacity() || shortage_.is_confirmed()) && closure_.admits(Pusher::fresh);
   }
 
   void drain(SlotRun run, Sink<T> auto& sink) noexcept {

@@ -187,14 +187,18 @@ class RunRing {
     }
   }
 
-  /// Claims one element, unless fewer than `count` are stored.
-  [[nodiscard]] SlotRun claim_oldest_of(std::size_t count) noexcept {
+  /// Claims the oldest element, if `is_full(size)` held while it was the oldest. `ended` means that
+  /// this held while there was none.
+  [[nodiscard]] Outcome claim_oldest_if(auto is_full, SlotRun& run) noexcept {
     for (Backoff backoff;; backoff.wait()) {
       const RunPlace head = load_head();
-      if (distance(ticket_of(head), find_end().ticket) < count) return {};
+      const bool full_of_nothing = is_full(0);  // Between the two looks that find it empty.
+      const std::size_t size = distance(ticket_of(head), find_end().ticket);
+      if (size == 0) return full_of_nothing ? Outcome::ended : Outcome::blocked;
+      if (!is_full(size)) return Outcome::blocked;
       RunPlace next = head;
-      const SlotRun run = gather(next, 1);
-      if (!run.empty() && move_head(head, next)) return run;
+      run = gather(next, 1);
+      if (!run.empty() && move_head(head, next)) return Outcome::ok;
     }
   }
 

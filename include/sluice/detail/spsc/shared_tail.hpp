@@ -62,7 +62,8 @@ class SharedTail {
 
   SLUICE_COLD_PATH Count finish_sealing() const noexcept {
     aided_ ? platform::fence_all_threads() : platform::fence();
-    return decide(count_.load(std::memory_order_seq_cst));  // [spsc-tail], [spsc-end]
+    // [spsc-tail], [spsc-end] A load would do in C++20, but not under C++11's rules, nor Relacy's.
+    return decide(count_.fetch_add(0, std::memory_order_seq_cst));
   }
 
   [[nodiscard]] SLUICE_COLD_PATH Count decide(Count proposal) const noexcept {
@@ -73,7 +74,7 @@ class SharedTail {
 
   const bool aided_ = platform::can_fence_all_threads();
   mutable platform::Atomic<Count> end_{kOpen};
-  alignas(platform::kCacheLine) platform::Atomic<Count> count_{0};
+  alignas(platform::kCacheLine) mutable platform::Atomic<Count> count_{0};
 };
 
 }  // namespace sluice::detail

@@ -180,8 +180,8 @@ class SpscRing {
   AlignedArray<platform::Cell<T>> cells_;
   std::size_t capacity_;
   ClosureFlag closure_;
-  SharedTail
-      tail_;  // Before the events: if the system stops helping in between, it fences the more.
+  // Before the events: if the system stops helping in between, the producer fences the more.
+  SharedTail tail_;
   alignas(platform::kCacheLine) platform::Atomic<Count> head_{0};
   Side producer_ = side_at_start();
   Side consumer_ = side_at_start();

@@ -70,8 +70,12 @@ class Chain {
       const Position head = protect(guard, head_);
       const SlotRun run = head.segment()->gather(head.offset(), std::min(most, kLongestRun));
       if (run.empty()) [[unlikely]] {
-        if (const Outcome outcome = leave_segment(head); outcome != Outcome::ok)
+        Position next{};
+        if (const Outcome outcome = find_next_segment(head, next); outcome != Outcome::ok)
           return {0, outcome};
+        if (!move_head(head, next)) continue;
+        guard.clear();  // A3. It would keep the segment until the next is retired.
+        retire(head.segment());
       } else if (move_head(head, {head.bits + run.count})) [[likely]] {
         drain_run(head.segment()->cells() + run.first, run.count, sink);
         return {run.count, Outcome::ok};
@@ -116,8 +120,8 @@ class Chain {
     for (;;) {
       const Position head = protect(guard, head_);
       const std::uint64_t pushed = find_end().elements_before;
-      if (protect(guard, head_) == head)
-        return static_cast<std::size_t>(pushed - elements_before(head));
+      // The guard stays where it is, so an equal word cannot be that of a reused segment.
+      if (load(head_) == head) return static_cast<std::size_t>(pushed - elements_before(head));
     }
   }
   [[nodiscard]] static std::size_t capacity() noexcept {
@@ -143,11 +147,14 @@ class Chain {
     return position.segment()->origin().elements_before + position.offset();
   }
 
+  [[nodiscard]] SLUICE_FAST_PATH static Position load(const Cursor& cursor,
+                                                      platform::Caller = {}) noexcept {
+    return {cursor.load(std::memory_order_seq_cst)};  // [chain-head], [chain-tail]
+  }
   [[nodiscard]] SLUICE_FAST_PATH static Position protect(Guard& guard,
                                                          const Cursor& cursor) noexcept {
     for (;;) {
-      const Position position{
-          cursor.load(std::memory_order_seq_cst)};  // [chain-head], [chain-tail]
+      const Position position = load(cursor);
       if (guard.names(position.segment())) return position;
       guard.name(position.segment());
     }
@@ -161,14 +168,12 @@ class Chain {
                                           platform::Caller = {}) noexcept {
     return {segment.next.load(std::memory_order_seq_cst)};  // [link]
   }
-  /// Returns the link that stands.
+  /// Returns the link that was there already, or null if this one stands.
   [[nodiscard]] static Position link(Segment<T>& closed, Position to,
                                      platform::Caller = {}) noexcept {
     Position found{};
-    return closed.next.compare_exchange_strong(found.bits, to.bits,
-                                               std::memory_order_seq_cst)  // [link]
-               ? to
-               : found;
+    closed.next.compare_exchange_strong(found.bits, to.bits, std::memory_order_seq_cst);  // [link]
+    return found;
   }
 
   // Pushing.
@@ -231,7 +236,9 @@ class Chain {
       fresh->begin({last.origin().number + 1, last.origin().elements_before + length}, count);
       store_run(offer, fresh->cells(), count);
       next = link(last, Position::at(fresh, count));
-      if (next.segment() == fresh) {
+      // Not by its address: `fresh` may be the very segment that beat us, used up and given back.
+      if (next == Position{}) {
+        next = Position::at(fresh, count);
         elements_.notify(count);
         made = {count, Outcome::ok};
       } else {
@@ -272,25 +279,26 @@ class Chain {
       Segment<T>& last = *protect(guard, tail_).segment();
       last.close();
       const Position next = link(last, Position::at(&last, 0));  // A2
-      if (next.segment() == &last) return;
+      if (next == Position{} || next.segment() == &last) return;
       move_tail(last, next);
     }
   }
 
   // Popping.
 
-  /// For a guarded head at which there was no element. `ok` means that it is worth another look.
-  [[nodiscard]] SLUICE_SLOW_PATH Outcome leave_segment(Position head) noexcept {
+  /// For a guarded head at which there was no element. On `ok`, `start` is where it should go.
+  [[nodiscard]] SLUICE_SLOW_PATH static Outcome find_next_segment(Position head,
+                                                                  Position& start) noexcept {
     Segment<T>* const segment = head.segment();
     if (!segment->is_closed_at(head.offset())) return Outcome::blocked;
     Segment<T>* const next = load_link(*segment).segment();
     if (next == nullptr) return Outcome::blocked;
     if (next == segment) return Outcome::ended;
-    if (move_head(head, Position::at(next, 0))) retire(segment);
+    start = Position::at(next, 0);
     return Outcome::ok;
   }
 
-  void retire(Segment<T>* segment) noexcept {
+  SLUICE_SLOW_PATH void retire(Segment<T>* segment) noexcept {
     segment->settle(segment->find_end().offset);
     store_.retire(segment);
   }

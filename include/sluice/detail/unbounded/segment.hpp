@@ -43,8 +43,7 @@ struct SegmentPosition {
 //  [ first cell + 1  |  last   ]     or 0 while vacant, or 1 once the segment is closed there
 //
 // N1. Elements have consecutive offsets. A run's word lies at its first, so the word that follows
-// the
-//     last run is vacant or closed.
+//     the last run is vacant or closed.
 // N2. A pop that stops within a run first writes a word for the rest. All would write the same, and
 //     nobody else comes to that offset. So the head is always at a word.
 //
