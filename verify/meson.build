@@ -11,6 +11,8 @@ models = files(
   'models/runners/runners.cpp',
   'models/fifo/ring.cpp',
   'models/shuffle/shuffle.cpp',
+  'models/spsc/spsc.cpp',
+  'models/unbounded/unbounded.cpp',
 )
 
 # Joined, as most of the time goes into the queue that they share.

@@ -16,9 +16,12 @@ enum class Op {
   try_push,
   push,
   push_many,
+  try_push_many,
+  push_overwrite,
   try_pop,
   pop,
   try_pop_many,
+  pop_some,
   pop_up_to,
   pop_exactly,
   close,
@@ -27,13 +30,19 @@ enum class Op {
   cause,
 };
 
-[[nodiscard]] constexpr bool is_push(Op op) { return op <= Op::push_many; }
+[[nodiscard]] constexpr bool is_push(Op op) { return op <= Op::push_overwrite; }
 [[nodiscard]] constexpr bool is_pop(Op op) { return op >= Op::try_pop && op <= Op::pop_exactly; }
 [[nodiscard]] constexpr bool may_wait(Op op) {
-  return op <= Op::pop_exactly && op != Op::try_push && op != Op::try_pop && op != Op::try_pop_many;
+  return op == Op::push || op == Op::push_many || op == Op::pop ||
+         (op >= Op::pop_some && op <= Op::pop_exactly);
 }
 [[nodiscard]] constexpr bool is_batch(Op op) {
-  return op == Op::push_many || (op >= Op::try_pop_many && op <= Op::pop_exactly);
+  return op == Op::push_many || op == Op::try_push_many ||
+         (op >= Op::try_pop_many && op <= Op::pop_exactly);
+}
+/// A batch that says `ok` once it has moved anything.
+[[nodiscard]] constexpr bool settles_for_some(Op op) {
+  return op == Op::try_push_many || op == Op::try_pop_many || op == Op::pop_some;
 }
 
 /// One finished call. It precedes another if its `end` is below the other's `begin`.
@@ -47,6 +56,7 @@ struct Call {
   unsigned thread = 0;        ///< Only printed.
   std::uint64_t begin = 0;
   std::uint64_t end = 0;
+  std::vector<int> dropped{};  ///< By a push_overwrite, in order.
 };
 
 /// In any order. No value is pushed twice.
@@ -57,9 +67,12 @@ using History = std::vector<Call>;
     case Op::try_push: return "try_push";
     case Op::push: return "push";
     case Op::push_many: return "push_many";
+    case Op::try_push_many: return "try_push_many";
+    case Op::push_overwrite: return "push_overwrite";
     case Op::try_pop: return "try_pop";
     case Op::pop: return "pop";
     case Op::try_pop_many: return "try_pop_many";
+    case Op::pop_some: return "pop_some";
     case Op::pop_up_to: return "pop_up_to";
     case Op::pop_exactly: return "pop_exactly";
     case Op::close: return "close";
@@ -81,6 +94,7 @@ using History = std::vector<Call>;
     if (is_batch(call.op)) add("(", std::to_string(call.asked), ")");
     add(" -> ", to_string(call.status));
     for (const int value : call.values) add(" ", std::to_string(value));
+    for (const int value : call.dropped) add(" dropping ", std::to_string(value));
     if (call.cause != 0) add(" cause ", std::to_string(call.cause));
     add("\n");
   }

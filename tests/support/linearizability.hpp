@@ -17,6 +17,12 @@
 //     Such pushes outlast a close, and the queue ends when the last of them leaves. Until then, a
 //     push that overlapped the close may get in.
 // L4. The first cancel ends the queue and decides the cause, unless the queue has ended already.
+// L5. A push_overwrite drops the oldest element, a step each, while the queue is open and full
+// (L1).
+//     It says `full` only when held cells alone reach the capacity.
+// L6. With one thread each side, calls are not in the seq_cst order. So a push need not see the
+// room
+//     made by a pop that had not returned when the push began.
 
 #include <algorithm>
 #include <array>
@@ -70,6 +76,7 @@ class LinearizationSearch {
   struct State {
     std::array<Phase, kMaxCalls> phase{};
     std::array<std::uint8_t, kMaxCalls> moved{};
+    std::array<std::uint8_t, kMaxCalls> dropped{};
     std::array<int, kMaxStored> stored{};  // Oldest first, or sorted for Order::any; then zeros.
     std::size_t size = 0;
     std::size_t set_aside = 0;
@@ -150,10 +157,11 @@ class LinearizationSearch {
     if (!is_push(call.op) && !is_pop(call.op)) return count == 0;
     if (count >= call.asked) return count == call.asked && call.status == Status::ok;
     const bool waits = may_wait(call.op);
-    const bool may_end_short = call.op == Op::try_pop_many || call.op == Op::pop_up_to;
+    if (settles_for_some(call.op) && count > 0) return call.status == Status::ok;
+    const bool may_end_short = call.op == Op::pop_up_to;
     switch (call.status) {
       case Status::ok: return may_end_short && count > 0;
-      case Status::full: return call.op == Op::try_push;
+      case Status::full: return !waits && is_push(call.op);
       case Status::empty: return !waits && is_pop(call.op) && count == 0;
       case Status::timeout:
       case Status::stopped: return waits;
@@ -191,6 +199,10 @@ class LinearizationSearch {
       if (--state.waiters == 0 && state.stage == Stage::closing) state.stage = Stage::closed;
       return true;
     }
+    if (state.dropped[i] < call.dropped.size()) {  // L5
+      return state.stage == Stage::open && finds_full(state, i) &&
+             take(state, call.dropped[state.dropped[i]++]);
+    }
     if (state.moved[i] < call.values.size()) {
       if (!may_enter(state, i) || jumps_the_queue(state, i)) return false;
       if (!store(state, call.values[state.moved[i]++])) return false;
@@ -220,6 +232,10 @@ class LinearizationSearch {
 
   [[nodiscard]] bool explains_refusal(State& state, std::size_t i) const {
     const Status status = calls_[i].status;
+    if (status == Status::ok) return state.stage != Stage::open || finds_full(state, i);
+    if (status == Status::full && calls_[i].op == Op::push_overwrite && state.size != 0) {
+      return false;  // L5
+    }
     if (status == Status::closed && state.phase[i] == Phase::waiting) return false;
     if (status == Status::closed || status == Status::cancelled) {
       return state.stage != Stage::open && status == state.refusal();
@@ -235,6 +251,8 @@ class LinearizationSearch {
       for (std::size_t i = 0; i < calls_.size(); ++i) {
         if (calls_[i].begin > state.time) {
           next_begin = std::min(next_begin, calls_[i].begin);
+        } else if (may_be_unseen(calls_[i], calls_[asker])) {
+          taken += state.moved[i];
         } else if (i != asker && calls_[i].end >= state.time) {
           taken += held(state, i);
         }
@@ -243,6 +261,10 @@ class LinearizationSearch {
       state.time = next_begin;
     }
     return false;
+  }
+
+  [[nodiscard]] bool may_be_unseen(const Call& pop, const Call& push) const {  // L6
+    return spec_.sharing == Sharing::one_each_side && is_pop(pop.op) && pop.end >= push.begin;
   }
 
   [[nodiscard]] std::size_t held(const State& state, std::size_t i) const {
@@ -274,9 +296,9 @@ class LinearizationSearch {
 
   [[nodiscard]] Exit exit_of(int value) const {
     for (const Call& call : calls_) {
-      if (!is_pop(call.op)) continue;
-      const auto place = std::ranges::find(call.values, value);
-      if (place != call.values.end()) return {&call, place - call.values.begin()};
+      const std::vector<int>& taken = is_pop(call.op) ? call.values : call.dropped;
+      const auto place = std::ranges::find(taken, value);
+      if (place != taken.end()) return {&call, place - taken.begin()};
     }
     return {};
   }
@@ -326,7 +348,7 @@ class LinearizationSearch {
   [[nodiscard]] bool explains_shortfall(const State& state, const Call& call,
                                         std::size_t needed) const {
     if (available(state) >= needed) return false;
-    if (call.status == Status::ok) return call.op == Op::try_pop_many || state.ended();
+    if (call.status == Status::ok) return settles_for_some(call.op) || state.ended();
     if (call.status == Status::closed || call.status == Status::cancelled) {
       return state.ended() && call.status == state.refusal();
     }

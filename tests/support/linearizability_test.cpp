@@ -82,6 +82,37 @@ TEST(Linearizability, CapacityIsExact) {
   rejects(kTwo, in_turn({pushed(1), {Op::push, stopped}}));
 }
 
+TEST(Linearizability, ABatchSettlesOnlyForAllThatThereWas) {
+  accepts(kOne, in_turn({{Op::try_push_many, ok, {1}, 2}, {Op::try_push_many, full, {}, 2}}));
+  rejects(kTwo, in_turn({{Op::try_push_many, ok, {1}, 2}}));
+  rejects(kOne, in_turn({{Op::try_push_many, full, {1}, 2}}));
+  accepts(kTwo, in_turn({pushed(1), {Op::pop_some, ok, {1}, 2}, {Op::pop_some, timeout, {}, 2}}));
+  rejects(kTwo, in_turn({pushed(1), pushed(2), {Op::pop_some, ok, {1}, 2}}));
+  rejects(kTwo, in_turn({{Op::pop_some, empty, {}, 2}}));
+}
+
+TEST(Linearizability, AnOverwriteDropsOnlyTheOldestOfAFullAndOpenQueue) {
+  const Call drops_1{.op = Op::push_overwrite, .values = {3}, .dropped = {1}};
+  accepts(kTwo, in_turn({pushed(1), pushed(2), drops_1, popped(2)}));
+  rejects(kTwo, in_turn({pushed(1), pushed(2), drops_1, popped(1)}));
+  rejects(kTwo, in_turn({pushed(2), pushed(1), drops_1}));
+  rejects(kTwo, in_turn({pushed(1), drops_1}));
+  const Call refused{.op = Op::push_overwrite, .status = closed, .dropped = {1}};
+  accepts(kOne, with(in_turn({pushed(1), close()}), refused));
+  rejects(kOne, in_turn({pushed(1), close(), refused}));
+  accepts(kOne, with(in_turn({{Op::push_overwrite, full}}), pushed(1)));
+  rejects(kOne, in_turn({pushed(1), {Op::push_overwrite, full}}));
+}
+
+TEST(Linearizability, ASingleProducerMayMissOnlyThePopsThatOverlapIt) {
+  constexpr Spec kSingle{.capacity = 2, .sharing = Sharing::one_each_side};
+  const History emptied = in_turn({pushed(1), popped(1), {Op::try_pop, empty}});
+  const Call cut_short{Op::try_push_many, ok, {2}, 2};
+  accepts(kSingle, with(emptied, cut_short, 20));
+  rejects(kSingle, with(emptied, cut_short, 21));
+  rejects(kTwo, with(emptied, cut_short, 20));
+}
+
 TEST(Linearizability, PushesInFlightCountTowardsFull) {
   const History full_yet_empty = in_turn({{Op::try_push, full}, {Op::try_pop, empty}});
   accepts(kOne, with(full_yet_empty, pushed(1)));

@@ -11,6 +11,7 @@
 
 #include <sluice/basic_queue.hpp>
 #include <sluice/detail/fifo/ring.hpp>
+#include <sluice/fifo_queue.hpp>
 
 #include "model.hpp"
 #include "models/queue/generated_program.hpp"
@@ -24,7 +25,10 @@ using detail::RingShape;
 using detail::RunRing;
 using enum Status;
 
-using SmallQueue = BasicQueue<detail::Ring<Tracked>>;
+struct SmallQueue : FifoQueue<Tracked> {
+  SmallQueue(std::in_place_t tag, const RingShape& shape) : FifoQueue(tag, shape) {}
+  using FifoQueue::core;
+};
 
 class DrawnQueue : public SmallQueue {
  public:
@@ -142,10 +146,7 @@ SLUICE_MODEL(a_push_that_finds_every_slot_held_is_woken_by_a_release, .bound = 2
 }
 
 SLUICE_MODEL(a_shortage_is_over_for_everyone_once_a_slot_is_back, .random = 5'000) {
-  struct OpenQueue : SmallQueue {
-    using SmallQueue::core;
-    using SmallQueue::SmallQueue;
-  } queue(std::in_place, RingShape{4, 1, -1});
+  SmallQueue queue(std::in_place, RingShape{4, 1, -1});
   const auto ignore = [](Tracked&& /*element*/) noexcept {};
   const auto while_three_are_held = [&] {
     fill(queue, {4, 5});
@@ -174,6 +175,21 @@ SLUICE_MODEL(a_shortage_is_over_for_everyone_once_a_slot_is_back, .random = 5'00
     if (element.value() == 1) while_three_are_held();
   };
   SLUICE_EXPECT(queue.core().take_exactly(sink, 3) == Outcome::ok);
+}
+
+SLUICE_MODEL(an_overwrite_that_found_no_room_drops_nothing_after_a_close, .random = 200) {
+  SmallQueue queue(std::in_place, RingShape{1, 1, -1});
+  fill(queue, {1});
+  const auto pending = queue.begin_push();  // So that the ring is not sealed.
+  Cue has_closed;
+  concurrently({[&] {
+                  queue.close();
+                  has_closed.give();
+                },
+                [&] {
+                  has_closed.await();
+                  SLUICE_EXPECT(queue.core().take_if_full(detail::Discard()) == Outcome::blocked);
+                }});
 }
 
 SLUICE_MODEL(a_slot_has_one_holder_however_it_is_claimed_and_released, .random = 20'000) {

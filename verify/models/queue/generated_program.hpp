@@ -24,16 +24,35 @@ namespace menu {
 using enum test::Op;
 using Menu = std::span<const test::Op>;
 inline constexpr std::array kSingles{try_push, try_push, push, try_pop, try_pop, pop};
-inline constexpr std::array kBatches{try_push, push,         push_many, push_many,  push_many,
-                                     try_pop,  try_pop_many, pop_up_to, pop_exactly};
-inline constexpr std::array kEndings{try_push, push,      push,        push_many, try_pop,
-                                     pop,      pop_up_to, pop_exactly, close,     close,
-                                     cancel,   is_closed, cause};
-inline constexpr std::array kPushes{try_push, push, push_many};
-inline constexpr std::array kPops{try_pop, pop, try_pop_many, pop_up_to, pop_exactly, pop_exactly};
-inline constexpr std::array kTransfers{try_push, push,         push_many, push_many,   try_pop,
-                                       pop,      try_pop_many, pop_up_to, pop_exactly, pop_exactly};
+inline constexpr std::array kBatches{try_push,     try_push_many, pop_some,   push,
+                                     push_many,    push_many,     push_many,  try_pop,
+                                     try_pop_many, pop_up_to,     pop_exactly};
+inline constexpr std::array kEndings{try_push,  try_push_many, pop_some, push,      push,
+                                     push_many, try_pop,       pop,      pop_up_to, pop_exactly,
+                                     close,     close,         cancel,   is_closed, cause};
+inline constexpr std::array kPushes{try_push, try_push_many, push, push_many};
+inline constexpr std::array kPops{try_pop,   pop_some,    pop,        try_pop_many,
+                                  pop_up_to, pop_exactly, pop_exactly};
+inline constexpr std::array kTransfers{try_push,     try_push_many, pop_some,    push,
+                                       push_many,    push_many,     try_pop,     pop,
+                                       try_pop_many, pop_up_to,     pop_exactly, pop_exactly};
+inline constexpr std::array kOverwrites{push_overwrite,
+                                        push_overwrite,
+                                        push_overwrite,
+                                        push_overwrite,
+                                        push_overwrite,
+                                        push,
+                                        push,
+                                        push_many,
+                                        try_pop,
+                                        try_pop,
+                                        pop,
+                                        pop_exactly,
+                                        close};
 }  // namespace menu
+
+template <class Queue>
+concept Overwriting = requires(Queue queue) { queue.push_overwrite(Tracked(0)); };
 
 /// `Queue(scale)` is an empty queue of Tracked that is small at about `scale` elements, and draws
 /// the rest of its shape with choose(). Its spec() says what it promises.
@@ -101,6 +120,12 @@ class GeneratedProgram {
 
   /// From this capacity on, a batch may hold several cells at a time.
   static constexpr unsigned kRoomy = 16;
+
+  /// A queue that is never full says how much a program can afford to store in it.
+  static unsigned draw_scale() {
+    if constexpr (requires { Queue::kLargestScale; }) return 1 + choose(Queue::kLargestScale);
+    return one_in(8) ? kRoomy + 8 * choose(2) : 1 + choose(5);
+  }
 
   static Queue make_queue(unsigned scale) {
     if (one_in(4)) platform::refuse_to_fence_all_threads();
@@ -179,6 +204,8 @@ class GeneratedProgram {
       woken_for += is_pop(call.op) && may_wait(call.op) ? 1U : 0U;
     }
 
+    // An SpscQueue's size() may lag, for a thread that neither side has synchronised with.
+    if (spec_.sharing == test::Sharing::one_each_side) platform::fence_all_threads();
     const std::size_t size = queue_.size();
     for (const Pending* pending : std::span(in_progress_).subspan(1 + exempt)) {
       if (pending == nullptr) continue;
@@ -234,14 +261,21 @@ class GeneratedProgram {
 
   void perform_push(Call& call, const Wait& wait) {
     while (call.values.size() != call.asked) call.values.push_back(++last_value_);
-    if (call.op == Op::push_many) {
-      const Transferred pushed = push_many(queue_, call.values, wait);
+    if (is_batch(call.op)) {
+      const Transferred pushed = call.op == Op::push_many ? push_many(queue_, call.values, wait)
+                                                          : try_push_many(queue_, call.values);
       call.status = pushed.status;
       call.values.resize(pushed.count);
       return;
     }
     const int value = call.values.front();
-    call.status = call.op == Op::push ? push(queue_, value, wait) : try_push(queue_, value);
+    if (call.op == Op::push) call.status = push(queue_, value, wait);
+    if (call.op == Op::try_push) call.status = try_push(queue_, value);
+    if constexpr (Overwriting<Queue>) {
+      if (call.op == Op::push_overwrite) call.status = push_overwrite(queue_, value, call.dropped);
+      if (!call.dropped.empty()) reached("an element is dropped");
+      if (call.op == Op::push_overwrite && call.status == Status::full) reached("nothing to drop");
+    }
     if (call.status != Status::ok) call.values.clear();
   }
 
@@ -252,6 +286,7 @@ class GeneratedProgram {
     }
     const Collect into{&call.values};
     const Transferred taken = call.op == Op::try_pop_many ? queue_.try_pop_many(into, call.asked)
+                              : call.op == Op::pop_some   ? queue_.pop_some(into, call.asked, wait)
                               : call.op == Op::pop_up_to
                                   ? queue_.pop_up_to(into, call.asked, wait)
                                   : queue_.pop_exactly(into, call.asked, wait);
@@ -274,7 +309,7 @@ class GeneratedProgram {
     }
   }
 
-  const unsigned scale_ = one_in(8) ? kRoomy + 8 * choose(2) : 1 + choose(5);
+  const unsigned scale_ = draw_scale();
   Queue queue_ = make_queue(scale_);
   const test::Spec spec_ = queue_.spec();
   unsigned threads_ = 0;
@@ -314,6 +349,11 @@ bool add_generated_models(std::uint64_t schedules,
       "frozen_calls_do_not_delay_the_end",
       [] { Program().go_on_despite(1 + choose(3), menu::kEndings); },
       {.random = schedules / 4, .reaches = {"a call rests"}}, at);
+  if constexpr (Overwriting<Queue>) {
+    add_model(
+        "overwrites_are_linearizable", [] { Program().race(menu::kOverwrites, 3 + choose(2), 3); },
+        {.random = schedules / 2, .reaches = {"an element is dropped", "nothing to drop"}}, at);
+  }
   return true;
 }
 

@@ -53,14 +53,29 @@ Status push(auto& queue, int value, const Wait& wait = {}) {
   return offer(value, [&](Tracked& element) { return queue.push(std::move(element), wait); });
 }
 
-Transferred push_many(auto& queue, const Values& values, const Wait& wait = {}) {
+template <class Push>
+Transferred offer_many(const Values& values, Push push) {
   std::vector<Tracked> batch(values.begin(), values.end());
-  const Transferred pushed = queue.push_many(std::move(batch), wait);
+  const Transferred pushed = push(batch);
   for (std::size_t i = 0; i != values.size(); ++i) {
-    // NOLINTNEXTLINE(bugprone-use-after-move): only the elements that went in were moved
     SLUICE_EXPECT(batch[i].value() == (i < pushed.count ? Tracked::kMovedFrom : values[i]));
   }
   return pushed;
+}
+
+Transferred push_many(auto& queue, const Values& values, const Wait& wait = {}) {
+  return offer_many(values, [&](auto& batch) { return queue.push_many(std::move(batch), wait); });
+}
+
+Transferred try_push_many(auto& queue, const Values& values) {
+  return offer_many(values, [&](auto& batch) { return queue.try_push_many(std::move(batch)); });
+}
+
+Status push_overwrite(auto& queue, int value, Values& dropped) {
+  return offer(value, [&](Tracked& element) {
+    return queue.push_overwrite(std::move(element),
+                                [&](Tracked&& oldest) { dropped.push_back(oldest.value()); });
+  });
 }
 
 void fill(auto& queue, const Values& values) {

@@ -243,6 +243,25 @@ struct QueueModels {
     });
   }
 
+  static void a_close_that_has_returned_is_seen_while_a_push_is_pending() {
+    auto queue = make(1);
+    const auto pending = queue.begin_push();
+    Cue has_closed;
+    concurrently({
+        [&] {
+          queue.close();
+          has_closed.give();
+        },
+        [&] {
+          has_closed.await();
+          const unsigned call = choose(3);
+          if (call == 0) SLUICE_EXPECT(queue.is_closed());
+          if (call == 1) SLUICE_EXPECT(try_push(queue, 1) == closed);
+          if (call == 2) SLUICE_EXPECT(try_push_many(queue, {1}).status == closed);
+        },
+    });
+  }
+
   // Honest answers.
 
   static void size_is_one_that_the_queue_had() {
@@ -350,39 +369,52 @@ struct QueueModels {
   }
 };
 
+/// What a queue cannot be asked to show: `full`, or two threads on one side.
+enum class Lacks { nothing, a_bound, sharing };
+
 /// `slack` lowers every bound, for a queue whose calls take more steps or make choices.
-template <auto make>
-bool add_queue_models(unsigned slack = 0, Where at = Where::current()) {
+template <auto make, Lacks kLacks = Lacks::nothing>
+bool add_queue_models(unsigned slack = 0, std::uint64_t random = Options().random,
+                      Where at = Where::current()) {
   const auto add = [&](const char* promise, void (*body)(), unsigned bound,
                        std::vector<std::string> reaches) {
-    add_model(promise, body,
-              {.bound = bound - std::min(bound, slack), .reaches = std::move(reaches)}, at);
+    add_model(
+        promise, body,
+        {.random = random, .bound = bound - std::min(bound, slack), .reaches = std::move(reaches)},
+        at);
   };
 #define SLUICE_ADD(promise, bound, ...) \
   add(#promise, QueueModels<make>::promise, bound, __VA_ARGS__)
-  SLUICE_ADD(a_stream_through_one_slot_loses_nothing, 1, {"sleep"});
-  SLUICE_ADD(a_batch_wakes_a_consumer_for_each_element, 2, {"sleep"});
-  SLUICE_ADD(a_batch_pop_wakes_a_producer_for_each_slot, 2, {"sleep"});
-  SLUICE_ADD(a_pop_that_gives_up_swallows_no_wake_up, 2, {"timeout", "stopped"});
-  SLUICE_ADD(a_push_that_times_out_keeps_its_value_and_no_wake_up, 2, {"timeout"});
-  SLUICE_ADD(a_stop_token_releases_only_its_own_waiter, 2, {"sleep"});
-  SLUICE_ADD(pop_exactly_takes_all_or_nothing_and_holds_up_nobody, 2, {"all", "nothing"});
   SLUICE_ADD(a_push_before_close_is_delivered_before_the_end, 3, {"sleep"});
   SLUICE_ADD(a_push_racing_close_is_delivered_or_refused, 2, {});
-  SLUICE_ADD(a_waiting_push_outlasts_close_and_a_new_one_does_not, 2, {});
   SLUICE_ADD(close_never_cuts_a_batch_short, 2, {"sleep"});
-  SLUICE_ADD(close_releases_every_kind_of_waiting_pop, 1, {"sleep"});
-  SLUICE_ADD(cancel_refuses_a_waiting_push_and_shows_its_cause, 3, {"sleep"});
   SLUICE_ADD(racing_close_and_cancel_end_the_queue_one_way, 2, {"closed", "cancelled"});
-  SLUICE_ADD(a_batch_refused_after_cancel_never_says_closed, 1, {});
   SLUICE_ADD(a_closing_queue_shows_every_thread_how_far_it_is, 2, {});
-  SLUICE_ADD(size_is_one_that_the_queue_had, 2, {});
-  SLUICE_ADD(a_queue_that_is_never_empty_never_says_so, 4, {});
-  SLUICE_ADD(a_frozen_push_hides_no_later_element, 3, {"freeze"});
-  SLUICE_ADD(a_frozen_push_leaves_no_consumer_asleep, 1, {"freeze", "sleep"});
-  SLUICE_ADD(a_frozen_push_or_pop_stops_nobody, 1, {"freeze"});
-  SLUICE_ADD(a_frozen_batch_stops_nobody, 1, {"freeze"});
-  SLUICE_ADD(a_frozen_thread_does_not_delay_the_end, 2, {"freeze"});
+  SLUICE_ADD(a_close_that_has_returned_is_seen_while_a_push_is_pending, 2, {});
+  if constexpr (kLacks != Lacks::a_bound) {
+    SLUICE_ADD(cancel_refuses_a_waiting_push_and_shows_its_cause, 3, {"sleep"});
+  }
+  if constexpr (kLacks != Lacks::sharing) {
+    SLUICE_ADD(a_stream_through_one_slot_loses_nothing, 1, {"sleep"});
+    SLUICE_ADD(a_batch_wakes_a_consumer_for_each_element, 2, {"sleep"});
+    SLUICE_ADD(a_pop_that_gives_up_swallows_no_wake_up, 2, {"timeout", "stopped"});
+    SLUICE_ADD(a_stop_token_releases_only_its_own_waiter, 2, {"sleep"});
+    SLUICE_ADD(pop_exactly_takes_all_or_nothing_and_holds_up_nobody, 2, {"all", "nothing"});
+    SLUICE_ADD(close_releases_every_kind_of_waiting_pop, 1, {"sleep"});
+    SLUICE_ADD(size_is_one_that_the_queue_had, 2, {});
+    SLUICE_ADD(a_queue_that_is_never_empty_never_says_so, 4, {});
+    SLUICE_ADD(a_frozen_push_hides_no_later_element, 3, {"freeze"});
+    SLUICE_ADD(a_frozen_push_leaves_no_consumer_asleep, 1, {"freeze", "sleep"});
+    SLUICE_ADD(a_frozen_push_or_pop_stops_nobody, 1, {"freeze"});
+    SLUICE_ADD(a_frozen_batch_stops_nobody, 1, {"freeze"});
+    SLUICE_ADD(a_frozen_thread_does_not_delay_the_end, 2, {"freeze"});
+  }
+  if constexpr (kLacks == Lacks::nothing) {
+    SLUICE_ADD(a_batch_pop_wakes_a_producer_for_each_slot, 2, {"sleep"});
+    SLUICE_ADD(a_push_that_times_out_keeps_its_value_and_no_wake_up, 2, {"timeout"});
+    SLUICE_ADD(a_waiting_push_outlasts_close_and_a_new_one_does_not, 2, {});
+    SLUICE_ADD(a_batch_refused_after_cancel_never_says_closed, 1, {});
+  }
 #undef SLUICE_ADD
   return true;
 }
