@@ -28,9 +28,8 @@ using enum Status;
 using std::back_inserter;
 using Clock = std::chrono::steady_clock;
 
-template <class Kind>
-class Calls : public testing::Test {};
-TYPED_TEST_SUITE(Calls, Kinds, );
+SLUICE_TYPED_SUITE(Calls, Kinds);
+SLUICE_TYPED_SUITE(BoundedCalls, BoundedKinds);
 
 std::exception_ptr error(const char* text) {
   return std::make_exception_ptr(std::runtime_error(text));
@@ -59,7 +58,7 @@ TYPED_TEST(Calls, EveryFormOfPushDelivers) {
   EXPECT_EQ(queue.try_pop().status(), empty);
 }
 
-TYPED_TEST(Calls, ExactlyTheCapacityFitsLapAfterLap) {
+TYPED_TEST(BoundedCalls, ExactlyTheCapacityFitsLapAfterLap) {
   for (const int capacity : {1, 2, 3, 10, 1000, 1025, 4096}) {
     const auto size = static_cast<std::size_t>(capacity);
     auto queue = make_queue<TypeParam>(size);
@@ -74,7 +73,7 @@ TYPED_TEST(Calls, ExactlyTheCapacityFitsLapAfterLap) {
   }
 }
 
-TYPED_TEST(Calls, ExactlyTheCapacityFitsWithANewThreadForEachPush) {
+TYPED_TEST(BoundedCalls, ExactlyTheCapacityFitsWithANewThreadForEachPush) {
   for (const std::size_t capacity : {1U, 2U, 3U, 10U, 1025U}) {
     auto queue = make_queue<TypeParam>(capacity);
     std::size_t accepted = 0;
@@ -85,7 +84,7 @@ TYPED_TEST(Calls, ExactlyTheCapacityFitsWithANewThreadForEachPush) {
   }
 }
 
-TYPED_TEST(Calls, AnImpossibleCapacityIsRefusedWithTheCause) {
+TYPED_TEST(BoundedCalls, AnImpossibleCapacityIsRefusedWithTheCause) {
   constexpr std::size_t kBeyondMemory = SIZE_MAX >> (sizeof(std::size_t) == 8 ? 12 : 3);
   for (const std::size_t capacity : {std::size_t{0}, SIZE_MAX, SIZE_MAX / 4 + 2, kBeyondMemory}) {
     const auto message =
@@ -112,12 +111,23 @@ TYPED_TEST(Calls, PushManyTakesAnyRange) {
   EXPECT_EQ(TypeParam::in_order(drain(queue)), sequence(1, 11));
 }
 
-TYPED_TEST(Calls, PushManyReportsThePrefixThatFitted) {
+TYPED_TEST(BoundedCalls, PushManyReportsThePrefixThatFitted) {
   auto queue = make_queue<TypeParam>(3);
   EXPECT_EQ(queue.push_many(sequence(1, 5), 0s), (Transferred{3, timeout}));
   EXPECT_EQ(TypeParam::in_order(drain(queue)), sequence(1, 3));
   EXPECT_EQ(queue.push_many(std::views::iota(1), 1ms), (Transferred{3, timeout}));
   EXPECT_EQ(TypeParam::in_order(drain(queue)), sequence(1, 3));
+}
+
+TYPED_TEST(BoundedCalls, TryPushManyAddsWhatFits) {
+  auto queue = make_queue<TypeParam>(3);
+  EXPECT_EQ(queue.try_push_many(Ints{1}), (Transferred{1, ok}));
+  EXPECT_EQ(queue.try_push_many(sequence(2, 9)), (Transferred{2, ok}));
+  EXPECT_EQ(queue.try_push_many(Ints{0}), (Transferred{0, full}));
+  EXPECT_EQ(TypeParam::in_order(drain(queue)), sequence(1, 3));
+  queue.close();
+  EXPECT_EQ(queue.try_push_many(Ints{0}), (Transferred{0, closed}));
+  EXPECT_EQ(queue.try_push_many(Ints{}), (Transferred{0, ok}));
 }
 
 TYPED_TEST(Calls, TryPopManyTakesWhatIsThere) {
@@ -167,7 +177,7 @@ TYPED_TEST(Calls, PopExactlyLeavesTheRemainderRetrievable) {
   EXPECT_EQ(TypeParam::in_order(drain(queue, out)), sequence(1, 10));
 }
 
-TYPED_TEST(Calls, PopExactlyBeyondTheCapacityHandsOverWhatItHas) {
+TYPED_TEST(BoundedCalls, PopExactlyBeyondTheCapacityHandsOverWhatItHas) {
   auto queue = make_queue<TypeParam>(3);
   fill(queue, {1, 2});
   Ints out;
@@ -294,7 +304,7 @@ TYPED_TEST(Calls, IterationThrowsEvenWithoutACause) {
   EXPECT_THROW((void)std::ranges::distance(queue), StatusError);
 }
 
-TYPED_TEST(Calls, AnExpiredWaitStillTriesOnce) {
+TYPED_TEST(BoundedCalls, AnExpiredWaitStillTriesOnce) {
   std::stop_source stop;
   stop.request_stop();
   auto queue = make_queue<TypeParam>(1);

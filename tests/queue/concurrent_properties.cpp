@@ -31,9 +31,9 @@ static std::ostream& operator<<(std::ostream& out, const Program& program) {
 
 namespace {
 
-rc::Gen<Step> steps() {
-  return rc::gen::exec([] {
-    Step step{.request = {*ops(14)}};
+rc::Gen<Step> steps(const QueueConfig& config) {
+  return rc::gen::exec([config] {
+    Step step{.request = {*ops(config, 14)}};
     if (is_batch(step.request.op)) step.request.count = *between(0, 4);
     step.patience = static_cast<Patience>(*between(0, 3));
     step.stall_at = *rc::gen::element(0, 0, 1, 1, 2, 3);
@@ -42,14 +42,27 @@ rc::Gen<Step> steps() {
   });
 }
 
+/// Only the first thread pushes, and only the second pops.
+void give_each_side_one_thread(std::vector<Script>& threads) {
+  for (std::size_t i = 0; i < threads.size(); ++i) {
+    for (Step& step : threads[i]) {
+      Op& op = step.request.op;
+      if (i == 0 && is_pop(op)) op = is_batch(op) ? Op::push_many : Op::push;
+      if (i == 1 && is_push(op)) op = is_batch(op) ? Op::pop_exactly : Op::pop;
+      if (i > 1 && (is_push(op) || is_pop(op))) step.request = {Op::is_closed};
+    }
+  }
+}
+
 /// At most 4 threads of 6 calls, which with the draining stays within the checker's limit.
-rc::Gen<Program> programs(Order order) {
-  return rc::gen::exec([order] {
-    Program program{*configs(order, 5), {}, *rc::gen::element(Op::close, Op::cancel)};
+rc::Gen<Program> programs(const QueueConfig& kind) {
+  return rc::gen::exec([kind] {
+    Program program{*configs(kind, 5), {}, *rc::gen::element(Op::close, Op::cancel)};
     program.threads.resize(*between(2, 4));
     for (Script& script : program.threads) {
-      script = *rc::gen::container<Script>(*between(1, 6), steps());
+      script = *rc::gen::container<Script>(*between(1, 6), steps(kind));
     }
+    if (kind.sharing == Sharing::one_each_side) give_each_side_one_thread(program.threads);
     return program;
   });
 }
@@ -69,23 +82,31 @@ std::string fault_in_a_run(const Program& program) {
   return Item::alive() == 0 ? "" : "an element was leaked or destroyed twice";
 }
 
-void check_some_schedules(Order order) {
+void check_some_schedules(const QueueConfig& kind) {
   // rapidcheck runs the smallest failing case again to report it, and may get another schedule.
   static std::map<std::string, std::string> faults;
   constexpr int kSchedules = 4;
 
-  const Program program = *programs(order);
+  const Program program = *programs(kind);
   std::string& fault = faults[rc::toString(program)];
   for (int i = 0; i < kSchedules && fault.empty(); ++i) fault = fault_in_a_run(program);
   if (!fault.empty()) RC_FAIL(fault);
 }
 
 RC_GTEST_PROP(Concurrent, FifoQueueIsLinearizableAndLosesNoWakeUp, ()) {
-  check_some_schedules(Order::fifo);
+  check_some_schedules(kFifoQueue);
 }
 
 RC_GTEST_PROP(Concurrent, ShuffleQueueIsLinearizableAndLosesNoWakeUp, ()) {
-  check_some_schedules(Order::any);
+  check_some_schedules(kShuffleQueue);
+}
+
+RC_GTEST_PROP(Concurrent, SpscQueueIsLinearizableAndLosesNoWakeUp, ()) {
+  check_some_schedules(kSpscQueue);
+}
+
+RC_GTEST_PROP(Concurrent, UnboundedQueueIsLinearizableAndLosesNoWakeUp, ()) {
+  check_some_schedules(kUnboundedQueue);
 }
 
 }  // namespace

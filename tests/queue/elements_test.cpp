@@ -27,9 +27,9 @@ using enum Status;
 using std::back_inserter;
 using Pointer = std::unique_ptr<int>;
 
-template <class Kind>
-class Elements : public testing::Test {};
-TYPED_TEST_SUITE(Elements, Kinds, );
+SLUICE_TYPED_SUITE(Elements, Kinds);
+SLUICE_TYPED_SUITE(BoundedElements, BoundedKinds);
+SLUICE_TYPED_SUITE(SharedElements, SharedKinds);
 
 template <class Container = std::vector<Item>>
 Container items(const Ints& values) {
@@ -85,7 +85,7 @@ TYPED_TEST(Elements, LeftInTheQueueAreDestroyedOnce) {
 
 // NOLINTBEGIN(bugprone-use-after-move): what a push leaves behind is the subject here
 
-TYPED_TEST(Elements, ARefusedValueIsStillTheCallers) {
+TYPED_TEST(BoundedElements, ARefusedValueIsStillTheCallers) {
   std::stop_source stop;
   stop.request_stop();
   for (const Status end : {closed, cancelled}) {
@@ -138,7 +138,7 @@ static_assert(!detail::kGivesElements<OldSpan<Pointer>>);
 static_assert(!detail::kGivesElements<SharedList<Pointer>>);
 static_assert(!detail::kGivesElements<SharedList<std::shared_ptr<int>>>);
 
-TYPED_TEST(Elements, PushManyMovesOnlyWhatItIsGivenAndAccepts) {
+TYPED_TEST(BoundedElements, PushManyMovesOnlyWhatItIsGivenAndAccepts) {
   using Shared = std::shared_ptr<int>;
   const auto moved_from = [](auto values, const auto& as_range) {
     for (int i = 0; i < 3; ++i) values.push_back(std::make_shared<int>(i));
@@ -221,7 +221,7 @@ struct RefusingOutput {
   RefusingOutput& operator=(Item&& /*item*/) { throw std::length_error("no room"); }
 };
 
-TYPED_TEST(Elements, AThrowingOutputLosesOnlyWhatItRefusedAndLeaksNothing) {
+TYPED_TEST(BoundedElements, AThrowingOutputLosesOnlyWhatItRefusedAndLeaksNothing) {
   {
     auto queue = make_queue<TypeParam, Item>(6);
     fill(queue, sequence(1, 6));
@@ -240,7 +240,7 @@ TYPED_TEST(Elements, AThrowingOutputLosesOnlyWhatItRefusedAndLeaksNothing) {
 
 // ThreadSanitizer must see the hand-over of an element, and no more than that.
 
-TYPED_TEST(Elements, CarryPlainDataBetweenThreads) {
+TYPED_TEST(SharedElements, CarryPlainDataBetweenThreads) {
   constexpr int kEach = 2000;
   auto queue = make_queue<TypeParam, int*>(64);
   std::array<Ints, 4> data;

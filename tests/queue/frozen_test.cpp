@@ -1,9 +1,10 @@
 // One thread is suspended inside an element's move, in the middle of its call. The others go on.
 
+#include "support/frozen.hpp"
+
 #include <algorithm>
 #include <chrono>
 #include <deque>
-#include <latch>
 #include <memory>
 #include <thread>
 #include <utility>
@@ -19,38 +20,7 @@ namespace {
 using namespace std::chrono_literals;
 using enum Status;
 
-/// A call on a thread of its own, suspended in its `nth` move.
-class Frozen {
- public:
-  Frozen(AnyQueue& queue, Request request, int nth = 1)
-      : thread_([this, &queue, request, nth]() mutable {
-          const OnMove freeze([&] {
-            if (--nth != 0) return;
-            frozen_.count_down();
-            thawed_.wait();
-          });
-          call_ = queue.perform(request);
-        }) {
-    frozen_.wait();
-  }
-  ~Frozen() {
-    if (thread_.joinable()) thawed_.count_down();
-  }
-
-  Call thaw() {
-    thawed_.count_down();
-    thread_.join();
-    return call_;
-  }
-
- private:
-  std::latch frozen_{1};
-  std::latch thawed_{1};
-  Call call_;
-  std::jthread thread_;
-};
-
-class FrozenInMove : public testing::TestWithParam<Order> {
+class FrozenInMove : public testing::TestWithParam<QueueConfig> {
  protected:
   void TearDown() override {
     queue_.reset();
@@ -58,7 +28,10 @@ class FrozenInMove : public testing::TestWithParam<Order> {
   }
 
   AnyQueue& make(std::size_t capacity) {
-    queue_ = AnyQueue::make({.capacity = capacity, .order = GetParam(), .shards = 2});
+    QueueConfig config = GetParam();
+    config.capacity = capacity;
+    config.shards = 2;
+    queue_ = AnyQueue::make(config);
     capacity_ = capacity;
     return *queue_;
   }
@@ -98,7 +71,9 @@ class FrozenInMove : public testing::TestWithParam<Order> {
       take_all();
       ASSERT_EQ(queue_->size(), 0U);
       store(capacity_);
-      ASSERT_EQ(queue_->perform({Op::try_push}).status, full);
+      if (!GetParam().unbounded) {
+        ASSERT_EQ(queue_->perform({Op::try_push}).status, full);
+      }
     }
     take_all();
     Ints times_popped(static_cast<std::size_t>(pushed_));
@@ -121,9 +96,11 @@ class FrozenInMove : public testing::TestWithParam<Order> {
   Ints popped_;
 };
 
-INSTANTIATE_TEST_SUITE_P(, FrozenInMove, testing::Values(Order::fifo, Order::any),
+INSTANTIATE_TEST_SUITE_P(, FrozenInMove,
+                         testing::Values(kFifoQueue, kShuffleQueue, kUnboundedQueue),
                          [](const auto& kind) {
-                           return kind.param == Order::fifo ? "Fifo" : "Shuffle";
+                           if (kind.param.unbounded) return "Unbounded";
+                           return kind.param.order == Order::fifo ? "Fifo" : "Shuffle";
                          });
 
 constexpr int kPairs = 100'000;
@@ -219,6 +196,7 @@ TEST_P(FrozenInMove, AProducerHidesNoLaterElementFromASleeper) {
 }
 
 TEST_P(FrozenInMove, AConsumerKeepsNoProducerAsleep) {
+  if (GetParam().unbounded) GTEST_SKIP() << "no producer ever sleeps";
   for (const Op op : {Op::pop, Op::pop_up_to, Op::pop_exactly}) {
     AnyQueue& queue = make(1);
     store(1);
@@ -248,7 +226,7 @@ TEST_P(FrozenInMove, ABatchThatWasOvertakenStillFinishesAfterAClose) {
   EXPECT_EQ(queue.perform({Op::try_pop}).status, empty);
   EXPECT_EQ(producer.thaw().status, ok);
   note(queue.perform({Op::pop_up_to, 9}).values);
-  if (GetParam() == Order::any) std::ranges::sort(popped_);
+  if (GetParam().order == Order::any) std::ranges::sort(popped_);
   EXPECT_EQ(popped_, sequence(0, 3));
 }
 

@@ -17,12 +17,13 @@ rc::Gen<N> between(std::type_identity_t<N> least, std::type_identity_t<N> most) 
   return rc::gen::resize(rc::kNominalSize, rc::gen::inRange<N>(least, most + 1));
 }
 
-inline rc::Gen<QueueConfig> configs(Order order, std::size_t most_capacity) {
+inline rc::Gen<QueueConfig> configs(const QueueConfig& kind, std::size_t most_capacity) {
   return rc::gen::exec([=] {
-    QueueConfig config{.capacity = *between(1, most_capacity), .order = order};
-    if (order == Order::fifo) {
+    QueueConfig config = kind;
+    config.capacity = *between(1, most_capacity);
+    if (kind.is_fifo_queue()) {
       config.spare = *between(0, 3);
-    } else {
+    } else if (kind.order == Order::any) {
       config.floor = *between(0, config.capacity - 1);
       config.shards = *between(1, 4);
     }
@@ -31,18 +32,15 @@ inline rc::Gen<QueueConfig> configs(Order order, std::size_t most_capacity) {
 }
 
 /// One call in `endings` or so closes or cancels.
-inline rc::Gen<Op> ops(std::size_t endings) {
+inline rc::Gen<Op> ops(const QueueConfig& config, std::size_t endings) {
+  const Op overwrite = config.is_fifo_queue() ? Op::push_overwrite : Op::try_pop;
   return rc::gen::weightedOneOf<Op>({
       {endings, rc::gen::element(Op::try_push, Op::try_pop, Op::push, Op::pop, Op::push_many,
                                  Op::try_pop_many, Op::pop_up_to, Op::pop_exactly, Op::try_push,
-                                 Op::push_many)},
+                                 Op::push_many, Op::try_push_many, Op::pop_some, overwrite)},
       {1, rc::gen::element(Op::close, Op::cancel)},
       {1, rc::gen::element(Op::is_closed, Op::cause)},
   });
-}
-
-inline std::ostream& operator<<(std::ostream& out, const QueueConfig& config) {
-  return out << describe(config);
 }
 
 inline std::ostream& operator<<(std::ostream& out, const Request& request) {

@@ -11,6 +11,8 @@
 
 #include <sluice/fifo_queue.hpp>
 #include <sluice/shuffle_queue.hpp>
+#include <sluice/spsc_queue.hpp>
+#include <sluice/unbounded_queue.hpp>
 
 namespace sluice::test {
 
@@ -36,7 +38,30 @@ struct Shuffle {
   }
 };
 
-using Kinds = testing::Types<Fifo, Shuffle>;
+struct Spsc : Fifo {
+  template <class T>
+  static SpscQueue<T> make(std::size_t capacity) {
+    return SpscQueue<T>(capacity);
+  }
+};
+
+struct Unbounded : Fifo {
+  template <class T>
+  static UnboundedQueue<T> make(std::size_t /*capacity*/) {
+    return {};
+  }
+};
+
+// A test runs on every kind that can do what it needs: be full, or have several threads on a side.
+using Kinds = testing::Types<Fifo, Shuffle, Spsc, Unbounded>;
+using BoundedKinds = testing::Types<Fifo, Shuffle, Spsc>;
+using SharedKinds = testing::Types<Fifo, Shuffle, Unbounded>;
+using BoundedSharedKinds = testing::Types<Fifo, Shuffle>;
+
+#define SLUICE_TYPED_SUITE(Name, kinds) \
+  template <class Kind>                 \
+  class Name : public testing::Test {}; \
+  TYPED_TEST_SUITE(Name, kinds, )
 
 template <class Kind, class T = int>
 auto make_queue(std::size_t capacity) {

@@ -6,12 +6,19 @@ programs = {
     'elements_test.cpp',
     'frozen_test.cpp',
     'progress_test.cpp',
+    'overwrite_test.cpp',
     'traces_test.cpp',
     'waiting_test.cpp',
-  ),
+    '../spsc/spsc_test.cpp',
+    '../unbounded/unbounded_test.cpp',
+  ) + (host_machine.system() == 'linux' ? files('../spsc/barrier_test.cpp') : []),
 }
 if not under_tsan  # Its run-time library owns operator new, and makes system calls.
-  programs += {'queue_resources_test': files('resources_test.cpp')}
+  programs += {'queue_resources_test': files(
+    'resources_test.cpp',
+    '../support/counted_new.cpp',
+    '../unbounded/memory_test.cpp',
+  )}
 endif
 
 foreach name, sources : programs

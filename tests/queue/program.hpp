@@ -54,7 +54,8 @@ class Execution {
     record(supervisor_, {program.ending, 1, 1});
     do {
       await_standstill();
-    } while (record(supervisor_, {Op::try_pop_many, config_.capacity}) == Status::ok);
+    } while (record(supervisor_, {Op::try_pop_many, config_.unbounded ? 64 : config_.capacity}) ==
+             Status::ok);
     report_sleepers([](const Step& /*step*/) { return false; });
     stop_.request_stop();
     rescue_.request_stop();

@@ -35,8 +35,9 @@ using detail::Random;
 
 enum class Suspended { in_a_move, by_a_signal };
 
-constexpr std::array kPushOps{Op::try_push, Op::push, Op::push_many, Op::push_many};
-constexpr std::array kPopOps{Op::try_pop,   Op::pop,         Op::try_pop_many,
+constexpr std::array kPushOps{Op::try_push, Op::try_push_many, Op::push, Op::push_many,
+                              Op::push_many};
+constexpr std::array kPopOps{Op::try_pop,   Op::pop_some,    Op::pop,        Op::try_pop_many,
                              Op::pop_up_to, Op::pop_exactly, Op::pop_exactly};
 
 /// A call of any of these kinds, for 1 to `most` elements.
@@ -57,7 +58,9 @@ bool comes_true(const std::function<bool()>& condition) {
 class Trial {
  public:
   Trial(const QueueConfig& config, std::uint64_t seed)
-      : spec_(config.spec()), queue_(AnyQueue::make(config)), random_(seed) {
+      : spec_{config.capacity, config.order, config.floor},
+        queue_(AnyQueue::make(config)),
+        random_(seed) {
     perform({Op::push_many, spec_.floor});
   }
   ~Trial() {
@@ -325,6 +328,21 @@ TEST_P(Progress, SuspendedCallsKeepOnlyTheirCells) {
   }
   // Where a signal lands is chance, so only the other kind of trial can promise this.
   EXPECT_TRUE(spares_ran_out || how == Suspended::by_a_signal) << "the trials were too gentle";
+  EXPECT_EQ(Item::alive(), 0);
+}
+
+// Not by a signal, which might stop a thread inside the allocator.
+TEST(UnboundedProgress, SuspendedCallsHoldUpNobody) {
+  Random random(1);
+  for (const auto& [scale, trials] : kScales) {
+    for (std::uint64_t i = 0; i < trials && !HasFailure(); ++i) {
+      Trial trial({.capacity = scale, .unbounded = true}, random.next());
+      trial.suspend(1 + i % 3, Suspended::in_a_move);
+      trial.every_call_succeeds();
+      trial.calls_succeed_side_by_side();
+      trial.a_pop_gives_up_or_sleeps_until_woken();
+    }
+  }
   EXPECT_EQ(Item::alive(), 0);
 }
 

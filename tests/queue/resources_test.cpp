@@ -1,4 +1,4 @@
-// Memory and system calls. A program of its own, because it replaces operator new.
+// Memory and system calls. In a program that has counted_new.cpp.
 
 #include <array>
 #include <atomic>
@@ -26,56 +26,17 @@
 #include <sluice/select.hpp>
 
 #include "queue/kinds.hpp"
-#include "support/aligned_malloc.hpp"
+#include "support/counted_new.hpp"
 #include "support/sleeper.hpp"
 #include "wait/coroutines.hpp"
-
-namespace {
-
-thread_local std::size_t bytes_allocated = 0;
-thread_local bool next_allocation_fails = false;
-
-void* allocate(std::size_t size, std::size_t alignment) {
-  if (std::exchange(next_allocation_fails, false)) throw std::bad_alloc();
-  bytes_allocated += size;
-  void* const memory = sluice::test::aligned_malloc(size, alignment);
-  if (memory == nullptr) throw std::bad_alloc();
-  return memory;
-}
-
-}  // namespace
-
-// Not inlined, or g++ takes the free() for a mismatch.
-void* operator new(std::size_t size) { return allocate(size, alignof(std::max_align_t)); }
-void* operator new(std::size_t size, std::align_val_t alignment) {
-  return allocate(size, static_cast<std::size_t>(alignment));
-}
-SLUICE_SLOW_PATH void operator delete(void* memory) noexcept { sluice::test::aligned_free(memory); }
-void operator delete(void* memory, std::size_t) noexcept { operator delete(memory); }
-void operator delete(void* memory, std::align_val_t) noexcept { operator delete(memory); }
-void operator delete(void* memory, std::size_t, std::align_val_t) noexcept {
-  operator delete(memory);
-}
-// A sanitizer's array forms would not come here by themselves.
-void* operator new[](std::size_t size) { return operator new(size); }
-void* operator new[](std::size_t size, std::align_val_t alignment) {
-  return operator new(size, alignment);
-}
-void operator delete[](void* memory) noexcept { operator delete(memory); }
-void operator delete[](void* memory, std::size_t) noexcept { operator delete(memory); }
-void operator delete[](void* memory, std::align_val_t) noexcept { operator delete(memory); }
-void operator delete[](void* memory, std::size_t, std::align_val_t) noexcept {
-  operator delete(memory);
-}
 
 namespace sluice::test {
 namespace {
 
 using namespace std::chrono_literals;
 
-template <class Kind>
-class Resources : public testing::Test {};
-TYPED_TEST_SUITE(Resources, Kinds, );
+SLUICE_TYPED_SUITE(Resources, Kinds);
+SLUICE_TYPED_SUITE(BoundedResources, BoundedKinds);
 
 /// Each call that need not wait, for many laps of an empty queue of capacity 4.
 bool make_every_call(auto& queue) {
@@ -92,7 +53,7 @@ bool make_every_call(auto& queue) {
   return as_expected;
 }
 
-TYPED_TEST(Resources, OnlyTheConstructorAllocates) {
+TYPED_TEST(BoundedResources, OnlyTheConstructorAllocates) {
   const auto cause = std::make_exception_ptr(std::runtime_error("broken"));
   const std::stop_source stop;
   auto queue = make_queue<TypeParam>(4);
@@ -173,7 +134,7 @@ void expect_memory_within_bounds() {
   }
 }
 
-TYPED_TEST(Resources, MemoryIsCloseToTheElementsPlusAWordEach) {
+TYPED_TEST(BoundedResources, MemoryIsCloseToTheElementsPlusAWordEach) {
   expect_memory_within_bounds<TypeParam, 1>();
   expect_memory_within_bounds<TypeParam, 8>();
   expect_memory_within_bounds<TypeParam, 4000>();
@@ -196,7 +157,7 @@ TYPED_TEST(Resources, MemoryIsCloseToTheElementsPlusAWordEach) {
   for (;;) syscall(SYS_exit_group, passed ? 0 : 1);
 }
 
-TYPED_TEST(Resources, NoSystemCallWhenNobodySleeps) {
+TYPED_TEST(BoundedResources, NoSystemCallWhenNobodySleeps) {
   if (prctl(PR_GET_SECCOMP) < 0) GTEST_SKIP() << "no seccomp here, as under an emulator";
   auto queue = make_queue<TypeParam>(4);
   // Sleepers that have come and gone, woken or not, must leave no trace.
@@ -208,7 +169,7 @@ TYPED_TEST(Resources, NoSystemCallWhenNobodySleeps) {
 
   const auto use_and_close = [&] {
     const bool used = make_every_call(queue) && !queue.pop(0s);
-    queue.close();
+    if (!std::same_as<TypeParam, Spsc>) queue.close();  // There it fences for the producer.
     return used;
   };
   EXPECT_EXIT(run_without_system_calls(use_and_close), testing::ExitedWithCode(0), "");

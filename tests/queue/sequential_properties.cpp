@@ -37,24 +37,32 @@ struct Model {
     return {0, request.op == Op::is_closed && end ? Status::closed : Status::ok};
   }
 
+  [[nodiscard]] std::size_t capacity() const { return config.spec().capacity; }
+  [[nodiscard]] bool drops_for(const Request& request) const {
+    return request.op == Op::push_overwrite && !end && size == capacity();
+  }
+
   Transferred push(const Request& request) {
-    const std::size_t count = end ? 0 : std::min(request.count, config.capacity - size);
+    if (drops_for(request)) --size;
+    const std::size_t count = end ? 0 : std::min(request.count, capacity() - size);
     size += count;
     next_value += static_cast<int>(request.count);
-    if (count == request.count) return {count, Status::ok};
-    return {count, end.value_or(request.op == Op::try_push ? Status::full : Status::timeout)};
+    if (count == request.count || (count != 0 && request.op == Op::try_push_many))
+      return {count, Status::ok};
+    return {count, end.value_or(may_wait(request.op) ? Status::timeout : Status::full)};
   }
 
   Transferred pop(const Request& request) {
     const std::size_t available = end ? size : size - std::min(size, config.floor);
     const bool all_or_none =
-        request.op == Op::pop_exactly && (end || request.count <= config.capacity - config.floor);
+        request.op == Op::pop_exactly && (end || request.count <= capacity() - config.floor);
     const std::size_t count =
         all_or_none && available < request.count ? 0 : std::min(request.count, available);
     size -= count;
 
     const bool tries = request.op == Op::try_pop || request.op == Op::try_pop_many;
-    if (count == request.count || (count != 0 && (tries || end))) return {count, Status::ok};
+    const bool settles = tries || end || request.op == Op::pop_some;
+    if (count == request.count || (count != 0 && settles)) return {count, Status::ok};
     return {count, end.value_or(tries ? Status::empty : Status::timeout)};
   }
 };
@@ -66,7 +74,7 @@ struct Subject {
 
 class AnyCall : public rc::state::Command<Model, Subject> {
  public:
-  explicit AnyCall(const Model& model) : request_{*ops(60)} {
+  explicit AnyCall(const Model& model) : request_{*ops(model.config, 60)} {
     if (is_batch(request_.op)) request_.count = *between(0, model.config.capacity + 2);
   }
 
@@ -81,6 +89,11 @@ class AnyCall : public rc::state::Command<Model, Subject> {
     RC_ASSERT(Item::alive() == static_cast<long>(after.size));
     if (call.op == Op::cause) RC_ASSERT(call.cause == after.cause);
 
+    RC_ASSERT(call.dropped.size() == (before.drops_for(request_) ? 1U : 0U));
+    for (const int value : call.dropped) {
+      RC_ASSERT(value == subject.contents.front());
+      subject.contents.pop_front();
+    }
     for (const int value : call.values) {
       if (is_push(call.op)) {
         subject.contents.push_back(value);
@@ -97,9 +110,9 @@ class AnyCall : public rc::state::Command<Model, Subject> {
   Request request_;
 };
 
-void check_against_the_model(Order order) {
+void check_against_the_model(const QueueConfig& kind) {
   // The larger queues split their batches into several runs.
-  const QueueConfig config = *rc::gen::oneOf(configs(order, 6), configs(order, 150));
+  const QueueConfig config = *rc::gen::oneOf(configs(kind, 6), configs(kind, 150));
   {
     Subject subject{AnyQueue::make(config), {}};
     rc::state::check(Model{config}, subject, [](const Model& model) {
@@ -112,8 +125,14 @@ void check_against_the_model(Order order) {
   RC_ASSERT(Item::alive() == 0);
 }
 
-RC_GTEST_PROP(Sequential, FifoQueueMatchesItsModel, ()) { check_against_the_model(Order::fifo); }
-RC_GTEST_PROP(Sequential, ShuffleQueueMatchesItsModel, ()) { check_against_the_model(Order::any); }
+RC_GTEST_PROP(Sequential, FifoQueueMatchesItsModel, ()) { check_against_the_model(kFifoQueue); }
+RC_GTEST_PROP(Sequential, ShuffleQueueMatchesItsModel, ()) {
+  check_against_the_model(kShuffleQueue);
+}
+RC_GTEST_PROP(Sequential, SpscQueueMatchesItsModel, ()) { check_against_the_model(kSpscQueue); }
+RC_GTEST_PROP(Sequential, UnboundedQueueMatchesItsModel, ()) {
+  check_against_the_model(kUnboundedQueue);
+}
 
 }  // namespace
 }  // namespace sluice::test

@@ -4,6 +4,7 @@
 // that queue. Every value that went in must come out once, and from a FIFO in its producer's order.
 
 #include <algorithm>
+#include <array>
 #include <atomic>
 #include <charconv>
 #include <chrono>
@@ -34,6 +35,7 @@ using Ints = std::vector<int>;
 
 constexpr std::size_t kMostThreads = 1000;
 constexpr int kValuesPerProducer = 1 << 20;
+constexpr std::array kKinds{kFifoQueue, kShuffleQueue, kSpscQueue, kUnboundedQueue};
 
 template <class T>
 T pick(Random& random, std::initializer_list<T> choices) {
@@ -47,27 +49,31 @@ std::vector<Op> some_of(Random& random, std::vector<Op> ops) {
   return ops;
 }
 
+QueueConfig draw_config(Random& random, QueueConfig config) {
+  config.capacity = pick<std::size_t>(random, {1, 2, 3, 4, 7, 64, 100, 1024});
+  if (config.is_fifo_queue()) config.spare = pick<std::size_t>(random, {0, 0, 1, 3});
+  if (config.order == Order::any) {
+    config.floor = below(random, config.capacity);
+    config.shards = pick<std::size_t>(random, {1, 2, 16});
+  }
+  return config;
+}
+
 struct Plan {
-  Plan(Random& random, std::size_t threads, Order order)
-      : config{.capacity = pick<std::size_t>(random, {1, 2, 3, 4, 7, 64, 100, 1024})},
-        producers(1 + below(random, threads - 1)),
-        consumers(threads - producers),
+  Plan(Random& random, std::size_t threads, const QueueConfig& kind)
+      : config(draw_config(random, kind)),
+        producers(kind.sharing == Sharing::one_each_side ? 1 : 1 + below(random, threads - 1)),
+        consumers(kind.sharing == Sharing::one_each_side ? 1 : threads - producers),
         quota(1 + below(random, config.capacity < 64 ? 4000 : 100'000) / producers),
         largest_batch(pick<std::size_t>(random, {2, 5, 150})),
         stall_one_in(pick<std::size_t>(random, {30, 1000, 100'000})),
         timed_waits(below(random, 2) == 0),
-        pushes(some_of(random, {Op::try_push, Op::push, Op::push_many})),
-        pops(some_of(random,
-                     {Op::try_pop, Op::pop, Op::try_pop_many, Op::pop_up_to, Op::pop_exactly})),
+        pushes(some_of(random, {Op::try_push, Op::push, Op::push_many, Op::try_push_many})),
+        pops(some_of(random, {Op::try_pop, Op::pop, Op::try_pop_many, Op::pop_some, Op::pop_up_to,
+                              Op::pop_exactly})),
         ending(pick(random, {Op::close, Op::cancel})),
         ends_early(below(random, 2) == 0) {
-    config.order = order;
-    if (order == Order::fifo) {
-      config.spare = pick<std::size_t>(random, {0, 0, 1, 3});
-    } else {
-      config.floor = below(random, config.capacity);
-      config.shards = pick<std::size_t>(random, {1, 2, 16});
-    }
+    if (kind.is_fifo_queue() && below(random, 3) == 0) pushes.push_back(Op::push_overwrite);
   }
 
   QueueConfig config;
@@ -88,10 +94,10 @@ class Round {
   Round(std::uint64_t seed, std::size_t threads)
       : seed_(seed),
         random_(seed),
-        plan_(random_, threads, seed % 2 == 0 ? Order::fifo : Order::any),
+        plan_(random_, threads, kKinds.at(seed % kKinds.size())),
         queue_(AnyQueue::make(plan_.config)),
         pushed_(plan_.producers),
-        popped_(plan_.consumers),
+        popped_(plan_.producers + plan_.consumers),
         producing_(plan_.producers) {}
 
   /// Returns the number of values that went through. Any fault ends the process.
@@ -114,7 +120,7 @@ class Round {
     if (thread < plan_.producers) {
       produce(thread, random);
     } else {
-      consume(popped_[thread - plan_.producers], random);
+      consume(popped_[thread], random);
     }
     ++finished_;
   }
@@ -127,6 +133,7 @@ class Round {
       const int next = static_cast<int>(producer * kValuesPerProducer + pushed);
       const Call call = perform(plan_.pushes, next, random);
       pushed += call.values.size();
+      popped_[producer].insert(popped_[producer].end(), call.dropped.begin(), call.dropped.end());
       if (is_end(call.status)) break;
     }
     const bool last = --producing_ == 0;
@@ -214,7 +221,7 @@ class Round {
   Plan plan_;
   std::unique_ptr<AnyQueue> queue_;
   std::vector<std::size_t> pushed_;
-  std::vector<Ints> popped_;
+  std::vector<Ints> popped_;  // By thread. A producer has those that it dropped.
   Clock::time_point deadline_ = Clock::now() + 200ms;  // Many short rounds, even on a slow build.
   std::stop_source stop_;
   std::atomic<std::size_t> producing_;
@@ -235,7 +242,7 @@ void stress(std::size_t threads, std::chrono::duration<double> time, std::uint64
   std::size_t values = 0;
   do {
     values += Round(seed++, threads).run();
-  } while (seed - first_seed < 2 || Clock::now() - start < time);  // Both queues, at least.
+  } while (seed - first_seed < kKinds.size() || Clock::now() - start < time);
   std::cout << values << " values in " << seed - first_seed << " rounds on " << threads
             << " threads: none lost, doubled or reordered (seed " << first_seed << ")\n";
 }

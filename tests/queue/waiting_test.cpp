@@ -20,9 +20,10 @@ using enum Status;
 using std::back_inserter;
 using Clock = std::chrono::steady_clock;
 
-template <class Kind>
-class Waiting : public testing::Test {};
-TYPED_TEST_SUITE(Waiting, Kinds, );
+SLUICE_TYPED_SUITE(Waiting, Kinds);
+SLUICE_TYPED_SUITE(BoundedWaiting, BoundedKinds);
+SLUICE_TYPED_SUITE(SharedWaiting, SharedKinds);
+SLUICE_TYPED_SUITE(BoundedSharedWaiting, BoundedSharedKinds);
 
 Sleeper sleep_in_pop(auto& queue, const Wait& wait = {}) {
   return Sleeper([&queue, wait] { return queue.pop(wait).status(); });
@@ -31,7 +32,7 @@ Sleeper sleep_in_push(auto& queue, int value, const Wait& wait = {}) {
   return Sleeper([&queue, value, wait] { return queue.push(value, wait); });
 }
 
-TYPED_TEST(Waiting, APushSleepsUntilOnePop) {
+TYPED_TEST(BoundedWaiting, APushSleepsUntilOnePop) {
   auto queue = make_queue<TypeParam>(2);
   fill(queue, {1, 2});
   Sleeper producer = sleep_in_push(queue, 3);
@@ -41,7 +42,7 @@ TYPED_TEST(Waiting, APushSleepsUntilOnePop) {
   EXPECT_EQ(TypeParam::in_order(drain(queue, {first})), sequence(1, 3));
 }
 
-TYPED_TEST(Waiting, ATimedCallNeverReturnsEarly) {
+TYPED_TEST(BoundedWaiting, ATimedCallNeverReturnsEarly) {
   auto queue = make_queue<TypeParam>(1);
   const auto deadline = Clock::now() + 20ms;
   EXPECT_EQ(queue.pop(deadline).status(), timeout);
@@ -52,6 +53,24 @@ TYPED_TEST(Waiting, ATimedCallNeverReturnsEarly) {
   const auto start = Clock::now();
   EXPECT_EQ(queue.push(2, {20ms, never.get_token()}), timeout);
   EXPECT_TRUE(Clock::now() >= start + 20ms);
+}
+
+TYPED_TEST(Waiting, PopSomeWaitsForOneAndTakesWhatIsThere) {
+  auto queue = make_queue<TypeParam>(4);
+  Ints out;
+  EXPECT_EQ(queue.pop_some(back_inserter(out), 0), (Transferred{0, ok}));
+  EXPECT_EQ(queue.pop_some(back_inserter(out), 9, 0s), (Transferred{0, timeout}));
+  Sleeper consumer([&] { return queue.pop_some(back_inserter(out), 9).status; });
+  fill(queue, {1});
+  EXPECT_EQ(consumer.result(), ok);
+  EXPECT_TRUE(queue.empty());
+  fill(queue, {2, 3, 4});
+  EXPECT_FALSE(queue.empty());
+  EXPECT_EQ(queue.pop_some(back_inserter(out), 2), (Transferred{2, ok}));
+  EXPECT_EQ(queue.pop_some(back_inserter(out), 9), (Transferred{1, ok}));
+  EXPECT_EQ(TypeParam::in_order(out), sequence(1, 4));
+  queue.close();
+  EXPECT_EQ(queue.pop_some(back_inserter(out), 9), (Transferred{0, closed}));
 }
 
 TYPED_TEST(Waiting, ATimeoutCoversTheWholeBatch) {
@@ -73,7 +92,7 @@ TYPED_TEST(Waiting, TheLongestWaitsDoNotOverflow) {
   }
 }
 
-TYPED_TEST(Waiting, TheEndWakesEveryKindOfPop) {
+TYPED_TEST(SharedWaiting, TheEndWakesEveryKindOfPop) {
   for (const Status end : {closed, cancelled}) {
     auto queue = make_queue<TypeParam>(4);
     std::array<Ints, 3> out;
@@ -88,7 +107,7 @@ TYPED_TEST(Waiting, TheEndWakesEveryKindOfPop) {
   }
 }
 
-TYPED_TEST(Waiting, AStopTokenEndsOnlyItsOwnCall) {
+TYPED_TEST(BoundedSharedWaiting, AStopTokenEndsOnlyItsOwnCall) {
   auto queue = make_queue<TypeParam>(1);
   const auto stop_the_second = [&](const auto& sleep, const auto& serve) {
     std::stop_source kept;
@@ -108,7 +127,7 @@ TYPED_TEST(Waiting, AStopTokenEndsOnlyItsOwnCall) {
                   [&] { EXPECT_TRUE(queue.try_pop()); });
 }
 
-TYPED_TEST(Waiting, AStoppedBatchReportsWhatItMoved) {
+TYPED_TEST(BoundedWaiting, AStoppedBatchReportsWhatItMoved) {
   auto queue = make_queue<TypeParam>(2);
   const auto stop_midway = [](const auto& call) {
     std::stop_source stop;
@@ -127,7 +146,7 @@ TYPED_TEST(Waiting, AStoppedBatchReportsWhatItMoved) {
   EXPECT_EQ(TypeParam::in_order(out), sequence(1, 2));
 }
 
-TYPED_TEST(Waiting, OneBatchWakesAsManyAsItServes) {
+TYPED_TEST(BoundedSharedWaiting, OneBatchWakesAsManyAsItServes) {
   auto queue = make_queue<TypeParam>(5);
   std::deque<Sleeper> sleepers;
   for (int i = 0; i < 5; ++i) sleepers.emplace_back([&] { return queue.pop().status(); });
@@ -141,7 +160,7 @@ TYPED_TEST(Waiting, OneBatchWakesAsManyAsItServes) {
   for (Sleeper& producer : sleepers) EXPECT_EQ(producer.result(), ok);
 }
 
-TYPED_TEST(Waiting, AWaitingPopExactlyHoldsNothingAndSwallowsNoWakeUp) {
+TYPED_TEST(SharedWaiting, AWaitingPopExactlyHoldsNothingAndSwallowsNoWakeUp) {
   auto queue = make_queue<TypeParam>(4);
   Ints out;
   Sleeper batch([&] { return queue.pop_exactly(back_inserter(out), 3).status; });
@@ -156,7 +175,7 @@ TYPED_TEST(Waiting, AWaitingPopExactlyHoldsNothingAndSwallowsNoWakeUp) {
   EXPECT_EQ(TypeParam::in_order(out), sequence(1, 3));
 }
 
-TYPED_TEST(Waiting, AWaiterThatLeavesTakesNoWakeUpWithIt) {
+TYPED_TEST(SharedWaiting, AWaiterThatLeavesTakesNoWakeUpWithIt) {
   auto queue = make_queue<TypeParam>(2);
   for (int round = 0; round < 60; ++round) {
     std::stop_source stop;
@@ -188,7 +207,7 @@ TYPED_TEST(Waiting, ThePushBeforeACloseIsDeliveredFirst) {
   }
 }
 
-TYPED_TEST(Waiting, WaitingPushesOutlastAClose) {
+TYPED_TEST(BoundedSharedWaiting, WaitingPushesOutlastAClose) {
   auto queue = make_queue<TypeParam>(2);
   fill(queue, {1, 2});
   Sleeper single = sleep_in_push(queue, 3);
@@ -209,7 +228,7 @@ TYPED_TEST(Waiting, WaitingPushesOutlastAClose) {
   EXPECT_EQ(queue.pop().status(), closed);
 }
 
-TYPED_TEST(Waiting, ACloseCompletesWhenTheLastWaitingPushGivesUp) {
+TYPED_TEST(BoundedWaiting, ACloseCompletesWhenTheLastWaitingPushGivesUp) {
   auto queue = make_queue<TypeParam>(1);
   fill(queue, {1});
   std::stop_source stop;
@@ -221,7 +240,7 @@ TYPED_TEST(Waiting, ACloseCompletesWhenTheLastWaitingPushGivesUp) {
   EXPECT_EQ(queue.try_pop().status(), closed);
 }
 
-TYPED_TEST(Waiting, CancelTurnsWaitingPushesAwayEvenAfterAClose) {
+TYPED_TEST(BoundedSharedWaiting, CancelTurnsWaitingPushesAwayEvenAfterAClose) {
   for (const bool close_first : {false, true}) {
     auto queue = make_queue<TypeParam>(2);
     Transferred pushed;
@@ -239,7 +258,7 @@ TYPED_TEST(Waiting, CancelTurnsWaitingPushesAwayEvenAfterAClose) {
   }
 }
 
-TYPED_TEST(Waiting, PopExactlyBeyondTheCapacityHandsOverWhatItHasAtTheEnd) {
+TYPED_TEST(BoundedWaiting, PopExactlyBeyondTheCapacityHandsOverWhatItHasAtTheEnd) {
   auto queue = make_queue<TypeParam>(2);
   Ints out;
   Sleeper consumer([&] { return queue.pop_exactly(back_inserter(out), 9).status; });
@@ -259,7 +278,7 @@ void expect_idle(const std::function<Status(Wait)>& call) {
   EXPECT_LT(sleeps_after - sleeps_before, 10);
 }
 
-TYPED_TEST(Waiting, AnIdleWaiterUsesNoCpu) {
+TYPED_TEST(BoundedWaiting, AnIdleWaiterUsesNoCpu) {
   auto queue = make_queue<TypeParam>(1);
   expect_idle([&](const Wait& wait) { return queue.pop(wait).status(); });
   fill(queue, {1});

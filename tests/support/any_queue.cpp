@@ -7,6 +7,8 @@
 
 #include <sluice/fifo_queue.hpp>
 #include <sluice/shuffle_queue.hpp>
+#include <sluice/spsc_queue.hpp>
+#include <sluice/unbounded_queue.hpp>
 
 namespace sluice::test {
 namespace {
@@ -31,6 +33,20 @@ int number_of(const std::exception_ptr& cause) {
 struct InQueueCall {
   InQueueCall() { is_in_queue_call.store(true, std::memory_order_relaxed); }
   ~InQueueCall() { is_in_queue_call.store(false, std::memory_order_relaxed); }
+};
+
+struct ShapedFifo : FifoQueue<Item> {
+  explicit ShapedFifo(const detail::RingShape& shape) : FifoQueue(std::in_place, shape) {}
+};
+
+struct UsedUnbounded : UnboundedQueue<Item> {
+  UsedUnbounded() {
+    std::vector<Item> items;
+    items.reserve(detail::kCellsPerSegment<Item> - 3);
+    while (items.size() != items.capacity()) items.emplace_back(0);
+    const std::size_t count = push_many(std::move(items)).count;
+    static_cast<void>(core().take_exactly(detail::Discard(), count));
+  }
 };
 
 template <class Queue>
@@ -60,7 +76,7 @@ class Adapter final : public AnyQueue {
     items.reserve(call.asked);
     for (int value = first; items.size() < call.asked; ++value) items.emplace_back(value);
 
-    const Transferred pushed = offer(call.op, items, wait);
+    const Transferred pushed = offer(call, items, wait);
     call.status = pushed.status;
     for (std::size_t i = 0; i < items.size(); ++i) {
       const int value = first + static_cast<int>(i);
@@ -71,12 +87,23 @@ class Adapter final : public AnyQueue {
     }
   }
 
-  Transferred offer(Op op, std::vector<Item>& items, const Wait& wait) {
+  Transferred offer(Call& call, std::vector<Item>& items, const Wait& wait) {
     const InQueueCall inside;
+    const Op op = call.op;
+    if (op == Op::try_push_many) return queue_.try_push_many(std::move(items));
     if (op == Op::push_many) return queue_.push_many(std::move(items), wait);
-    const Status status = op == Op::push ? queue_.push(std::move(items[0]), wait)
-                                         : queue_.try_push(std::move(items[0]));
+    const Status status = op == Op::push_overwrite ? overwrite(items[0], call.dropped)
+                          : op == Op::push         ? queue_.push(std::move(items[0]), wait)
+                                                   : queue_.try_push(std::move(items[0]));
     return {status == Status::ok ? 1U : 0U, status};
+  }
+
+  Status overwrite(Item& item, std::vector<int>& dropped) {
+    if constexpr (std::same_as<Queue, ShapedFifo>) {
+      const auto note = [&](Item&& oldest) { dropped.push_back(oldest.value()); };
+      return queue_.push_overwrite(std::move(item), note);
+    }
+    throw std::logic_error("only a FifoQueue overwrites");
   }
 
   void pop(Call& call, const Wait& wait) {
@@ -102,6 +129,7 @@ class Adapter final : public AnyQueue {
   Transferred take(const Call& call, auto output, const Wait& wait) {
     const InQueueCall inside;
     if (call.op == Op::try_pop_many) return queue_.try_pop_many(output, call.asked);
+    if (call.op == Op::pop_some) return queue_.pop_some(output, call.asked, wait);
     if (call.op == Op::pop_up_to) return queue_.pop_up_to(output, call.asked, wait);
     return queue_.pop_exactly(output, call.asked, wait);
   }
@@ -116,14 +144,19 @@ std::unique_ptr<AnyQueue> AnyQueue::make(const QueueConfig& config) {
     return std::make_unique<Adapter<ShuffleQueue<Item>>>(ShuffleOptions{
         .capacity = config.capacity, .min_after_dequeue = config.floor, .shards = config.shards});
   }
-  // FifoQueue's base, which takes a shape.
+  if (config.unbounded) return std::make_unique<Adapter<UsedUnbounded>>();
+  if (config.sharing == Sharing::one_each_side) {
+    return std::make_unique<Adapter<SpscQueue<Item>>>(config.capacity);
+  }
   detail::RingShape shape = detail::RingShape::for_capacity(config.capacity, sizeof(Item));
   if (config.spare != 0) shape = {config.capacity, config.spare, -1};
-  return std::make_unique<Adapter<BasicQueue<detail::Ring<Item>>>>(std::in_place, shape);
+  return std::make_unique<Adapter<ShapedFifo>>(shape);
 }
 
 std::string describe(const QueueConfig& config) {
+  if (config.unbounded) return "unbounded";
   std::string text = config.order == Order::fifo ? "FIFO" : "shuffle";
+  if (config.sharing == Sharing::one_each_side) text = "single-producer";
   const auto add = [&text](const char* name, std::size_t value) {
     if (value != 0) text.append(", ").append(name).append(" ").append(std::to_string(value));
   };

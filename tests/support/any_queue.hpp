@@ -7,6 +7,7 @@
 #include <cstddef>
 #include <exception>
 #include <memory>
+#include <ostream>
 #include <string>
 
 #include <sluice/wait.hpp>
@@ -25,11 +26,28 @@ struct QueueConfig {
   /// FifoQueue only. If positive, the ring has just so many spare cells, and its tickets wrap
   /// around after one lap. That brings its rarest paths within reach of a short run.
   std::size_t spare = 0;
+  Sharing sharing = Sharing::any_threads;  ///< The other makes it an SpscQueue.
+  /// An UnboundedQueue, which starts near the end of a segment. `capacity` then only gives a scale.
+  bool unbounded = false;
 
-  [[nodiscard]] Spec spec() const { return {capacity, order, floor}; }
+  [[nodiscard]] Spec spec() const {
+    return {unbounded ? Spec::kUnbounded : capacity, order, floor, sharing};
+  }
+  [[nodiscard]] bool is_fifo_queue() const {
+    return order == Order::fifo && sharing == Sharing::any_threads && !unbounded;
+  }
 };
 
+inline constexpr QueueConfig kFifoQueue{};
+inline constexpr QueueConfig kShuffleQueue{.order = Order::any};
+inline constexpr QueueConfig kSpscQueue{.sharing = Sharing::one_each_side};
+inline constexpr QueueConfig kUnboundedQueue{.unbounded = true};
+
 [[nodiscard]] std::string describe(const QueueConfig& config);
+
+inline std::ostream& operator<<(std::ostream& out, const QueueConfig& config) {
+  return out << describe(config);
+}
 
 struct Request {
   Op op{};

@@ -3,6 +3,7 @@
 // Holds a thread still in the middle of a call on an AnyQueue.
 
 #include <atomic>
+#include <cerrno>
 #include <csignal>
 #include <latch>
 
@@ -43,7 +44,9 @@ class Suspension {
   /// might hold the allocator's lock.
   void interrupt() {
     [[maybe_unused]] static const auto previous = std::signal(SIGUSR1, [](int) {
+      const int error = errno;
       if (is_in_queue_call && own->armed_) own->hold_this_thread();
+      errno = error;
     });
     adopted_.wait();
     pthread_kill(thread_, SIGUSR1);
