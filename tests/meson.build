@@ -40,6 +40,7 @@ test('an_old_standard_is_refused', expect_compile_error,
 foreach name, sources : unit_tests
   program = executable(name, sources,
     include_directories: test_support,
+    link_args: meson.get_external_property(name + '_link_args', []),
     dependencies: [sluice_dep, gtest],
   )
   test(name, program, suite: 'unit', timeout: 180, workdir: meson.current_source_dir())
