@@ -50,8 +50,8 @@ int receive(auto& queue) {
 }
 
 void on_threads(int count, const std::function<void()>& body) {
-  std::vector<std::jthread> threads;
-  for (int i = 0; i < count; ++i) threads.emplace_back(body);
+  std::vector<std::jthread> threads(static_cast<std::size_t>(count));
+  for (std::jthread& thread : threads) thread = std::jthread(body);
 }
 
 template <class Queue>
@@ -104,7 +104,7 @@ void channels_and_select_hand_data_over() {
 using Tasks = UnboundedQueue<std::function<void()>>;
 
 test::Task add_up(Notes& queue, Tasks& tasks, int& sum) {
-  const auto executor = [&tasks](auto work) { expect(tasks.push(work) == Status::ok); };
+  const auto executor = [&tasks](const auto& work) { expect(tasks.push(work) == Status::ok); };
   while (const Result<Note> note = co_await async_pop(queue, executor)) sum += **note;
   tasks.close();
 }
