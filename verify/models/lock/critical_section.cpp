@@ -69,21 +69,21 @@ SLUICE_MODEL(the_line_changes_by_one_job_at_a_time, .random = 3'000, .bound = 2,
   SLUICE_EXPECT(count.read() == 3);
 }
 
-SLUICE_MODEL(one_thread_is_inside_at_a_time, .random = 10'000, .bound = 3,
+SLUICE_MODEL(one_thread_is_inside_at_a_time, .random = 20'000, .bound = 4,
              .reaches = {"sleep", "unlock_contended"}) {
   Counter counter;
   concurrently({[&] { counter.add(), counter.add(); }, [&] { counter.add(); }});
   counter.expect_free_at(3);
 }
 
-SLUICE_MODEL(every_sleeper_is_woken, .random = 30'000, .reaches = {"sleep", "leave"}) {
+SLUICE_MODEL(every_sleeper_is_woken, .random = 60'000, .reaches = {"sleep", "leave"}) {
   Counter counter;
   const auto add = [&] { counter.add(); };
   concurrently({[&] { add(), add(); }, add, add, add});
   counter.expect_free_at(5);
 }
 
-SLUICE_MODEL(a_waiter_that_times_out_leaves_the_holder_inside, .random = 5'000, .bound = 2) {
+SLUICE_MODEL(a_waiter_that_times_out_leaves_the_holder_inside, .random = 10'000, .bound = 3) {
   Counter counter;
   const auto give_up = [&] {
     SLUICE_EXPECT(counter.add_within(1s) == Status::timeout);
@@ -93,7 +93,7 @@ SLUICE_MODEL(a_waiter_that_times_out_leaves_the_holder_inside, .random = 5'000, 
   counter.expect_free_at(0);
 }
 
-SLUICE_MODEL(a_timeout_racing_unlock_strands_nobody, .random = 40'000, .bound = 1,
+SLUICE_MODEL(a_timeout_racing_unlock_strands_nobody, .random = 50'000, .bound = 2,
              .reaches = {"entered", "timed out", "leave"}) {
   Counter counter;
   Status timed{};
@@ -104,7 +104,7 @@ SLUICE_MODEL(a_timeout_racing_unlock_strands_nobody, .random = 40'000, .bound = 
   counter.expect_free_at(timed == Status::ok ? 3 : 2);
 }
 
-SLUICE_MODEL(a_stop_wakes_its_waiter_wherever_it_stands, .random = 10'000, .bound = 2,
+SLUICE_MODEL(a_stop_wakes_its_waiter_wherever_it_stands, .random = 30'000, .bound = 2,
              .reaches = {"sleep", "put_in"}) {
   Counter counter;
   std::stop_source stop;
@@ -117,7 +117,7 @@ SLUICE_MODEL(a_stop_wakes_its_waiter_wherever_it_stands, .random = 10'000, .boun
   counter.expect_free_at(1);
 }
 
-SLUICE_MODEL(a_stop_racing_unlock_strands_nobody, .random = 30'000, .bound = 1,
+SLUICE_MODEL(a_stop_racing_unlock_strands_nobody, .random = 50'000, .bound = 1,
              .reaches = {"entered", "stopped"}) {
   Counter counter;
   std::stop_source stop;
@@ -145,7 +145,7 @@ SLUICE_MODEL(an_exception_frees_the_section_and_keeps_earlier_writes, .random = 
   counter.expect_free_at(2);
 }
 
-SLUICE_MODEL(the_last_thread_out_may_destroy_it, .random = 20'000, .bound = 1,
+SLUICE_MODEL(the_last_thread_out_may_destroy_it, .random = 20'000, .bound = 2,
              .reaches = {"unlock_contended", "leave"}) {
   auto owned = std::make_unique<Counter>();
   const auto add_and_destroy_if_last = [&owned, &counter = *owned] {
@@ -160,7 +160,7 @@ SLUICE_MODEL(the_last_thread_out_may_destroy_it, .random = 20'000, .bound = 1,
 }
 
 // The greedy thread stays inside until both waiters are asleep, and comes straight back.
-SLUICE_MODEL(an_overdue_front_is_overtaken_at_most_once, .random = 5'000, .bound = 2,
+SLUICE_MODEL(an_overdue_front_is_overtaken_at_most_once, .random = 20'000, .bound = 2,
              .reaches = {"overtook both"}) {
   Counter counter;
   counter.section.lock();

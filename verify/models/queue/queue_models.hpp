@@ -404,7 +404,7 @@ bool add_queue_models(unsigned slack = 0, std::uint64_t random = Options().rando
     SLUICE_ADD(size_is_one_that_the_queue_had, 2, {});
     SLUICE_ADD(a_queue_that_is_never_empty_never_says_so, 4, {});
     SLUICE_ADD(a_frozen_push_hides_no_later_element, 3, {"freeze"});
-    SLUICE_ADD(a_frozen_push_leaves_no_consumer_asleep, 1, {"freeze", "sleep"});
+    SLUICE_ADD(a_frozen_push_leaves_no_consumer_asleep, 2, {"freeze", "sleep"});
     SLUICE_ADD(a_frozen_push_or_pop_stops_nobody, 1, {"freeze"});
     SLUICE_ADD(a_frozen_batch_stops_nobody, 1, {"freeze"});
     SLUICE_ADD(a_frozen_thread_does_not_delay_the_end, 2, {"freeze"});

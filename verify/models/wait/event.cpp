@@ -82,7 +82,7 @@ SLUICE_MODEL(a_waiter_sees_the_write_or_is_woken, .random = 2'000, .bound = 4,
   concurrently({[&] { semaphore.take(); }, [&] { semaphore.post(); }});
 }
 
-SLUICE_MODEL(each_notification_wakes_another_waiter, .random = 10'000, .bound = 1,
+SLUICE_MODEL(each_notification_wakes_another_waiter, .random = 20'000, .bound = 2,
              .reaches = {"sleep", "wake"}) {
   Semaphore semaphore;
   const auto take = [&] { semaphore.take(); };
@@ -90,7 +90,7 @@ SLUICE_MODEL(each_notification_wakes_another_waiter, .random = 10'000, .bound = 
   concurrently({take, take, post, post});
 }
 
-SLUICE_MODEL(one_notifier_strands_no_late_arrival, .random = 5'000, .bound = 2,
+SLUICE_MODEL(one_notifier_strands_no_late_arrival, .random = 20'000, .bound = 3,
              .reaches = {"sleep", "wake"}) {
   Semaphore semaphore;
   const auto take = [&] { semaphore.take(); };
@@ -100,8 +100,7 @@ SLUICE_MODEL(one_notifier_strands_no_late_arrival, .random = 5'000, .bound = 2,
                 }});
 }
 
-SLUICE_MODEL(a_waiter_that_needs_more_swallows_no_wake_up, .random = 5'000, .bound = 2,
-             .reaches = {"sleep"}) {
+SLUICE_MODEL(a_waiter_that_needs_more_swallows_no_wake_up, .bound = 2, .reaches = {"sleep"}) {
   Semaphore semaphore;
   concurrently({
       [&] { semaphore.take(2); },
@@ -113,7 +112,7 @@ SLUICE_MODEL(a_waiter_that_needs_more_swallows_no_wake_up, .random = 5'000, .bou
   });
 }
 
-SLUICE_MODEL(a_waiter_that_times_out_swallows_no_wake_up, .bound = 1, .reaches = {"timed out"}) {
+SLUICE_MODEL(a_waiter_that_times_out_swallows_no_wake_up, .bound = 2, .reaches = {"timed out"}) {
   Semaphore semaphore;
   concurrently({
       [&] {
@@ -125,8 +124,7 @@ SLUICE_MODEL(a_waiter_that_times_out_swallows_no_wake_up, .bound = 1, .reaches =
   });
 }
 
-SLUICE_MODEL(a_frozen_notifier_does_not_silence_the_next, .random = 3'000, .bound = 1,
-             .reaches = {"sleep"}) {
+SLUICE_MODEL(a_frozen_notifier_does_not_silence_the_next, .bound = 2, .reaches = {"sleep"}) {
   Semaphore semaphore;
   with_one_frozen([&] { semaphore.post(); },
                   {[&] { semaphore.take(); }, [&] { semaphore.post(); }});
