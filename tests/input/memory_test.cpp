@@ -14,7 +14,7 @@ bool delivers(int wanted, auto last_stage) {
   const auto words =
       string_input_producer(collections, {kLongWord, kLongWord}, {.num_epochs = 3, .capacity = 2});
   const auto doubled =
-      parallel_map(collections, words, [](std::string word) { return word + word; },
+      parallel_map(collections, words, [](const std::string& word) { return word + word; },
                    {.num_threads = 2, .capacity = 2, .capacity_bytes = 100});
   const Batches<std::string> batches = last_stage(collections, doubled);
   Coordinator coordinator;

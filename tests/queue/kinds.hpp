@@ -58,10 +58,12 @@ using BoundedKinds = testing::Types<Fifo, Shuffle, Spsc>;
 using SharedKinds = testing::Types<Fifo, Shuffle, Unbounded>;
 using BoundedSharedKinds = testing::Types<Fifo, Shuffle>;
 
+// NOLINTBEGIN(bugprone-macro-parentheses): the name of a class cannot have them
 #define SLUICE_TYPED_SUITE(Name, kinds) \
   template <class Kind>                 \
   class Name : public testing::Test {}; \
   TYPED_TEST_SUITE(Name, kinds, )
+// NOLINTEND(bugprone-macro-parentheses)
 
 template <class Kind, class T = int>
 auto make_queue(std::size_t capacity) {

@@ -59,9 +59,9 @@ class [[nodiscard]] InputStage {
 
   /// As a queue's items(): a loop that gives each pop `wait`, and throws a StatusError when it
   /// ends.
-  [[nodiscard]] auto items(Wait wait) const {
-    return std::ranges::subrange(
-        detail::PopIterator<detail::Outlet<Value>>(*parts_->outlet, std::move(wait)), end());
+  [[nodiscard]] auto items(const Wait& wait) const {
+    return std::ranges::subrange(detail::PopIterator<detail::Outlet<Value>>(*parts_->outlet, wait),
+                                 end());
   }
 
   [[nodiscard]] StageStats stats() const { return parts_->outlet->stats(); }

@@ -325,11 +325,11 @@ class GeneratedProgram {
 
 /// `schedules` is for each model. `held_paths` are those that the frozen programs must reach.
 template <class Queue>
-bool add_generated_models(std::uint64_t schedules,
-                          std::vector<std::string> held_paths = {"three are frozen",
-                                                                 "held cells fill the queue",
-                                                                 "a push sleeps for a held cell"},
-                          Where at = Where::current()) {
+bool add_generated_models(
+    std::uint64_t schedules,
+    const std::vector<std::string>& held_paths = {"three are frozen", "held cells fill the queue",
+                                                  "a push sleeps for a held cell"},
+    Where at = Where::current()) {
   using Program = GeneratedProgram<Queue>;
   const Options racing{.random = schedules, .reaches = {"a call rests"}};
   add_model(
@@ -344,7 +344,7 @@ bool add_generated_models(std::uint64_t schedules,
   add_model(
       "frozen_calls_keep_only_their_cells",
       [] { Program().go_on_despite(1 + choose(3), menu::kTransfers); },
-      {.random = schedules / 3, .reaches = std::move(held_paths)}, at);
+      {.random = schedules / 3, .reaches = held_paths}, at);
   add_model(
       "frozen_calls_do_not_delay_the_end",
       [] { Program().go_on_despite(1 + choose(3), menu::kEndings); },

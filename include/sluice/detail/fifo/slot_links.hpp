@@ -22,6 +22,7 @@ namespace sluice::detail {
 // K1. Links are made before the claim, by any pop_exactly, and all would make the same.
 // K2. A link is replaced only if it was read while its slot still had the caller's element. So one
 //     that comes late replaces no later one, and its ticket keeps it from being followed.
+//     The ticket wraps sooner here than in the ring, so a link that would mislead is replaced too.
 class SlotLinks {
  public:
   struct Element {

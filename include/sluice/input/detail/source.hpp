@@ -135,7 +135,7 @@ auto two_part(Source&& source) {
   using Plain = std::decay_t<Source>;
   if constexpr (requires { requires TwoPartSource<Plain>; }) {
     return Plain(std::forward<Source>(source));
-  } else if constexpr (MayTakeToken<Plain>) {
+  } else if constexpr (MayTakeToken<Plain>) {  // NOLINT(bugprone-branch-clone): the types differ
     return ReturningSource<Plain>{std::forward<Source>(source)};
   } else if constexpr (SourceQueue<Plain>) {
     // A handle, such as a stage, is kept. A queue itself cannot be copied, and is lent.

@@ -39,10 +39,10 @@ class Step {
   }
 
  private:
-  void hold(std::exception_ptr thrown) noexcept {
+  void hold(const std::exception_ptr& thrown) noexcept {
     if (!thrown) return;
     if (!ExceptionTypes::end_of_input().match(thrown)) {
-      error_ = std::move(thrown);
+      error_ = thrown;
     } else if (!broke()) {
       status_ = Status::closed;
     }
