@@ -1,17 +1,18 @@
 #pragma once
 
+#include <algorithm>
+#include <chrono>
 #include <cstddef>
 #include <cstdint>
-#include <optional>
 
-#include <sluice/guarded.hpp>
 #include <sluice/input/stage_report.hpp>
 #include <sluice/platform/platform.hpp>
 
 namespace sluice::detail {
 
 /// A stage's statistics. It is told of whole batches, and of calls that have already found that
-/// they must wait, so the queue's fast path knows nothing of it.
+/// they must wait, so the queue's fast path knows nothing of it. It takes no lock, which a
+/// suspended consumer could keep from the others. So a report may catch an update halfway.
 class Meter {
  public:
   enum class Side { producer, consumer };
@@ -36,63 +37,75 @@ class Meter {
   void read_into(StageStats& stats) const;
 
  private:
-  struct Waits {
-    int waiting = 0;
-    platform::Duration total{};
-  };
-  struct Totals {
-    /// Brings the times up to the present.
-    void advance();
+  using Tick = std::chrono::microseconds;
+  using Count = std::uint64_t;
+  static constexpr Count kNotYet = ~Count{0};
 
-    std::optional<platform::TimePoint> latest;
-    platform::Duration elapsed{};
-    Waits producers;
-    Waits consumers;
-    std::uint64_t items = 0;
-    std::uint64_t samples = 0;
-    double stored = 0;
-  };
+  /// The ends of a side's waits less their starts, which wraps, above the number under way.
+  using Waits = platform::Atomic<Count>;
+  static constexpr Count kOneTick = 1U << 16;
 
-  void change(Side side, int waiters);
+  [[nodiscard]] Count now() const noexcept {
+    return static_cast<Count>(std::chrono::floor<Tick>(platform::now() - made_).count());
+  }
+  [[nodiscard]] static Tick ticks(Count count) noexcept {
+    return Tick(static_cast<Tick::rep>(count));
+  }
 
-  Guarded<Totals> totals_{Totals{}};
+  /// Returns the time.
+  Count note_activity() noexcept;
+  void change(Side side, int waiters) noexcept;
+
+  const platform::TimePoint made_ = platform::now();
+  platform::Atomic<Count> first_{kNotYet};
+  platform::Atomic<Count> latest_{0};
+  Waits producers_{0};
+  Waits consumers_{0};
+  platform::Atomic<Count> items_{0};
+  platform::Atomic<Count> samples_{0};
+  platform::Atomic<Count> stored_{0};
 };
 
-inline void Meter::Totals::advance() {
-  const platform::TimePoint now = platform::now();
-  const platform::Duration passed = now - latest.value_or(now);
-  latest = now;
-  elapsed += passed;
-  producers.total += passed * producers.waiting;
-  consumers.total += passed * consumers.waiting;
+inline Meter::Count Meter::note_activity() noexcept {
+  const Count time = now();
+  Count first = first_.load(std::memory_order_relaxed);
+  while (time < first && !first_.compare_exchange_weak(first, time, std::memory_order_relaxed)) {
+  }
+  Count latest = latest_.load(std::memory_order_relaxed);
+  while (latest < time && !latest_.compare_exchange_weak(latest, time, std::memory_order_relaxed)) {
+  }
+  return time;
 }
 
-inline void Meter::change(Side side, int waiters) {
-  totals_.execute([&](Totals& totals) {
-    totals.advance();
-    (side == Side::producer ? totals.producers : totals.consumers).waiting += waiters;
-  });
+inline void Meter::change(Side side, int waiters) noexcept {
+  const Count start = 1 - note_activity() * kOneTick;
+  (side == Side::producer ? producers_ : consumers_)
+      .fetch_add(static_cast<Count>(waiters) * start, std::memory_order_relaxed);
 }
 
 inline void Meter::count(std::size_t items, std::size_t stored) {
-  totals_.execute([&](Totals& totals) {
-    totals.advance();
-    totals.items += items;
-    totals.stored += static_cast<double>(stored);
-    ++totals.samples;
-  });
+  note_activity();
+  items_.fetch_add(items, std::memory_order_relaxed);
+  samples_.fetch_add(1, std::memory_order_relaxed);
+  stored_.fetch_add(stored, std::memory_order_relaxed);
 }
 
 inline void Meter::read_into(StageStats& stats) const {
-  Totals totals = totals_.execute([](const Totals& current) { return current; });
-  if (totals.producers.waiting + totals.consumers.waiting != 0) totals.advance();
-  stats.items = totals.items;
-  stats.elapsed = totals.elapsed;
-  stats.producer_wait = totals.producers.total;
-  stats.consumer_wait = totals.consumers.total;
-  if (totals.samples != 0) {
-    stats.mean_fill =
-        totals.stored / static_cast<double>(totals.samples) / static_cast<double>(stats.capacity);
+  const Count producers = producers_.load(std::memory_order_relaxed);
+  const Count consumers = consumers_.load(std::memory_order_relaxed);
+  const bool any_waits = (producers | consumers) % kOneTick != 0;
+  const Count end = any_waits ? now() : latest_.load(std::memory_order_relaxed);
+  const auto total = [&](Count waits) {
+    return ticks((waits + waits % kOneTick * end * kOneTick) / kOneTick);
+  };
+  stats.producer_wait = total(producers);
+  stats.consumer_wait = total(consumers);
+  stats.elapsed = ticks(end - std::min(end, first_.load(std::memory_order_relaxed)));
+
+  stats.items = items_.load(std::memory_order_relaxed);
+  const auto stored = static_cast<double>(stored_.load(std::memory_order_relaxed));
+  if (const Count samples = samples_.load(std::memory_order_relaxed); samples != 0) {
+    stats.mean_fill = stored / static_cast<double>(samples) / static_cast<double>(stats.capacity);
   }
 }
 
