@@ -65,6 +65,7 @@ class EnqueueOps {
  public:
   template <detail::MayTakeToken... Ops>
   EnqueueOps(Ops... ops) {
+    ops_.reserve(sizeof...(ops));
     (add(std::move(ops)), ...);
   }
 
@@ -78,7 +79,7 @@ class EnqueueOps {
 
   template <detail::MayTakeToken Op>
   void add(Op op) {
-    ops_.emplace_back([op = std::move(op)](const std::stop_token& token) mutable {
+    ops_.push_back([op = std::move(op)](const std::stop_token& token) mutable {
       return detail::status_from([&] { return detail::call_with_token(op, token); });
     });
   }
