@@ -6,6 +6,8 @@
 #include <string_view>
 #include <vector>
 
+#include <sluice/platform/compiler.hpp>
+
 namespace sluice {
 
 /// The longest record or whole file that a reader accepts unless told otherwise: 1 GiB.
