@@ -23,7 +23,7 @@ jobs:
         runner: [ubuntu-24.04]
         command:
           - scripts/test
-          - scripts/test user_tsan flags cmake
+          - scripts/test headers docs linking user_tsan flags cmake
           - scripts/test portable
           - scripts/test wine
           - scripts/test libcxx
