@@ -35,8 +35,7 @@ decltype(auto) consumer_of(Queue& queue) {
 template <class Queue>
 using ProducerOf = decltype(producer_of(std::declval<Queue&>()));
 
-/// Brings a new queue up to the workload's floor, so that a measurement finds it in its steady
-/// state.
+/// Brings a new queue up to the workload's floor, so that it is measured in its steady state.
 template <class Queue>
 Checksum fill_to_floor(Queue& queue, const Workload& workload) {
   Checksum sent;
@@ -64,8 +63,7 @@ Checksum take_the_rest(Queue& queue) {
   return received;
 }
 
-// `send` and `receive` make one call and return how many items it moved. They add no call of their
-// own.
+// `send` and `receive` make one call and no other, and return how many items it moved.
 
 struct TryCalls {
   static constexpr std::string_view kName = "try";

@@ -44,8 +44,7 @@ class Crew {
   /// Warms up, watches for window(), and sets `items_per_second` and `cpu_ns_per_item`.
   void measure(benchmark::State& state);
 
-  /// As measure(), and sets `slowest_share_pct`: the part of all steps that the slowest thread
-  /// made.
+  /// As measure(), and sets `slowest_share_pct`: the slowest thread's part of all steps.
   void measure_with_share(benchmark::State& state);
 
   /// Lets the threads run for window(), where they keep their own figures.

@@ -104,8 +104,7 @@ struct Dataset {
   Checksum checksum;
 };
 
-/// The most memory that this process has had in use. Unlike getrusage(), it leaves out the
-/// parent's.
+/// This process's peak memory. Unlike getrusage(), it leaves out the parent's.
 double peak_megabytes() {
   std::ifstream status("/proc/self/status");
   std::string word;

@@ -111,8 +111,7 @@ class BasicQueue {
     return push(std::move(value));
   }
 
-  /// Adds as many of the range's elements as fit now, in order, moving or copying as push_many()
-  /// does.
+  /// Adds as many of the range's elements as fit now. It moves or copies as push_many() does.
   ///
   /// Returns:  how many went in, with `ok` if any did or the range is empty; else as try_push().
   /// Progress: lock-free.

@@ -74,8 +74,7 @@ class Coordinator {
 
   /// Wait-free: one load.
   [[nodiscard]] bool should_stop() const noexcept {
-    // [stop] seq_cst: pairs with stop(). Its error is visible (C1), and a waiter sees it or is
-    // woken.
+    // [stop] seq_cst: pairs with stop(). It shows the error (C1); a waiter sees it or is woken.
     return stopping_.load(std::memory_order_seq_cst);
   }
 

@@ -36,8 +36,7 @@ class DescriptorWaker final : public SharedWaker {
 
 }  // namespace detail
 
-/// A queue's popping side as a file descriptor, for poll(), epoll, kqueue and the loops built on
-/// them.
+/// A queue's popping side as a file descriptor, for poll(), epoll, kqueue and event loops.
 ///
 /// The descriptor starts readable. Whenever it is, call try_pop(); if polling is edge-triggered,
 /// until that says `empty`. It is then readable again once there has been an element, or the queue

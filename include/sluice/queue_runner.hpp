@@ -18,8 +18,7 @@ namespace sluice {
 
 class Collections;
 
-/// The part of a QueueRunner that does not depend on its queue's type. Any thread may make any
-/// call.
+/// The part of a QueueRunner that does not depend on its queue's type. Any thread may call it.
 class QueueRunnerBase {
  public:
   QueueRunnerBase(QueueRunnerBase&&) noexcept = default;

@@ -18,11 +18,9 @@
 //     push that overlapped the close may get in.
 // L4. The first cancel ends the queue and decides the cause, unless the queue has ended already.
 // L5. A push_overwrite drops the oldest element, a step each, while the queue is open and full
-// (L1).
-//     It says `full` only when held cells alone reach the capacity.
+//     (L1). It says `full` only when held cells alone reach the capacity.
 // L6. With one thread each side, calls are not in the seq_cst order. So a push need not see the
-// room
-//     made by a pop that had not returned when the push began.
+//     room made by a pop that had not returned when the push began.
 
 #include <algorithm>
 #include <array>

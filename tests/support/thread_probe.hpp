@@ -1,7 +1,6 @@
 #pragma once
 
-// What the system knows of a thread: whether it is asleep in platform::park(), and what it has
-// used.
+// What the system knows of a thread: whether it sleeps in platform::park(), and what it has used.
 
 #include <atomic>
 #include <chrono>

@@ -57,8 +57,7 @@ class [[nodiscard]] InputStage {
   }
   [[nodiscard]] std::default_sentinel_t end() const noexcept { return {}; }
 
-  /// As a queue's items(): a loop that gives each pop `wait`, and throws a StatusError when it
-  /// ends.
+  /// As a queue's items(): gives each pop `wait`, and throws a StatusError when that ends.
   [[nodiscard]] auto items(const Wait& wait) const {
     return std::ranges::subrange(detail::PopIterator<detail::Outlet<Value>>(*parts_->outlet, wait),
                                  end());

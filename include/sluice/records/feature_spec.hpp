@@ -45,8 +45,7 @@ struct RawFeature {
   std::endian byte_order = std::endian::little;
 };
 
-// What to ask of the feature lists of a tf.train.SequenceExample. A step with no list has no
-// values.
+// What to ask of the feature lists of a SequenceExample. A step with no list has no values.
 
 /// Any number of steps, each with as many values as fill `shape`. A record gives a Tensor of
 /// [steps, shape...], a batch a Padded of [N, the most steps, shape...].

@@ -101,8 +101,7 @@ template <class T>
 ///
 ///     Padded<std::int64_t> tokens = stack_padded(batch, &Sentence::tokens);
 ///
-/// Each dimension is padded to its greatest length. Throws std::invalid_argument if the ranks
-/// differ.
+/// Pads each dimension to its greatest length. Throws std::invalid_argument if the ranks differ.
 template <std::ranges::forward_range Items, class Projection = std::identity,
           class T = detail::StackedValue<Items, Projection>>
 [[nodiscard]] Padded<T> stack_padded(const Items& items, Projection projection = {},

@@ -42,8 +42,8 @@ struct LocateInSequence {
 /// each spec. Specs for the context and for feature lists may come in any order:
 ///
 ///     auto [label, frames] = parse_single_sequence_example(
-///         record, ScalarFeature<std::int64_t>{"label"}, FixedLenSequenceFeature<float>{"mel",
-///         {80}});
+///         record, ScalarFeature<std::int64_t>{"label"},
+///         FixedLenSequenceFeature<float>{"mel", {80}});
 ///
 /// Exceptions: as parse_single_example(). A ParseError also names the step.
 template <SerializedExample Serialized, SequenceSpec... Specs>

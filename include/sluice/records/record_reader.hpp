@@ -54,8 +54,7 @@ class SLUICE_API RecordReader {
   /// next read then throws.
   [[nodiscard]] RecordBatch read_up_to(std::size_t count);
 
-  /// As next() and read_up_to(), but they give up on an idle pipe when `wait` ends. Nothing is
-  /// lost.
+  /// As next() and read_up_to(), but `wait` ends a read of an idle pipe. Nothing is lost.
   ///
   /// Returns: a copy of the record with its key, or from 1 to `count` records; else `closed` at the
   ///          end of the file, `timeout` or `stopped`.

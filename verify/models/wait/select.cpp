@@ -38,8 +38,7 @@ SLUICE_MODEL(a_selector_that_takes_elsewhere_passes_its_wake_up_on, .random = 8'
                 [&] { put(shared, 1), put(other, 2); }});
 }
 
-// A selector that spun on the ended queue would never be quiet, and one that slept on would
-// deadlock.
+// A selector that spun on the ended queue would never be quiet, and one that slept would hang.
 SLUICE_MODEL(ended_queues_drop_out_until_none_is_left, .random = 3'000, .reaches = {"sleep"}) {
   TrackedQueue first(1);
   TrackedQueue second(1);

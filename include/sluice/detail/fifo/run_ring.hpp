@@ -1,7 +1,6 @@
 #pragma once
 
-// The FIFO's order: a ring of words, each naming a run of slots whose elements are already in
-// place.
+// The FIFO's order: a ring of words, each naming a run of slots that are already filled.
 //
 //   push:  claim slots    move the elements in    CAS the word after the last run   <- takes effect
 //   pop:   read the head's word    CAS the head   <- takes effect    move out    release the slots
@@ -12,8 +11,7 @@
 // F1. Elements have consecutive tickets. A run's word lies at its first ticket; the words at its
 //     other tickets are not used in that lap.
 // F2. A word is written at most once a lap. At the ticket that follows a run, a word from an
-// earlier
-//     lap therefore means that no run follows yet. Sealing writes the end mark there.
+//     earlier lap therefore means that no run follows yet. Sealing writes the end mark there.
 // F3. At most `capacity` tickets lie at or beyond the head, and the ring is longer than that by a
 //     run. So a word stands until the head has left its run.
 // F4. `tail_` and `limit_` are only known to have been true. One that is stored late costs a walk,
@@ -133,8 +131,7 @@ class RunRing {
       if (end.is_sealed()) return {0, Outcome::ended};
       const std::size_t count = room_after(end.ticket, run.count);
       if (count == 0) {
-        // [tail] release: as in try_append(). It spares the next push moving its element for
-        // nothing.
+        // [tail] release: as in try_append(). It spares the next push a move for nothing.
         tail_.store(end.ticket, std::memory_order_release);
         return {0, Outcome::blocked};
       }

@@ -11,8 +11,7 @@
 namespace sluice::detail {
 
 /// Leads from one stored element's slot to the next one's, for a pop_exactly. Once that has claimed
-/// its elements the ring's words may be reused, but a slot's link lasts as long as the slot is
-/// held.
+/// its elements the ring's words may be reused, but a link lasts while its slot is held.
 ///
 /// The next element is mostly in the next slot, which needs no link. So this memory is seldom
 /// written, and until then the system need not supply it.

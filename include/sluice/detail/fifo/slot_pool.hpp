@@ -26,8 +26,7 @@ namespace sluice::detail {
 // B1. A slot is free if it is known free, or if its byte differs from the one last seen.
 // B2. Only a slot's holder writes its byte, once. The slot is not claimed again until a CAS has
 //     recorded that flip, so no flip is missed.
-// B3. That CAS raises the version, so a claim that read the bytes before it cannot count them
-// again.
+// B3. That CAS raises the version, so a claim that read the bytes earlier cannot count them again.
 class SlotPool {
  public:
   static constexpr std::size_t kPerBlock = platform::tuned(std::size_t{16}, 2);
@@ -117,16 +116,15 @@ class SlotPool {
     return ((Block{1} << count) - 1) << first;
   }
   [[nodiscard]] std::size_t block_after(std::size_t i) const noexcept {
-    return (i + 1) *
-           (i + 1 != blocks_.size());  // With a branch, g++ spills all the bytes' addresses.
+    // With a branch, g++ spills all the bytes' addresses.
+    return (i + 1) * (i + 1 != blocks_.size());
   }
   [[nodiscard]] static std::size_t first_free(std::size_t i, Block block) noexcept {
     return i * kPerBlock + static_cast<std::size_t>(std::countr_zero(block & kKnownFree));
   }
 
   [[nodiscard]] Block load(std::size_t i, platform::Caller = {}) const noexcept {
-    // [slot-reuse] acquire: pairs with replace(). The bytes are then no older than the block's
-    // copy.
+    // [slot-reuse] acquire: pairs with replace(). The bytes are then no older than their copy.
     return blocks_[i].load(std::memory_order_acquire);
   }
   [[nodiscard]] bool replace(std::size_t i, Block found, Block block,

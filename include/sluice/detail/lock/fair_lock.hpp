@@ -60,8 +60,7 @@ class FairLock {
   static_assert(alignof(Bell) > kFlags);
 
   // Every look at the lock takes its cache line from the owner, so a spinner looks seldom: it
-  // pauses twice as long each round, and for about as long in all as sleeping and waking would
-  // take.
+  // pauses twice as long each round, and about as long in all as it takes to sleep and wake.
   static constexpr unsigned kFirstPause = platform::tuned(8U, 1);
   static constexpr std::uint32_t kMostSpinRounds = platform::tuned(7U, 1);
 

@@ -21,8 +21,7 @@ namespace sluice::detail {
 // G2. `cancelled` is set only before the close is complete, that is, closed with a count of zero.
 //     So the verdict is final by the time the core is due to be sealed.
 // G3. The gate only says which Closure is due. A close takes effect when the core is shut, which
-// any
-//     thread that finds the gate closed does before it reports so. Nobody waits for the closer.
+//     any thread that finds the gate closed does before it reports so. Nobody waits for the closer.
 //
 // [gate] Each change and each look is seq_cst. So whoever seals the core does so after every
 // admitted push, whoever sees `cancelled` sees the cause, and a batch that is refused here, without

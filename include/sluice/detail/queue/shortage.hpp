@@ -22,8 +22,7 @@ namespace sluice::detail {
 //     So while `confirmed` stands, each slot is stored in, or held by a call that has not returned.
 // H2. `suspected` is cleared only after the waiting pushes have been woken. A release that is
 //     suspended midway thus leaves the next to do it.
-// H3. `unaided` is set for good where the system cannot make every thread fence. Both sides do
-// then.
+// H3. `unaided` is set for good if the system cannot make every thread fence. Both sides do then.
 class Shortage {
  public:
   /// What `search` claims, which is `empty()` only during a shortage. The search must find any slot

@@ -303,8 +303,7 @@ class Chain {
     store_.retire(segment);
   }
 
-  /// On `ok`, the caller has `count` elements from `head` on, and the last one's segment is
-  /// guarded.
+  /// On `ok`, the caller has `count` elements from `head` on, and `at_end` guards the last.
   [[nodiscard]] Outcome claim_exactly(std::size_t count, Guard& at_end, Position& head) noexcept {
     Guard at_head(store_.hazards());
     Position end{};  // Kept from try to try, so that other pops cost us only their own distance.

@@ -38,8 +38,7 @@ enum class Quick { done, lost_a_race, complicated };
 /// For threads that race for the same end: one call's retries.
 ///
 /// A thread that loses once in a while idles briefly; one that keeps losing, for longer each time.
-/// A call that has idled retries at once a few times, so that it gets its turn, and the other idles
-/// next.
+/// A call that has idled retries at once a few times, so that it is the other's turn to idle.
 class Backoff {
  public:
   Backoff() noexcept = default;
@@ -86,8 +85,7 @@ class alignas(platform::kCacheLine) Slip {
  public:
   explicit Slip(std::size_t capacity) noexcept : too_much_(capacity / 2 + 1) {}
 
-  /// After a call has found nothing: is there a stream? `progress` changes whenever the queue
-  /// moves.
+  /// After a call has found nothing: is there a stream? `progress` changes as the queue moves.
   [[nodiscard]] SLUICE_FAST_PATH bool has_moved(std::uint64_t progress) noexcept {
     if (mark_.load(std::memory_order_relaxed) == progress) return false;
     mark_.store(progress, std::memory_order_relaxed);

@@ -19,8 +19,7 @@ namespace sluice::detail {
 ///     event.leave(seat);
 ///
 /// [sleep-or-see] Both sides write and then read in the one seq_cst order, so either the check sees
-/// the write or notify() sees the seat. While nobody waits, that is one load of a line nobody
-/// writes.
+/// the write or notify() sees the seat. While nobody waits, that is one load of an unwritten line.
 //
 //   63      62            32 31             0
 //  [ unaided | woken always | woken in turn ]     how many are listed, or about to be

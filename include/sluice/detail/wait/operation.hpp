@@ -31,8 +31,7 @@ Outcome enlist_and_attempt(Event& event, Event::Wake wake, Waker& waker, Seat*& 
   return outcome;
 }
 
-/// Gives up a seat and then attempts, which uses up its call unless the queue has ended for us
-/// (E1).
+/// Gives up a seat and then attempts. That uses up its call, unless the queue has ended (E1).
 [[nodiscard]] Outcome leave_and_attempt(Event& event, Event::Wake wake, Seat* seat, auto attempt) {
   const bool called = event.leave(seat, wake);
   const Outcome outcome = attempt();

@@ -19,8 +19,8 @@ namespace sluice::detail {
 //     them vacates the seat and releases the waker.
 // W2. The first notifier sets `called`. It counts the waiter as one that it has woken only if that
 //     was idle: one that is still registering, or already leaving, may be suspended there.
-// W3. The seat stays `listed` until a wake() returns, so the next notifier repeats a suspended
-// one's.
+// W3. The seat stays `listed` until a wake() returns, so the next notifier repeats one that was
+//     suspended.
 //
 // [seat] Listing a seat and looking at it are seq_cst, as part of the event's [sleep-or-see]. Every
 // change also hands on the waker, and a call hands the waiter what its notifier had done.

@@ -72,8 +72,8 @@ class Relay {
   using Lock = std::unique_lock<CriticalSection>;
   using Ticket = std::uint64_t;  // Numbers the steps.
 
-  static constexpr platform::Duration kWorthSharing =
-      std::chrono::microseconds(2);  // After a read.
+  /// Of a step's work after its read.
+  static constexpr platform::Duration kWorthSharing = std::chrono::microseconds(2);
   static constexpr platform::Duration kToDeliverAnItem = std::chrono::nanoseconds(50);
   static constexpr platform::Duration kMostSurplus = std::chrono::milliseconds(1);
   static constexpr platform::Duration kDoze = std::chrono::milliseconds(1);

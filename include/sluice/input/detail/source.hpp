@@ -207,8 +207,7 @@ class TransformedSource {
     } else if (items.empty()) {
       std::invoke(function_, std::move(input), items);
     } else {
-      // It always gets an empty vector, as it may assign to it. What it put in before a throw
-      // counts.
+      // It always gets an empty vector, as it may assign to it. What precedes a throw counts.
       const std::exception_ptr error =
           exception_from([&] { std::invoke(function_, std::move(input), scratch_.items); });
       for (auto&& item : scratch_.items) items.push_back(static_cast<Item&&>(item));

@@ -16,8 +16,7 @@
 
 namespace sluice::detail {
 
-/// Where a feature, or a step of a feature list, lies in a record. Its values have not been looked
-/// at.
+/// Where a feature, or a step of a feature list, lies in a record. Its values are yet to be read.
 struct EncodedFeature {
   std::string_view name;
   FeatureKind kind = FeatureKind::none;
