@@ -44,12 +44,15 @@ class SlotPool {
     const std::size_t i = cursor_.load(std::memory_order_relaxed);
     platform::Atomic<Block>& word = blocks_[i];
     Block block = word.load(std::memory_order_relaxed);
-    if ((block & kKnownFree) == 0) [[unlikely]]
+    if (known_free(block) == 0) [[unlikely]]
       return Quick::complicated;
     slot = first_free(i, block);
     // [slot-reuse] acquire: pairs with release() and replace(); the last holder is done with it.
-    return raced(word.compare_exchange_strong(block, block & (block - 1), std::memory_order_acquire,
-                                              std::memory_order_relaxed));
+    if (!word.compare_exchange_strong(block, block & (block - 1), std::memory_order_acquire,
+                                      std::memory_order_relaxed)) [[unlikely]] {
+      return Quick::lost_a_race;
+    }
+    return Quick::done;
   }
   /// Likewise in the block after that, which is brought up to date.
   [[nodiscard]] SLUICE_FAST_PATH Quick claim_in_next_block(std::size_t& slot) noexcept {
@@ -58,7 +61,7 @@ class SlotPool {
     prefetch_to_read(flips, 4 * kPerBlock, 1);
     const Block found = load(i);
     const Block block = with_returns(found, flips);
-    if ((block & kKnownFree) == 0) return Quick::complicated;
+    if (known_free(block) == 0) return Quick::complicated;
     slot = first_free(i, block);
     cursor_.store(i, std::memory_order_relaxed);
     return raced(replace(i, found, block & (block - 1)));
@@ -68,7 +71,7 @@ class SlotPool {
   [[nodiscard]] SlotRun claim(std::size_t most, Backoff& backoff) noexcept {
     std::size_t i = cursor_.load(std::memory_order_relaxed);
     // Going back for a block's early returns would split the runs up, so those are looked at last.
-    if ((blocks_[i].load(std::memory_order_relaxed) & kKnownFree) == 0) i = block_after(i);
+    if (known_free(blocks_[i].load(std::memory_order_relaxed)) == 0) i = block_after(i);
     for (std::size_t left = blocks_.size(); left != 0; --left, i = block_after(i)) {
       SlotRun run = claim_in(i, most, Start::anywhere, backoff);
       if (run.empty()) continue;
@@ -119,8 +122,11 @@ class SlotPool {
     // With a branch, g++ spills all the bytes' addresses.
     return (i + 1) * (i + 1 != blocks_.size());
   }
+  [[nodiscard]] static std::uint16_t known_free(Block block) noexcept {
+    return static_cast<std::uint16_t>(block & kKnownFree);
+  }
   [[nodiscard]] static std::size_t first_free(std::size_t i, Block block) noexcept {
-    return i * kPerBlock + static_cast<std::size_t>(std::countr_zero(block & kKnownFree));
+    return i * kPerBlock + static_cast<std::size_t>(std::countr_zero(known_free(block)));
   }
 
   [[nodiscard]] Block load(std::size_t i, platform::Caller = {}) const noexcept {

@@ -32,7 +32,9 @@ inline platform::TimePoint idle_until(platform::TimePoint end) noexcept {
 enum class Quick { done, lost_a_race, complicated };
 
 [[nodiscard]] constexpr Quick raced(bool won) noexcept {
-  return won ? Quick::done : Quick::lost_a_race;
+  if (won) [[likely]]
+    return Quick::done;
+  return Quick::lost_a_race;
 }
 
 /// For threads that race for the same end: one call's retries.
