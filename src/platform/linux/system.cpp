@@ -72,7 +72,7 @@ void* map_pages(std::size_t bytes) noexcept {
 
 void unmap_pages(void* pages, std::size_t bytes) noexcept { munmap(pages, bytes); }
 
-// By syscall(), as read(), write() and close() could act on a pthread_cancel() inside a push or pop.
+// By syscall(): read(), write() and close() could act on a pthread_cancel() inside a push or pop.
 
 Descriptor::Descriptor() : fd_(eventfd(0, EFD_CLOEXEC | EFD_NONBLOCK)), writing_fd_(fd_) {
   if (fd_ < 0) throw std::system_error(errno, std::generic_category(), "sluice: eventfd");
