@@ -8,16 +8,22 @@
 #include <memory>
 
 #include "input/fixture.hpp"
+#include "support/suspension.hpp"
 
 namespace sluice::test {
 namespace {
 
 /// Claims to be as large as it is told.
 struct Blob {
+  static inline thread_local Suspension* suspend_when_measured = nullptr;
+
   int number;
   std::size_t bytes;
 
-  friend std::size_t owned_bytes(const Blob& blob) { return blob.bytes - sizeof(Blob); }
+  friend std::size_t owned_bytes(const Blob& blob) {
+    if (suspend_when_measured != nullptr) suspend_when_measured->hold_this_thread();
+    return blob.bytes - sizeof(Blob);
+  }
 };
 
 struct Opaque {
@@ -98,6 +104,22 @@ TEST_F(Bytes, TheFloorAndABatchAlwaysFitAndAStopEndsTheWait) {
   EXPECT_EQ(stored_when_full(batches), 5U);
   coordinator.request_stop();
   coordinator.join();
+}
+
+TEST_F(Bytes, AConsumerThatIsSuspendedBeforeItsRefundStopsNoOther) {
+  const auto batches = batch(collections, blobs(20), {.batch_size = 2, .capacity_bytes = 200});
+  start();
+  await([&] { return batches.stats().size >= 2; });
+  EXPECT_EQ(stored_when_full(batches), 2U);
+
+  Suspension suspension;
+  const std::jthread consumer([&] {
+    Blob::suspend_when_measured = &suspension;
+    EXPECT_TRUE(batches.pop());
+  });
+  await([&] { return suspension.has_begun(); });
+  EXPECT_EQ(rest_of(batches), numbers(18, 2));
+  suspension.release();
 }
 
 TEST_F(Bytes, ASeededShuffleCountsItsPoolAndStillRepeats) {

@@ -7,10 +7,9 @@
 #include <string>
 
 #include <sluice/critical_section.hpp>
-#include <sluice/guarded.hpp>
 #include <sluice/input/detail/chime.hpp>
 #include <sluice/input/item_bytes.hpp>
-#include <sluice/platform/compiler.hpp>
+#include <sluice/platform/platform.hpp>
 
 namespace sluice::detail {
 
@@ -38,7 +37,8 @@ template <class Items>
   return bytes;
 }
 
-/// Counts the bytes in a queue. Its producers charge them, and its consumers refund them.
+/// Counts the bytes in a queue. Its producers charge them, and its consumers refund them without a
+/// lock. The count orders nothing: a refund reaches the producer that waits for it with the ring.
 class ByteBudget {
  public:
   explicit ByteBudget(std::size_t limit) : limit_(limit) {}
@@ -46,28 +46,30 @@ class ByteBudget {
   /// Producers come through it one at a time, so that small items cannot starve a large one.
   [[nodiscard]] CriticalSection& door() noexcept { return door_; }
 
-  /// False if `bytes` do not fit, unless they are to be charged `regardless`.
-  [[nodiscard]] bool charge(std::size_t bytes, bool regardless = false) {
-    return held_.execute([&](std::size_t& held) {
-      if (!regardless && bytes > limit_ - std::min(held, limit_)) return false;
-      held += bytes;
-      return true;
-    });
+  /// Inside the door. False if `bytes` do not fit, unless they are to be charged `regardless`.
+  [[nodiscard]] bool charge(std::size_t bytes, bool regardless = false) noexcept {
+    const std::size_t held = held_.load(std::memory_order_relaxed);
+    if (!regardless && bytes > limit_ - std::min(held, limit_)) return false;
+    held_.fetch_add(bytes, std::memory_order_relaxed);
+    return true;
   }
   /// Waits for a refund since the last such wait. False once closed.
   [[nodiscard]] bool await_refund() noexcept { return refunds_.await() == Status::ok; }
 
-  void refund(std::size_t bytes) {
+  void refund(std::size_t bytes) noexcept {
+    std::size_t held = held_.load(std::memory_order_relaxed);
     // What an item shares with its maker may have grown since it was charged.
-    held_.execute([&](std::size_t& held) { held -= std::min(held, bytes); });
-    refunds_.ring();
+    while (!held_.compare_exchange_weak(held, held - std::min(held, bytes),
+                                        std::memory_order_relaxed)) {
+    }
+    refunds_.ring_afresh();
   }
   void close() noexcept { refunds_.close(); }
 
  private:
   const std::size_t limit_;
   CriticalSection door_;
-  Guarded<std::size_t> held_;
+  platform::Atomic<std::size_t> held_{0};
   Chime refunds_;
 };
 

@@ -8,6 +8,8 @@ namespace sluice::detail {
 class Chime {
  public:
   void ring() noexcept { static_cast<void>(rings_.try_push(Ring{})); }
+  /// Likewise, and it happens before the await() that hears it or any later ring.
+  void ring_afresh() noexcept { static_cast<void>(rings_.push_overwrite(Ring{})); }
   /// `ok` once it has rung; `timeout` or `stopped`; or `closed`.
   Status await(const Wait& wait = {}) noexcept { return rings_.pop(wait).status(); }
   /// Forgets a ring that nobody heard.

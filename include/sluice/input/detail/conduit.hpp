@@ -100,6 +100,8 @@ class Outlet : public Conduit {
       return checked(std::move(ready));
     }
     const Meter::Waiting waiting(meter(), Meter::Side::consumer);
+    // Whoever emptied the queue may be suspended short of its refund, and the next pop fits anyway.
+    if (ByteBudget* const bytes = budget()) bytes->refund(0);
     const Wait overall(wait.deadline(), wait.stop_token());
     linger_for_items(overall);
     return checked(take(overall));
