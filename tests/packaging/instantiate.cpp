@@ -44,7 +44,7 @@ void use_queues(std::vector<std::int16_t>& numbers, std::vector<std::unique_ptr<
 }
 
 template <class Queue, class T = Queue::value_type>
-void use_channel(std::pair<Sender<Queue>, Receiver<Queue>> channel, std::vector<T>& items) {
+void use_channel(const std::pair<Sender<Queue>, Receiver<Queue>>& channel, std::vector<T>& items) {
   const auto& [sender, receiver] = channel;
   use(sender.push(T()), sender.try_push_many(std::move(items)), sender.capacity());
   use(receiver.pop(1s), receiver.pop_some(std::back_inserter(items), 2), receiver.empty());
@@ -53,7 +53,7 @@ void use_channel(std::pair<Sender<Queue>, Receiver<Queue>> channel, std::vector<
   use(select(in_order, 1s, on_pop(receiver, [](T) {}), on_push(sender, T(), [] {})));
   use(pop_any(std::array{&receiver}), Pollable(receiver).try_pop());
 
-  const auto executor = [](auto work) { use(work); };
+  const auto executor = [](const auto& work) { use(work); };
   const auto await = [](auto awaiter) {
     use(awaiter.await_ready(), awaiter.await_suspend(std::noop_coroutine()),
         awaiter.await_resume());
