@@ -29,8 +29,10 @@ def build(options, program):
         try_to_install("peers", "records")
         if not (folder / "build.ninja").exists():
             settings = ["-Dbench=true", "-Doptimization=2", "-Ddebug=false"]
+            checking = options.action is check
             # A warning from another compiler or peer must not keep anyone from measuring.
-            settings += ["-Dwerror=true"] if options.action is check else []
+            # Nor does a check need the library built file by file, as it ships.
+            settings += ["-Dwerror=true", "-Dunity=on", "-Dunity_size=32"] if checking else []
             subprocess.run(["meson", "setup", *settings, folder, ROOT], check=True)
         if "FOLLY_PREFIX" in os.environ:
             setting = "-Dfolly_prefix=" + os.environ["FOLLY_PREFIX"]

@@ -16,9 +16,9 @@ if rapidcheck.found()
   test('records_properties', program, suite: 'property', timeout: 180)
 endif
 
-# The fuzzer brings its own sanitizers, whichever the rest of the build has.
+# The fuzzer brings its own sanitizers, so one build of it is enough.
 fuzzing = ['-fsanitize=fuzzer,address,undefined', '-fno-sanitize-recover=all']
-if cpp.get_id() == 'clang' and not meson.is_cross_build()
+if cpp.get_id() == 'clang' and not under_tsan and not meson.is_cross_build()
   instrumented = static_library('records_instrumented', records_decoding_sources,
     include_directories: public_headers,
     dependencies: [zlib, isal],

@@ -1,17 +1,14 @@
 unit_tests += {'shuffle_test': files('shuffle_queue_test.cpp', 'uniformity_test.cpp')}
 properties += files('properties.cpp')
 
-# The core on a back end that counts its atomic steps, so this does not link the library.
-test('shuffle_steps_test',
-  executable('shuffle_steps_test', 'steps_test.cpp',
-    platform_sources,
+# One thread at a time makes tens of millions of steps: nothing for a sanitizer but delay.
+if get_option('b_sanitize') == 'none'
+  # The core on a back end that counts its atomic steps, so this does not link the library.
+  program = executable('shuffle_steps_test', 'steps_test.cpp', platform_sources,
     cpp_args: '-DSLUICE_PLATFORM_BACKEND="shuffle/counting_backend.hpp"',
     include_directories: [public_headers, test_support],
     dependencies: [system_deps, gtest],
-    # One thread at a time makes tens of millions of steps: nothing for a sanitizer but delay.
-    # And the back end must not see the counting Atomic.
-    override_options: ['b_sanitize=none', 'unity=off'],
-  ),
-  suite: 'unit',
-  timeout: 180,
-)
+    override_options: ['unity=off'],  # The back end must not see the counting Atomic.
+  )
+  test('shuffle_steps_test', program, suite: 'unit', timeout: 180)
+endif
