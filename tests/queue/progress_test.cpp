@@ -335,7 +335,7 @@ TEST_P(Progress, SuspendedCallsKeepOnlyTheirCells) {
 TEST(UnboundedProgress, SuspendedCallsHoldUpNobody) {
   Random random(1);
   for (const auto& [scale, trials] : kScales) {
-    for (std::uint64_t i = 0; i < trials && !HasFailure(); ++i) {
+    for (std::size_t i = 0; i < trials && !HasFailure(); ++i) {
       Trial trial({.capacity = scale, .unbounded = true}, random.next());
       trial.suspend(1 + i % 3, Suspended::in_a_move);
       trial.every_call_succeeds();

@@ -71,7 +71,7 @@ TEST(WaitResources, NeitherASelectNorAnyNumberOfSleepersAllocates) {
   FifoQueue<int> input(1);
   FifoQueue<int> output(1);
   fill(output, {1});
-  const std::stop_source stop;
+  std::stop_source stop;
   const auto wait_in_every_way = [&] {
     const Wait wait(stop.get_token());
     const std::array<char, 100> large{};

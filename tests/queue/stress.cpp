@@ -94,7 +94,7 @@ class Round {
   Round(std::uint64_t seed, std::size_t threads)
       : seed_(seed),
         random_(seed),
-        plan_(random_, threads, kKinds.at(seed % kKinds.size())),
+        plan_(random_, threads, kKinds.at(static_cast<std::size_t>(seed % kKinds.size()))),
         queue_(AnyQueue::make(plan_.config)),
         pushed_(plan_.producers),
         popped_(plan_.producers + plan_.consumers),
