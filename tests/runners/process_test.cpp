@@ -81,8 +81,8 @@ TEST(StartWatch, APatientRunnerDelaysNoOthersReport) {
   EXPECT_FALSE(queue.is_closed());
 }
 
-// ThreadSanitizer lets no child of a process with threads start one.
-#if SLUICE_HAS_POSIX && !defined(SLUICE_TEST_UNDER_TSAN)
+// Neither ThreadSanitizer nor qemu-user 7 lets the child of a process with threads start one.
+#if SLUICE_HAS_POSIX && !defined(SLUICE_TEST_UNDER_TSAN) && !defined(SLUICE_TEST_UNDER_QEMU)
 TEST(StartWatchDeathTest, AForkedChildMayStartInheritedRunnersAndMakeItsOwn) {
   Observed queue;
   auto runner =

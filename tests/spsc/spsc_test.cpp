@@ -71,7 +71,6 @@ TEST(SpscQueue, AFrozenBatchPopKeepsAnEighthAtMost) {
 
 #ifndef NDEBUG
 TEST(SpscQueueDeathTest, ASecondProducerOrConsumerIsReported) {
-  GTEST_FLAG_SET(death_test_style, "threadsafe");
   const auto overlap = [](Op op) {
     const auto queue = make_spsc(4);
     queue->perform({Op::push_many, 2});
