@@ -126,6 +126,19 @@ void expect_to_own_the_error() {
 TEST(PackedError, IsKeptUntilItIsDropped) { expect_to_own_the_error<platform::PackedError>(); }
 TEST(PackedError, SoItIsInMicrosoftsWay) { expect_to_own_the_error<platform::BoxedError>(); }
 
+TEST(TakeLine, LosesNoWriteOfAnotherThread) {
+  constexpr std::uint64_t kWrites = 100'000;
+  std::atomic<std::uint64_t> word = 0;
+  std::atomic<bool> done = false;
+  std::thread writer([&] {
+    for (std::uint64_t i = 0; i < kWrites; ++i) ++word;
+    done = true;
+  });
+  while (!done) platform::take_line(&word);
+  writer.join();
+  EXPECT_EQ(word, kWrites);
+}
+
 TEST(WideProduct, IsTheSameByHalves) {
   constexpr std::uint64_t kMost = ~std::uint64_t{0};
   EXPECT_EQ(platform::multiply_by_halves(kMost, kMost).high, kMost - 1);

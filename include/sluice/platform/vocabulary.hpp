@@ -53,6 +53,25 @@ SLUICE_FAST_PATH inline void prefetch_to_write(const void* base, std::size_t byt
 #endif
 }
 
+/// Whether prefetch_to_write() does nothing for a line that this core shares with another. Measured
+/// on AMD's Zen 4, where a read prefetch also leaves shared a line that a load would have moved.
+[[nodiscard]] inline bool prefetch_skips_shared_lines() noexcept {
+#if defined(__GNUC__) && defined(__x86_64__)
+  return __builtin_cpu_is("amd");
+#else
+  return false;
+#endif
+}
+
+/// Takes a writable byte's cache line out of every other core. It is a hint: no value changes, and
+/// nothing may count on it for order.
+SLUICE_FAST_PATH inline void take_line([[maybe_unused]] const void* byte) noexcept {
+#if defined(__GNUC__) && defined(__x86_64__)
+  // Not fetch_or(0), which clang turns into a load.
+  __asm__("lock or{b $0, (%0)| byte ptr [%0], 0}" : : "r"(byte) : "cc");
+#endif
+}
+
 struct WideProduct {
   std::uint64_t high;
   std::uint64_t low;

@@ -85,7 +85,11 @@ class Ring {
       slot = run.first;
     }
     room_.notify(1);
-    prefetch_to_read(&cells_[slot], kLookahead, 1);
+    if (avoids_shared_lines_) {
+      runs_.take_passed_words(1);
+    } else {
+      prefetch_to_read(&cells_[slot], kLookahead, 1);
+    }
     drain_run(&cells_[slot], 1, sink);
     pool_.release(slot);
     shortage_.note_release(room_);
@@ -97,7 +101,8 @@ class Ring {
     const Outcome outcome = runs_.claim(std::min(most, longest_run_), run);
     if (outcome != Outcome::ok) return {0, outcome};
     room_.notify(run.count);
-    pool_.prepare(run.first);
+    if (avoids_shared_lines_) runs_.take_passed_words(run.count);
+    if (run.count >= SlotPool::kPerBlock) pool_.prepare(run.first);
     runs_.prepare_to_claim();
     prefetch_to_read(&cells_[run.first], run.count, run.count);
     drain(run, sink);
@@ -109,6 +114,7 @@ class Ring {
     const Outcome outcome = runs_.claim_exactly(count, chain);
     if (outcome != Outcome::ok) return outcome;
     room_.notify(count);
+    if (avoids_shared_lines_) runs_.take_passed_words(count);
     while (chain.left != 0) drain(runs_.unchain(chain, kLongestRun), sink);
     return Outcome::ok;
   }
@@ -190,6 +196,7 @@ class Ring {
   // First, so that if memory is short it fails before the ring has been written.
   AlignedArray<platform::Cell<T>> cells_;
   std::size_t longest_run_;
+  const bool avoids_shared_lines_ = platform::tuned(platform::prefetch_skips_shared_lines(), false);
   ClosureFlag closure_;
   Shortage shortage_;
   SlotPool pool_;

@@ -234,6 +234,21 @@ class RunRing {
     prefetch_to_read(&words_[index_of(Ticket{progress()})], 0, 1);
   }
 
+  /// A hint after claiming `count`. The pushes' core loses its copy of each line of words that the
+  /// head has just left, and so can prefetch it in the next lap.
+  SLUICE_FAST_PATH void take_passed_words(std::size_t count) const noexcept {
+    constexpr std::size_t kPerLine = 8;
+    const RunPlace place{progress()};
+    if (place.offset() != 0) return;
+    const Ticket head = place.run();
+    const std::size_t at = index_of(head);
+    for (std::size_t end = at - at % kPerLine; end != 0 && at - end < count; end -= kPerLine) {
+      const Word& last = words_[end - 1];
+      if (!is_run_at(head, {last.load(std::memory_order_relaxed)})) return;  // Long runs use few.
+      platform::take_line(&last);
+    }
+  }
+
   // Looking.
 
   [[nodiscard]] std::uint64_t progress() const noexcept {

@@ -95,14 +95,17 @@ class SlotPool {
     flip.store(flip.load(std::memory_order_relaxed) ^ 1U, std::memory_order_release);
   }
 
+  /// Part of a block goes back by its bytes. Pushes may be claiming the rest, and would lose their
+  /// CAS to a write of the block, and then take its slots out of turn.
   void release(SlotRun run) noexcept {
-    if (run.count == 1) return release(run.first);
     for (std::size_t slot = run.first; slot != run.end();) {
-      const std::size_t count = std::min(run.end() - slot, kPerBlock - slot % kPerBlock);
+      if (slot % kPerBlock != 0 || run.end() - slot < kPerBlock) {
+        release(slot++);
+        continue;
+      }
       // [slot-reuse] release: pairs with each claim's CAS.
-      blocks_[slot / kPerBlock].fetch_or(mask_of(slot % kPerBlock, count),
-                                         std::memory_order_release);
-      slot += count;
+      blocks_[slot / kPerBlock].fetch_or(kKnownFree, std::memory_order_release);
+      slot += kPerBlock;
     }
   }
 
