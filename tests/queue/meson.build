@@ -7,7 +7,7 @@ programs = {
     'frozen_test.cpp',
     'progress_test.cpp',
     'overwrite_test.cpp',
-    'slot_pool_test.cpp',
+    'storage_test.cpp',
     'traces_test.cpp',
     'waiting_test.cpp',
     '../spsc/spsc_test.cpp',

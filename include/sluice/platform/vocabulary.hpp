@@ -53,9 +53,9 @@ SLUICE_FAST_PATH inline void prefetch_to_write(const void* base, std::size_t byt
 #endif
 }
 
-/// Whether prefetch_to_write() does nothing for a line that this core shares with another. Measured
-/// on AMD's Zen 4, where a read prefetch also leaves shared a line that a load would have moved.
-[[nodiscard]] inline bool prefetch_skips_shared_lines() noexcept {
+/// Whether a core stalls on writing a cache line that it shares with another, even after a
+/// prefetch, although one that it no longer holds arrives in good time. Measured on AMD's Zen 4.
+[[nodiscard]] inline bool shared_lines_stall_writes() noexcept {
 #if defined(__GNUC__) && defined(__x86_64__)
   return __builtin_cpu_is("amd");
 #else

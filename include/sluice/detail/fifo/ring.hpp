@@ -85,12 +85,9 @@ class Ring {
       slot = run.first;
     }
     room_.notify(1);
-    if (avoids_shared_lines_) {
-      runs_.take_passed_words(1);
-    } else {
-      prefetch_to_read(&cells_[slot], kLookahead, 1);
-    }
+    prefetch_to_read(&cells_[slot], kLookahead, 1);
     drain_run(&cells_[slot], 1, sink);
+    if (takes_lines_) take_lines_after_one(slot);
     pool_.release(slot);
     shortage_.note_release(room_);
     return Outcome::ok;
@@ -101,7 +98,7 @@ class Ring {
     const Outcome outcome = runs_.claim(std::min(most, longest_run_), run);
     if (outcome != Outcome::ok) return {0, outcome};
     room_.notify(run.count);
-    if (avoids_shared_lines_) runs_.take_passed_words(run.count);
+    if (takes_lines_) runs_.take_passed_words(run.count);
     if (run.count >= SlotPool::kPerBlock) pool_.prepare(run.first);
     runs_.prepare_to_claim();
     prefetch_to_read(&cells_[run.first], run.count, run.count);
@@ -114,7 +111,7 @@ class Ring {
     const Outcome outcome = runs_.claim_exactly(count, chain);
     if (outcome != Outcome::ok) return outcome;
     room_.notify(count);
-    if (avoids_shared_lines_) runs_.take_passed_words(count);
+    if (takes_lines_) runs_.take_passed_words(count);
     while (chain.left != 0) drain(runs_.unchain(chain, kLongestRun), sink);
     return Outcome::ok;
   }
@@ -179,12 +176,19 @@ class Ring {
     return runs_.is_plainly_empty() ? Outcome::blocked : runs_.claim(1, run, Backoff(so_far));
   }
 
+  /// Out of line, so that other processors pay only for the test.
+  SLUICE_SLOW_PATH void take_lines_after_one(std::size_t slot) noexcept {
+    take_lines(&cells_[slot], 1);
+    runs_.take_passed_words(1);
+  }
+
   [[nodiscard]] bool is_open_and_full(std::size_t size) const noexcept {
     return (size >= capacity() || shortage_.is_confirmed()) && closure_.admits(Pusher::fresh);
   }
 
   void drain(SlotRun run, Sink<T> auto& sink) noexcept {
     drain_run(&cells_[run.first], run.count, sink);
+    if (takes_lines_) take_lines(&cells_[run.first], run.count);
     release(run);
   }
 
@@ -196,7 +200,7 @@ class Ring {
   // First, so that if memory is short it fails before the ring has been written.
   AlignedArray<platform::Cell<T>> cells_;
   std::size_t longest_run_;
-  const bool avoids_shared_lines_ = platform::tuned(platform::prefetch_skips_shared_lines(), false);
+  const bool takes_lines_ = takes_used_lines();
   ClosureFlag closure_;
   Shortage shortage_;
   SlotPool pool_;

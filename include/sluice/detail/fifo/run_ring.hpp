@@ -234,10 +234,9 @@ class RunRing {
     prefetch_to_read(&words_[index_of(Ticket{progress()})], 0, 1);
   }
 
-  /// A hint after claiming `count`. The pushes' core loses its copy of each line of words that the
-  /// head has just left, and so can prefetch it in the next lap.
+  /// A hint after claiming `count`: takes each cache line of words that the head has just left.
   SLUICE_FAST_PATH void take_passed_words(std::size_t count) const noexcept {
-    constexpr std::size_t kPerLine = 8;
+    constexpr std::size_t kPerLine = kLineBytes / sizeof(RunWord);
     const RunPlace place{progress()};
     if (place.offset() != 0) return;
     const Ticket head = place.run();

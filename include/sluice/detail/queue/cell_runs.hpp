@@ -2,12 +2,15 @@
 
 // Moving elements into and out of adjacent cells: as one block, where that is all the same to them.
 
+#include <bit>
 #include <cstddef>
+#include <cstdint>
 #include <cstring>
 #include <type_traits>
 #include <utility>
 
 #include <sluice/detail/queue/core.hpp>
+#include <sluice/detail/util/prefetch.hpp>
 #include <sluice/platform/platform.hpp>
 
 namespace sluice::detail {
@@ -46,6 +49,15 @@ SLUICE_FAST_PATH inline void drain_run(platform::Cell<T>* cells, std::size_t cou
     sink(std::move(cells[i].get()));
     cells[i].destroy();
   }
+}
+
+/// For cells that are empty and still ours: writes to each cache line that ends in them.
+template <class T>
+SLUICE_FAST_PATH inline void take_lines(platform::Cell<T>* cells, std::size_t count) noexcept {
+  if (sizeof(T) > kMostPrefetched) return;  // Much of such an element may never have been touched.
+  auto* const bytes = static_cast<volatile unsigned char*>(static_cast<void*>(cells));
+  const std::size_t first = ~std::bit_cast<std::uintptr_t>(cells) % kLineBytes;
+  for (std::size_t at = first; at < count * sizeof(*cells); at += kLineBytes) bytes[at] = 0;
 }
 
 }  // namespace sluice::detail

@@ -10,6 +10,7 @@
 #include <sluice/detail/spsc/shared_tail.hpp>
 #include <sluice/detail/spsc/sole_caller.hpp>
 #include <sluice/detail/util/aligned_array.hpp>
+#include <sluice/detail/util/prefetch.hpp>
 #include <sluice/platform/platform.hpp>
 
 namespace sluice::detail {
@@ -173,12 +174,14 @@ class SpscRing {
     platform::Cell<T>* const cells = cursor.cell;
     const Count head = cursor.advance(count);
     drain_run(cells, count, sink);
+    if (takes_lines_) take_lines(cells, count);
     head_.store(head, std::memory_order_release);  // [spsc-head] pairs with find_room().
     room_.notify_lightly(count);
   }
 
   AlignedArray<platform::Cell<T>> cells_;
   std::size_t capacity_;
+  const bool takes_lines_ = takes_used_lines();
   ClosureFlag closure_;
   // Before the events: if the system stops helping in between, the producer fences the more.
   SharedTail tail_;

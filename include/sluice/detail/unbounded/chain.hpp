@@ -11,6 +11,7 @@
 #include <sluice/detail/unbounded/hazards.hpp>
 #include <sluice/detail/unbounded/segment.hpp>
 #include <sluice/detail/unbounded/segment_store.hpp>
+#include <sluice/detail/util/prefetch.hpp>
 #include <sluice/detail/wait/contention.hpp>
 #include <sluice/platform/platform.hpp>
 
@@ -77,7 +78,7 @@ class Chain {
         guard.clear();  // A3. It would keep the segment until the next is retired.
         retire(head.segment());
       } else if (move_head(head, {head.bits + run.count})) [[likely]] {
-        drain_run(head.segment()->cells() + run.first, run.count, sink);
+        drain(*head.segment(), run, sink);
         return {run.count, Outcome::ok};
       } else {
         backoff.wait();
@@ -92,7 +93,7 @@ class Chain {
     while (outcome == Outcome::ok && count != 0) {
       Segment<T>* const segment = first.segment();
       const SlotRun run = segment->gather(first.offset(), count);
-      drain_run(segment->cells() + run.first, run.count, sink);
+      drain(*segment, run, sink);
       count -= run.count;
       first.bits += run.count;
       if (run.empty()) {
@@ -338,6 +339,13 @@ class Chain {
     }
   }
 
+  SLUICE_FAST_PATH void drain(Segment<T>& segment, SlotRun run, Sink<T> auto& sink) const noexcept {
+    platform::Cell<T>* const cells = segment.cells() + run.first;
+    drain_run(cells, run.count, sink);
+    if (takes_lines_) take_lines(cells, run.count);
+  }
+
+  const bool takes_lines_ = takes_used_lines();
   ClosureFlag closure_;
   Event elements_;
   Event room_;  // Nobody ever waits for it.

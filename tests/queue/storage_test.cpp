@@ -1,11 +1,14 @@
-// The FIFO's slots at their real block size, which the model checker shrinks.
+// Slots and cells at their real block and cache-line sizes, which the model checker does not have.
 
+#include <array>
 #include <cstddef>
 #include <set>
 
 #include <gtest/gtest.h>
 
 #include <sluice/detail/fifo/slot_pool.hpp>
+#include <sluice/detail/queue/cell_runs.hpp>
+#include <sluice/detail/util/aligned_array.hpp>
 
 namespace sluice::test {
 namespace {
@@ -40,6 +43,27 @@ TEST(SlotPool, AShortBatchPopLeavesSinglePushesTheirTurn) {
     ASSERT_EQ(pool.claim_quickly(slot), detail::Quick::done);
     ASSERT_EQ(slot, expected);
     if (slot % 3 == 2) pool.release({slot - 2, 3});
+  }
+}
+
+// Called directly, as the queues do so only on some processors.
+TEST(TakeLines, WritesToNoCellButItsOwn) {
+  using Bytes = std::array<unsigned char, 3>;
+  constexpr Bytes kStored{1, 2, 3};
+  constexpr std::size_t kCells = 70;
+  const detail::AlignedArray<platform::Cell<Bytes>> cells(kCells);
+  for (std::size_t first = 0; first != kCells; ++first) {
+    for (std::size_t end = first + 1; end <= kCells; ++end) {
+      for (std::size_t i = 0; i != kCells; ++i) cells[i].emplace(kStored);
+      detail::take_lines(&cells[first], end - first);
+      std::size_t written = 0;
+      for (std::size_t i = 0; i != kCells; ++i) {
+        if (cells[i].get() == kStored) continue;
+        ASSERT_TRUE(first <= i && i < end) << i << " is outside " << first << " to " << end;
+        ++written;
+      }
+      ASSERT_EQ(written, end * sizeof(Bytes) / 64 - first * sizeof(Bytes) / 64);
+    }
   }
 }
 
