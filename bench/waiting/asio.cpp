@@ -7,7 +7,7 @@
 #include <string>
 #include <utility>  // Asio uses it without including it.
 
-// Asio 1.22 looks only for the experimental coroutines that clang no longer has.
+// Asio 1.22 looks only for the experimental coroutines, which clang 19 lacks.
 #define ASIO_HAS_CO_AWAIT 1
 #define ASIO_HAS_STD_COROUTINE 1
 

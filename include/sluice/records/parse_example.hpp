@@ -9,6 +9,7 @@
 #include <tuple>
 #include <utility>
 
+#include <sluice/detail/util/prefetch.hpp>
 #include <sluice/platform/vocabulary.hpp>
 #include <sluice/records/detail/column.hpp>
 #include <sluice/records/errors.hpp>
@@ -55,11 +56,10 @@ void prefetch_ahead(const Records& records, std::size_t index) noexcept {
   if constexpr (std::ranges::contiguous_range<Records>) {
     constexpr std::size_t kRecordsAhead = 2;
     constexpr std::size_t kMostBytes = 2048;  // From there on the hardware has noticed.
-    constexpr std::size_t kLine = 64;
     if (index + kRecordsAhead >= std::ranges::size(records)) return;
     const auto bytes =
         bytes_of(std::ranges::data(records)[index + kRecordsAhead]).substr(0, kMostBytes);
-    for (std::size_t at = 0; at < bytes.size(); at += kLine)
+    for (std::size_t at = 0; at < bytes.size(); at += kLineBytes)
       platform::prefetch_to_read(bytes.data(), at);
   }
 }
