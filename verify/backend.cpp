@@ -32,6 +32,8 @@ ScheduleState& schedule_state() {
 bool can_fence_all_threads() noexcept { return schedule_state().can_fence_all_threads; }
 void refuse_to_fence_all_threads() noexcept { schedule_state().can_fence_all_threads = false; }
 
+bool shared_lines_stall_writes() noexcept { return false; }  // This memory has no lines.
+
 std::uintptr_t pack_error(std::exception_ptr error) noexcept {
   return reinterpret_cast<std::uintptr_t>(std::make_unique<ErrorBox>(std::move(error)).release());
 }

@@ -361,6 +361,10 @@ template <class T>
   return &per_thread<Tag>();
 }
 
+[[nodiscard]] inline std::size_t thread_number() noexcept { return verify::this_thread(); }
+[[nodiscard]] inline std::uint32_t thread_hash() noexcept { return verify::this_thread(); }
+[[nodiscard]] inline std::uint32_t current_processor() noexcept { return kUnknownProcessor; }
+
 template <class T>
 struct Immortal {
   static inline std::optional<T> instance;
@@ -372,6 +376,11 @@ template <class T>
 [[nodiscard]] T& immortal() noexcept {
   static_cast<void>(Immortal<T>::kAdded);
   return *Immortal<T>::instance;
+}
+
+template <class T>
+[[nodiscard]] T* resident() noexcept {
+  return &immortal<T>();
 }
 
 /// Made anew in every schedule. Making it must take no step, and it must end up owning no memory.

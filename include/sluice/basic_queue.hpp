@@ -361,7 +361,7 @@ class BasicQueue {
       if constexpr (kWaiting == Waiting::for_room) return capacity() - stored;
       return stored - std::min(stored, capacity() - core_.largest_batch());  // Above any floor.
     };
-    detail::Slip& slip = kWaiting == Waiting::for_room ? push_slip_ : pop_slip_;
+    detail::BatchingDelay& slip = kWaiting == Waiting::for_room ? push_slip_ : pop_slip_;
     return detail::kManagesContention && slip.has_moved(core_.progress()) &&
            slip.drop_back(backlog);
   }
@@ -474,8 +474,8 @@ class BasicQueue {
   }
 
   C core_;
-  detail::Slip push_slip_{core_.largest_batch()};
-  detail::Slip pop_slip_{core_.largest_batch()};
+  alignas(platform::kCacheLine) detail::BatchingDelay push_slip_{core_.largest_batch()};
+  alignas(platform::kCacheLine) detail::BatchingDelay pop_slip_{core_.largest_batch()};
   alignas(platform::kCacheLine) detail::CloseGate gate_;
 };
 

@@ -27,7 +27,7 @@ using Returned =
 
 /// Runs functions one at a time. It is also a standard TimedLockable.
 ///
-/// Entering a free section takes one CAS. A thread that finds it taken spins briefly, then sleeps
+/// Entering a free section takes one CAS. A thread that finds it taken may spin, then sleeps
 /// in line, and is overtaken only for a bounded time. Nothing is allocated.
 ///
 /// Leaving happens before the next entry. The section may be destroyed as soon as nobody is inside
@@ -104,18 +104,7 @@ class CriticalSection {
   /// Takes a deadline on any clock, and looks at that clock again before it gives up.
   template <class Clock, class Duration>
   [[nodiscard]] bool try_lock_until(std::chrono::time_point<Clock, Duration> deadline) {
-    if constexpr (std::convertible_to<decltype(deadline), Wait>) {
-      return lock(deadline) == Status::ok;
-    } else {
-      using Wide = std::chrono::duration<long double, std::nano>;  // Overflows for no unit.
-      const auto remaining = [&] {
-        return Wide(deadline.time_since_epoch()) - Wide(Clock::now().time_since_epoch());
-      };
-      do {
-        if (try_lock_for(remaining())) return true;
-      } while (remaining() > Wide::zero());
-      return false;
-    }
+    return lock(deadline) == Status::ok;
   }
 
   /// Leaves the section, which this thread must be inside. Never waits for another thread.

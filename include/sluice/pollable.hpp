@@ -1,40 +1,14 @@
 #pragma once
 
-#include <cstdint>
 #include <utility>
 
 #include <sluice/detail/queue/operations.hpp>
-#include <sluice/detail/wait/waker.hpp>
+#include <sluice/detail/wait/descriptor_waker.hpp>
 #include <sluice/platform/platform.hpp>
 #include <sluice/queue_concepts.hpp>  // IWYU pragma: export
 #include <sluice/status.hpp>          // IWYU pragma: export
 
 namespace sluice {
-namespace detail {
-
-/// Makes a descriptor readable. That stays open while a late notifier may still write to it.
-class DescriptorWaker final : public SharedWaker {
- public:
-  bool wake() noexcept override {
-    signalled_.fetch_add(1, std::memory_order_relaxed);  // First, so that no signal goes unnoticed.
-    descriptor_.signal();
-    return true;
-  }
-
-  // For the owner.
-  [[nodiscard]] int fd() const noexcept { return descriptor_.fd(); }
-  [[nodiscard]] bool may_be_readable() const noexcept {
-    return signalled_.load(std::memory_order_relaxed) != drained_;
-  }
-  void drain() noexcept { drained_ += descriptor_.drain(); }
-
- private:
-  platform::Descriptor descriptor_;
-  platform::Atomic<std::uint64_t> signalled_{0};
-  std::uint64_t drained_ = 0;
-};
-
-}  // namespace detail
 
 /// A queue's popping side as a file descriptor, for poll(), epoll, kqueue and event loops.
 ///
@@ -50,37 +24,39 @@ class Pollable {
   using value_type = typename Queue::value_type;
 
   /// Throws std::system_error if there is no descriptor to be had.
-  explicit Pollable(Queue& queue) : queue_(queue) { waker_->wake(); }
-  ~Pollable() { leave(); }
+  explicit Pollable(Queue& queue) : queue_(queue) { waker_.wake(); }
+  ~Pollable() {
+    leave();
+    waker_.release();
+  }
   Pollable(const Pollable&) = delete;
   Pollable& operator=(const Pollable&) = delete;
 
   /// Only to wait on: neither read it nor close it.
-  [[nodiscard]] int fd() const noexcept { return waker_->fd(); }
+  [[nodiscard]] int fd() const noexcept { return waker_.fd(); }
 
   /// As the queue's.
   Result<value_type> try_pop() noexcept {
     detail::PopOperation pop(queue_);
     if (pop.attempt() == detail::Outcome::blocked && !is_armed()) {
       leave();
-      waker_->drain();
-      detail::enlist_and_attempt(pop.event(), kWake, *waker_, seat_, [&] { return pop.attempt(); });
-      if (seat_ == nullptr) waker_->wake();  // There may be more.
+      waker_.drain();
+      detail::enlist_and_attempt(pop.event(), Event::Wake::always, waker_, entry_,
+                                 [&] { return pop.attempt(); });
+      if (entry_ == nullptr) waker_.wake();  // There may be more.
     }
     return pop.result();
   }
 
  private:
-  static constexpr Event::Wake kWake = Event::Wake::always;
-
   [[nodiscard]] bool is_armed() const noexcept {
-    return seat_ != nullptr && !seat_->is_called() && !waker_->may_be_readable();
+    return entry_ != nullptr && !entry_->is_notified() && !waker_.may_be_readable();
   }
-  void leave() noexcept { queue_.elements_event().abandon(std::exchange(seat_, nullptr), kWake); }
+  void leave() noexcept { queue_.elements_event().abandon(std::exchange(entry_, nullptr)); }
 
   Queue& queue_;
-  detail::Held<detail::DescriptorWaker> waker_ = decltype(waker_)::make();
-  detail::Seat* seat_ = nullptr;
+  detail::DescriptorWaker& waker_ = detail::DescriptorWaker::make();
+  detail::WaitEntry* entry_ = nullptr;
 };
 
 }  // namespace sluice

@@ -1,12 +1,19 @@
 #pragma once
 
+#include <bit>
 #include <chrono>
+#include <concepts>
 #include <stop_token>
+#include <type_traits>
 #include <utility>
 
 #include <sluice/platform/platform.hpp>
 
 namespace sluice {
+
+namespace detail {
+class Deadline;
+}
 
 /// How long a call may block: for ever by default, or until a timeout, a deadline or a stop token.
 ///
@@ -22,40 +29,98 @@ class Wait {
 
   template <class Rep, class Period>
   Wait(std::chrono::duration<Rep, Period> timeout, std::stop_token token = {}) noexcept
-      : limit_(saturate(timeout)), origin_(Origin::call), token_(std::move(token)) {}
+      : ticks_(-saturate(timeout).count()), token_(std::move(token)) {}
 
-  template <class Duration>
-  Wait(std::chrono::time_point<platform::TimePoint::clock, Duration> deadline,
-       std::stop_token token = {}) noexcept
-      : limit_(saturate(deadline.time_since_epoch())), token_(std::move(token)) {}
-
-  /// When a wait that starts now ends; `time_point::max()` if it never does.
-  [[nodiscard]] platform::TimePoint deadline() const noexcept {
-    if (origin_ == Origin::epoch || limit_ == platform::Duration::zero()) {
-      return platform::TimePoint(limit_);
+  /// The deadline may be on any clock. The call times out only once that clock has reached it, and
+  /// notices within a second if the clock is set forward.
+  template <class Clock, class Duration>
+  Wait(std::chrono::time_point<Clock, Duration> deadline, std::stop_token token = {}) noexcept
+      : token_(std::move(token)) {
+    if constexpr (std::same_as<Clock, platform::TimePoint::clock>) {
+      ticks_ = saturate(deadline.time_since_epoch()).count();
+    } else {
+      using Rep = std::conditional_t<std::signed_integral<typename Duration::rep>, Ticks, double>;
+      using Stored = std::chrono::duration<Rep, typename Duration::period>;
+      ticks_ = std::bit_cast<Ticks>(static_cast<Rep>(deadline.time_since_epoch().count()));
+      time_left_ = [](Ticks ticks) noexcept {
+        return saturate(Wide(Stored(std::bit_cast<Rep>(ticks))) -
+                        Wide(Clock::now().time_since_epoch()));
+      };
     }
-    const platform::TimePoint start = platform::now();
-    return limit_ < platform::kNever - start ? start + limit_ : platform::kNever;
+  }
+
+  /// When a wait that starts now ends; `time_point::max()` if it never does. For a deadline on
+  /// another clock, that is as the two clocks stand now.
+  [[nodiscard]] platform::TimePoint deadline() const noexcept {
+    if (time_left_ != nullptr) return from_now(time_left_(ticks_));
+    return ticks_ < 0 ? from_now(platform::Duration(-ticks_))
+                      : platform::TimePoint(platform::Duration(ticks_));
+  }
+
+  /// The same, but with a timeout that has started now, so that several calls can share it.
+  [[nodiscard]] Wait started() const noexcept {
+    Wait started = *this;
+    if (time_left_ == nullptr) started.ticks_ = deadline().time_since_epoch().count();
+    return started;
   }
 
   [[nodiscard]] const std::stop_token& stop_token() const noexcept { return token_; }
 
  private:
-  enum class Origin { epoch, call };
+  friend detail::Deadline;
+  using Ticks = platform::Duration::rep;
+  using TimeLeft = platform::Duration (*)(Ticks) noexcept;
+  /// In floating point, no unit overflows.
+  using Wide = std::chrono::duration<long double, platform::Duration::period>;
 
-  template <class Rep, class Period>
-  static platform::Duration saturate(std::chrono::duration<Rep, Period> time) noexcept {
-    // Compared in floating point, where no unit overflows. NaN counts as zero.
-    using Wide = std::chrono::duration<long double, platform::Duration::period>;
-    const Wide wide = time;
-    if (!(wide.count() > 0)) return platform::Duration::zero();
-    if (wide >= Wide(platform::Duration::max())) return platform::Duration::max();
-    return std::chrono::ceil<platform::Duration>(wide);
+  /// NaN counts as zero.
+  static platform::Duration saturate(Wide time) noexcept {
+    if (!(time.count() > 0)) return platform::Duration::zero();
+    if (time.count() >= static_cast<long double>(kForever)) return platform::Duration::max();
+    const auto whole = static_cast<Ticks>(time.count());
+    return platform::Duration(static_cast<long double>(whole) < time.count() ? whole + 1 : whole);
   }
 
-  platform::Duration limit_ = platform::Duration::max();
-  Origin origin_ = Origin::epoch;
+  static platform::TimePoint from_now(platform::Duration time) noexcept {
+    const platform::TimePoint now = platform::now();
+    return time < platform::kNever - now ? now + time : platform::kNever;
+  }
+
+  static constexpr Ticks kForever = platform::Duration::max().count();
+
+  // A steady deadline, or a timeout negated, or what `time_left_` takes for another clock's.
+  Ticks ticks_ = kForever;
+  TimeLeft time_left_ = nullptr;
   std::stop_token token_;
 };
 
+namespace detail {
+
+/// When a wait that has started ends, on its own clock.
+class Deadline {
+ public:
+  Deadline(platform::TimePoint end = platform::kNever) noexcept
+      : ticks_(end.time_since_epoch().count()) {}
+  explicit Deadline(const Wait& wait) noexcept
+      : ticks_(wait.time_left_ ? wait.ticks_ : wait.deadline().time_since_epoch().count()),
+        time_left_(wait.time_left_) {}
+
+  [[nodiscard]] bool has_passed() const noexcept {
+    return time_left_ ? time_left_(ticks_).count() == 0 : platform::has_passed(next_check());
+  }
+
+  /// How long to sleep before asking again.
+  [[nodiscard]] platform::TimePoint next_check() const noexcept {
+    if (time_left_ == nullptr) return platform::TimePoint(platform::Duration(ticks_));
+    constexpr platform::Duration kLongest = std::chrono::seconds(1);  // That clock may be set.
+    const platform::Duration left = time_left_(ticks_);
+    return platform::now() + (left < kLongest ? left : kLongest);
+  }
+
+ private:
+  Wait::Ticks ticks_;
+  Wait::TimeLeft time_left_ = nullptr;
+};
+
+}  // namespace detail
 }  // namespace sluice

@@ -3,12 +3,11 @@ properties += files('properties.cpp')
 
 # One thread at a time makes tens of millions of steps: nothing for a sanitizer but delay.
 if get_option('b_sanitize') == 'none'
-  # The core on a back end that counts its atomic steps, so this does not link the library.
-  program = executable('shuffle_steps_test', 'steps_test.cpp', platform_sources,
+  # The core on a back end that counts its atomic steps. The library's own are not counted.
+  program = executable('shuffle_steps_test', 'steps_test.cpp',
     cpp_args: '-DSLUICE_PLATFORM_BACKEND="shuffle/counting_backend.hpp"',
-    include_directories: [public_headers, test_support],
-    dependencies: [system_deps, gtest],
-    override_options: ['unity=off'],  # The back end must not see the counting Atomic.
+    include_directories: test_support,
+    dependencies: [sluice_dep, gtest],
   )
   test('shuffle_steps_test', program, suite: 'unit', timeout: 180)
 endif

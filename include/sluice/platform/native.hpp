@@ -193,7 +193,21 @@ using Mutex = std::mutex;
 #endif
 }
 
-/// The calling thread's own `T`, value-initialised. A shared object may have one of its own.
+/// Well-mixed bits of the thread's identity.
+[[nodiscard]] inline std::uint32_t thread_hash() noexcept {
+  const std::uint64_t identity = reinterpret_cast<std::uintptr_t>(thread_identity());
+  return static_cast<std::uint32_t>((identity >> 12 ^ identity) * kGoldenRatio >> 32);
+}
+
+/// A small number that stays the same for a thread. Threads get them in order, from zero, and may
+/// inherit one from a thread that has ended. Only among many hundreds do running threads share one.
+[[nodiscard]] SLUICE_API std::size_t thread_number() noexcept;
+
+/// Differs among processors. It makes no system call, and may be out of date at once.
+[[nodiscard]] SLUICE_API std::uint32_t current_processor() noexcept;
+
+/// The calling thread's own `T`, value-initialised. A shared object may have one of its own. In one
+/// that was loaded at run time a thread's first use calls malloc(), so no queue uses this.
 template <class T>
   requires std::is_trivially_destructible_v<T>
 [[nodiscard]] T& per_thread() noexcept {
@@ -208,6 +222,25 @@ template <class T>
 [[nodiscard]] T& immortal() noexcept {
   static constinit T instance{};
   return instance;
+}
+
+/// As immortal(), for a `T` that starts as all zeros, but it outlasts even the unloading of the
+/// shared object that made it. Null while the system has no memory for it. Name it in src/ only.
+template <class T>
+  requires std::is_trivially_destructible_v<T>
+[[nodiscard]] T* resident() noexcept {
+  static constinit Atomic<T*> instance{nullptr};
+  T* found = instance.load(std::memory_order_acquire);
+  if (found != nullptr) return found;
+  // With room to align it, as the portable back end's pages come from the heap.
+  std::size_t room = sizeof(T) + alignof(T);
+  void* const pages = map_pages(room);
+  if (pages == nullptr) return nullptr;
+  void* place = pages;
+  T* const fresh = static_cast<T*>(std::align(alignof(T), sizeof(T), place, room));
+  if (instance.compare_exchange_strong(found, fresh, std::memory_order_acq_rel)) return fresh;
+  unmap_pages(pages, sizeof(T) + alignof(T));
+  return found;
 }
 
 /// The one `T` of the process. It is never destroyed, so static objects may use it to the end.

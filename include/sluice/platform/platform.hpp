@@ -3,6 +3,8 @@
 // The seam. Every atomic, thread, sleep and clock reading in sluice comes from sluice::platform, so
 // that the model checker can compile the shipped code against a back end of its own.
 
+#include <cstddef>
+#include <cstdint>
 #include <version>
 
 #include <sluice/platform/compiler.hpp>  // IWYU pragma: export
@@ -23,6 +25,19 @@ namespace sluice::platform {
 /// A wait without end never reads the clock.
 [[nodiscard]] inline bool has_passed(TimePoint deadline) noexcept {
   return deadline != kNever && now() >= deadline;
+}
+
+/// A word for the calling thread to keep a hint in, which starts as zero. Now and then threads
+/// share one, so only speed may depend on it. It never allocates.
+template <class Tag>
+[[nodiscard]] Atomic<std::uint64_t>& thread_hint() noexcept {
+  constexpr std::size_t kHints = tuned(64U, 8U);
+  struct Hints {
+    struct alignas(64) {
+      Atomic<std::uint64_t> word{0};
+    } of_thread[kHints];
+  };
+  return immortal<Hints>().of_thread[thread_number() % kHints].word;
 }
 
 }  // namespace sluice::platform

@@ -27,6 +27,12 @@ inline constexpr TimePoint kNever = TimePoint::max();
 /// A count for unpark().
 inline constexpr unsigned kEveryone = std::numeric_limits<int>::max();
 
+/// What current_processor() says where the system does not tell.
+inline constexpr std::uint32_t kUnknownProcessor = 0;
+
+/// The high bits of a product with this depend on all the bits of the other factor.
+inline constexpr std::uint64_t kGoldenRatio = 0x9e37'79b9'7f4a'7c15;
+
 /// Starts the cache line so many `bytes` past `base` on its way here. It need not exist.
 /// Inlined by force, or g++ finds that the function has no effect, and drops the call.
 SLUICE_FAST_PATH inline void prefetch_to_read(const void* base, std::size_t bytes) noexcept {
@@ -55,13 +61,9 @@ SLUICE_FAST_PATH inline void prefetch_to_write(const void* base, std::size_t byt
 
 /// Whether a core stalls on writing a cache line that it shares with another, even after a
 /// prefetch, although one that it no longer holds arrives in good time. Measured on AMD's Zen 4.
-[[nodiscard]] inline bool shared_lines_stall_writes() noexcept {
-#if defined(__GNUC__) && defined(__x86_64__)
-  return __builtin_cpu_is("amd");
-#else
-  return false;
-#endif
-}
+[[nodiscard]] SLUICE_API bool shared_lines_stall_writes() noexcept;
+/// Overrides that for the queues that are made from now on, so that any machine can test both ways.
+SLUICE_API void assume_shared_lines_stall_writes(bool stall) noexcept;
 
 /// Takes a writable byte's cache line out of every other core. It is a hint: no value changes, and
 /// nothing may count on it for order.

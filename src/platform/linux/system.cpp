@@ -8,6 +8,7 @@
 #include <linux/futex.h>
 #include <linux/membarrier.h>
 #include <linux/posix_types.h>
+#include <sched.h>
 #include <sys/eventfd.h>
 #include <sys/mman.h>
 #include <sys/syscall.h>
@@ -44,8 +45,13 @@ bool can_fence_all_threads() noexcept { return has_membarrier.load(std::memory_o
 
 void fence_all_threads() noexcept {
   if (membarrier(MEMBARRIER_CMD_PRIVATE_EXPEDITED)) return;
-  // A sandbox has been set up since. Later queues fence on both sides. For the caller's, the other
-  // side's store is given far longer than any processor keeps one to itself.
+  // Some kernels, such as gVisor, forget the registration in a fork().
+  if (membarrier(MEMBARRIER_CMD_REGISTER_PRIVATE_EXPEDITED) &&
+      membarrier(MEMBARRIER_CMD_PRIVATE_EXPEDITED)) {
+    return;
+  }
+  // A sandbox has been set up since. From now on queues fence on both sides. For the caller's, the
+  // other side's store is given far longer than any processor keeps one to itself.
   has_membarrier.store(false, std::memory_order_relaxed);
   fence();
   std::this_thread::sleep_for(std::chrono::milliseconds(1));
@@ -62,6 +68,10 @@ bool unpark(Atomic<std::uint32_t>* word, unsigned count) noexcept {
   return syscall(SYS_futex, word, FUTEX_WAKE_PRIVATE, count, nullptr, nullptr, 0) > 0;
 }
 
+std::uint32_t current_processor() noexcept {
+  return static_cast<std::uint32_t>(sched_getcpu() + 1);  // That is -1 if it fails.
+}
+
 bool observe_parking(ParkingObserver /*observer*/) noexcept { return false; }
 
 void* map_pages(std::size_t bytes) noexcept {
@@ -73,8 +83,11 @@ void* map_pages(std::size_t bytes) noexcept {
 void unmap_pages(void* pages, std::size_t bytes) noexcept { munmap(pages, bytes); }
 
 // By syscall(): read(), write() and close() could act on a pthread_cancel() inside a push or pop.
+// So is eventfd(), or ThreadSanitizer would see a descriptor opened twice and never closed.
 
-Descriptor::Descriptor() : fd_(eventfd(0, EFD_CLOEXEC | EFD_NONBLOCK)), writing_fd_(fd_) {
+Descriptor::Descriptor()
+    : fd_(static_cast<int>(syscall(SYS_eventfd2, 0, EFD_CLOEXEC | EFD_NONBLOCK))),
+      writing_fd_(fd_) {
   if (fd_ < 0) throw std::system_error(errno, std::generic_category(), "sluice: eventfd");
 }
 

@@ -94,6 +94,8 @@ bool unpark(Atomic<std::uint32_t>* word, unsigned count) noexcept {
   return ParkingLot::bay_of(word).unpark(word, count);
 }
 
+std::uint32_t current_processor() noexcept { return kUnknownProcessor; }
+
 bool observe_parking(ParkingObserver observer) noexcept {
   ObservedSleep::observer.store(observer, std::memory_order_relaxed);
   return true;

@@ -43,6 +43,12 @@ bool unpark(Atomic<std::uint32_t>* word, unsigned count) noexcept {
   return true;
 }
 
+std::uint32_t current_processor() noexcept {
+  PROCESSOR_NUMBER processor{};
+  GetCurrentProcessorNumberEx(&processor);
+  return (std::uint32_t{processor.Group} << 8 | processor.Number) + 1;
+}
+
 bool observe_parking(ParkingObserver observer) noexcept {
   ObservedSleep::observer.store(observer, std::memory_order_relaxed);
   return true;

@@ -1,7 +1,7 @@
 #pragma once
 
 #include <sluice/detail/util/function_ref.hpp>
-#include <sluice/detail/wait/waker.hpp>
+#include <sluice/detail/wait/parker.hpp>
 #include <sluice/platform/platform.hpp>
 
 namespace sluice::detail {
@@ -20,7 +20,7 @@ class Combiner {
  public:
   /// Returns once `work` has been called, on this thread or another. Earlier jobs happen before it.
   SLUICE_SLOW_PATH void run(FunctionRef<void()> work) noexcept {
-    Job own{work, Bell::of_this_thread()};
+    Job own{work, Parker::of_this_thread()};
     // [last-job] acq_rel: takes over from an idle server, or hands this job to the next arrival.
     Job* const ahead = last_.exchange(&own, std::memory_order_acq_rel);
     // [next-job] acq_rel: hands this job to the server, or takes over from it (C2).
@@ -29,13 +29,13 @@ class Combiner {
       dismiss(ahead != nullptr ? ahead : &own, kept, own);
     }
     // [dismissed] acquire: pairs with dismiss(), and sees what the job did.
-    own.bell.sleep_until([&] { return own.dismissed.load(std::memory_order_acquire); });
+    own.parker.sleep_until([&] { return own.dismissed.load(std::memory_order_acquire); });
   }
 
  private:
   struct Job {
     FunctionRef<void()> work;
-    Bell& bell;
+    Parker& parker;
     platform::Atomic<Job*> next{nullptr};
     platform::Atomic<bool> dismissed{false};
   };
@@ -60,9 +60,9 @@ class Combiner {
   static void dismiss(Job* job, const Job* end, const Job& own) noexcept {
     while (job != end) {
       Job* const next = job->next.load(std::memory_order_relaxed);
-      Bell* const bell = job != &own ? &job->bell : nullptr;
+      Parker* const parker = job != &own ? &job->parker : nullptr;
       job->dismissed.store(true, std::memory_order_release);  // [dismissed] The job may be gone.
-      if (bell != nullptr) bell->wake();
+      if (parker != nullptr) parker->wake();
       job = next;
     }
   }

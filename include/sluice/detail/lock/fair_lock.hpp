@@ -6,7 +6,8 @@
 #include <stop_token>
 
 #include <sluice/detail/lock/waiting_line.hpp>
-#include <sluice/detail/wait/waker.hpp>
+#include <sluice/detail/wait/parker.hpp>
+#include <sluice/detail/wait/spin_policy.hpp>
 #include <sluice/platform/platform.hpp>
 #include <sluice/status.hpp>
 #include <sluice/wait.hpp>
@@ -19,17 +20,18 @@ namespace sluice::detail {
 /// competes for the lock; once it has run out of patience it reserves the next turn.
 //
 //                            2      1        0
-//  [ the sleeper's bell, or 0 | reserved | held ]
+//  [ the sleeper's parker, or 0 | reserved | held ]
 //
 // L1. Whoever sets `held` owns the lock. The front may set it whenever it is clear; anyone else
 //     only when the whole word is zero.
 // L2. Only the front sets `reserved`, and it clears it before it leaves the line. Unlocking keeps
 //     `reserved`, so by L1 the next owner is the front.
-// L3. A bell is put in only while `held` is set, and unlocking takes it out and rings it. The front
+// L3. A parker is put in only while `held` is set, and unlocking takes it out and wakes it. The
+// front
 //     sleeps only while its own is there.
 // L4. A front that takes the lock leaves the next in line asleep, since it could only wait, and
-//     puts in its bell for it. A front that gives up wakes the next at once.
-// L5. After the write that clears `held`, unlock() touches only the bell: the next owner may
+//     puts in its parker for it. A front that gives up wakes the next at once.
+// L5. After the write that clears `held`, unlock() touches only the parker: the next owner may
 //     already have destroyed the lock.
 class FairLock {
  public:
@@ -37,10 +39,10 @@ class FairLock {
 
   /// For after try_lock() has failed. Returns `ok`, `timeout` or `stopped`.
   [[nodiscard]] Status lock_contended(const Wait& wait) noexcept {
-    const platform::TimePoint deadline = wait.deadline();
+    const Deadline deadline(wait);
     if (wait.stop_token().stop_requested()) return Status::stopped;
-    if (platform::has_passed(deadline)) return Status::timeout;
-    return spin(Rank::newcomer) ? Status::ok : wait_in_line(deadline, wait.stop_token());
+    if (deadline.has_passed()) return Status::timeout;
+    return spin(Rank::newcomer, deadline) ? Status::ok : wait_in_line(deadline, wait.stop_token());
   }
 
   void unlock() noexcept {
@@ -57,24 +59,22 @@ class FairLock {
   static constexpr State kHeld = 1U << 0;
   static constexpr State kReserved = 1U << 1;
   static constexpr State kFlags = kHeld | kReserved;
-  static_assert(alignof(Bell) > kFlags);
+  static_assert(alignof(Parker) > kFlags);
 
-  // Every look at the lock takes its cache line from the owner, so a spinner looks seldom: it
-  // pauses twice as long each round, and about as long in all as it takes to sleep and wake.
-  static constexpr unsigned kFirstPause = platform::tuned(8U, 1);
-  static constexpr std::uint32_t kMostSpinRounds = platform::tuned(7U, 1);
+  /// Every look at the lock takes its cache line from the owner, so a spinner looks seldom.
+  static constexpr PollRate kPollRate{.least = std::chrono::nanoseconds(200), .divisor = 1};
 
   /// How long a thread in line lets others overtake it.
   static constexpr std::chrono::microseconds kPatience{500};
 
   enum class Rank { newcomer, front };
 
-  [[nodiscard]] static Bell* bell_in(State state) noexcept {
-    return std::bit_cast<Bell*>(state & ~kFlags);
+  [[nodiscard]] static Parker* parker_in(State state) noexcept {
+    return std::bit_cast<Parker*>(state & ~kFlags);
   }
   /// False if the word is no longer `state`.
-  bool put_in(Bell& bell, State state) noexcept {
-    return state_.compare_exchange_strong(state, (state & kFlags) | std::bit_cast<State>(&bell),
+  bool put_in(Parker& parker, State state) noexcept {
+    return state_.compare_exchange_strong(state, (state & kFlags) | std::bit_cast<State>(&parker),
                                           std::memory_order_relaxed);
   }
 
@@ -89,51 +89,46 @@ class FairLock {
     return open && take(state);
   }
 
-  /// Spins for a round more after spinning has paid off, and a round less after it has not.
-  [[nodiscard]] bool spin(Rank rank) noexcept {
-    const std::uint32_t rounds = spin_rounds_.load(std::memory_order_relaxed);
-    for (std::uint32_t round = 0; round < rounds; ++round) {
-      platform::pause(kFirstPause << round);
-      if (!take_if_open(rank)) continue;
-      if (rounds < kMostSpinRounds) spin_rounds_.store(rounds + 1, std::memory_order_relaxed);
-      return true;
-    }
-    if (rounds > 1) spin_rounds_.store(rounds - 1, std::memory_order_relaxed);
-    return false;
+  [[nodiscard]] bool spin(Rank rank, const Deadline& deadline) noexcept {
+    const auto try_take = [&] { return take_if_open(rank); };
+    return policy_.spin(deadline.next_check(), try_take, kPollRate) || try_take();
   }
 
-  [[nodiscard]] SLUICE_SLOW_PATH Status wait_in_line(platform::TimePoint deadline,
+  [[nodiscard]] SLUICE_SLOW_PATH Status wait_in_line(const Deadline& deadline,
                                                      const std::stop_token& token) noexcept {
-    Bell& bell = Bell::of_this_thread();
-    WaitingLine::Spot spot(bell);
+    Parker& parker = Parker::of_this_thread();
+    WaitingLine::Spot spot(parker);
     line_.join(spot);
     const platform::TimePoint patient_until = platform::now() + kPatience;
-    Status status = bell.sleep_until([&] { return spot.is_first(); }, deadline, token);
+    Status status = parker.sleep_until([&] { return spot.is_first(); }, deadline, token);
     if (status == Status::ok) {
-      status = wait_at_front(bell, patient_until, deadline, token);
+      status = wait_at_front(parker, patient_until, deadline, token);
       if (status != Status::ok) state_.fetch_and(kHeld, std::memory_order_relaxed);  // L2
     }
-    if (Bell* const next = line_.leave(spot)) {
+    if (Parker* const next = line_.leave(spot)) {
       // L4. If the word has changed, the new front is awake already.
       status == Status::ok ? void(put_in(*next, kHeld)) : void(next->wake());
     }
     return status;
   }
 
-  [[nodiscard]] Status wait_at_front(Bell& bell, platform::TimePoint patient_until,
-                                     platform::TimePoint deadline,
+  [[nodiscard]] Status wait_at_front(Parker& parker, platform::TimePoint patient_until,
+                                     const Deadline& deadline,
                                      const std::stop_token& token) noexcept {
-    const auto is_rung = [&] { return bell_in(state_.load(std::memory_order_relaxed)) != &bell; };
+    const auto is_woken = [&] {
+      return parker_in(state_.load(std::memory_order_relaxed)) != &parker;
+    };
     while (!take_if_open(Rank::front)) {
-      if (platform::has_passed(deadline)) return Status::timeout;
+      if (deadline.has_passed()) return Status::timeout;
       if (platform::has_passed(patient_until)) {
         state_.fetch_or(kReserved, std::memory_order_relaxed);
       }
-      if (spin(Rank::front)) break;
+      if (spin(Rank::front, deadline)) break;
 
       const State state = state_.load(std::memory_order_relaxed);
-      if ((state & kHeld) == 0 || !put_in(bell, state)) continue;  // L3
-      if (const Status status = bell.sleep_until(is_rung, deadline, token); status != Status::ok) {
+      if ((state & kHeld) == 0 || !put_in(parker, state)) continue;  // L3
+      if (const Status status = parker.sleep_until(is_woken, deadline, token);
+          status != Status::ok) {
         return status;
       }
     }
@@ -142,12 +137,12 @@ class FairLock {
 
   SLUICE_SLOW_PATH void unlock_contended() noexcept {
     // [section] release: hands what the owner wrote to the next take().
-    Bell* const sleeper = bell_in(state_.fetch_and(kReserved, std::memory_order_release));
+    Parker* const sleeper = parker_in(state_.fetch_and(kReserved, std::memory_order_release));
     if (sleeper != nullptr) sleeper->wake();  // L3, L5
   }
 
   platform::Atomic<State> state_{kFree};
-  platform::Atomic<std::uint32_t> spin_rounds_{1};  // A hint; races on it are harmless.
+  SpinPolicy policy_;
   WaitingLine line_;
 };
 

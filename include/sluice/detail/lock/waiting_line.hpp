@@ -3,7 +3,7 @@
 #include <utility>
 
 #include <sluice/detail/lock/combiner.hpp>
-#include <sluice/detail/wait/waker.hpp>
+#include <sluice/detail/wait/parker.hpp>
 #include <sluice/platform/platform.hpp>
 
 namespace sluice::detail {
@@ -14,7 +14,7 @@ class WaitingLine {
  public:
   class Spot {
    public:
-    explicit Spot(Bell& bell) noexcept : bell_(bell) {}
+    explicit Spot(Parker& parker) noexcept : parker_(parker) {}
 
     [[nodiscard]] bool is_first() const noexcept {
       // [first] acquire: pairs with leave(), and sees all that those ahead did before they left.
@@ -24,7 +24,7 @@ class WaitingLine {
    private:
     friend WaitingLine;
 
-    Bell& bell_;
+    Parker& parker_;
     platform::Atomic<bool> first_{false};
     platform::Plain<Spot*> ahead_;
     platform::Plain<Spot*> behind_;
@@ -39,9 +39,9 @@ class WaitingLine {
     });
   }
 
-  /// Returns the bell of the thread that this makes first, if any. The caller must have it rung.
-  [[nodiscard]] Bell* leave(Spot& spot) noexcept {
-    Bell* next = nullptr;
+  /// Returns the parker of the thread that this makes first, if any. The caller must have it woken.
+  [[nodiscard]] Parker* leave(Spot& spot) noexcept {
+    Parker* next = nullptr;
     links_.run([&] {
       Spot* const ahead = spot.ahead_.read();
       Spot* const behind = spot.behind_.read();
@@ -50,7 +50,7 @@ class WaitingLine {
         ahead->behind_.write() = behind;
       } else if (behind != nullptr) {
         behind->first_.store(true, std::memory_order_release);  // [first]
-        next = &behind->bell_;
+        next = &behind->parker_;
       }
     });
     return next;

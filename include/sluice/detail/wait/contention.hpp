@@ -7,26 +7,17 @@
 // Only a call that has already failed comes here. It idles for a stretch of time, not a number of
 // pauses, and never until another thread does something, so every progress guarantee stands.
 
-#include <algorithm>
-#include <chrono>
-#include <concepts>
 #include <cstddef>
 #include <cstdint>
 
+#include <sluice/detail/util/function_ref.hpp>
+#include <sluice/detail/wait/spin_policy.hpp>
 #include <sluice/platform/platform.hpp>
 
 namespace sluice::detail {
 
-/// The checker's clock stands still while threads run, and nothing that it checks depends on this.
-inline constexpr bool kManagesContention = platform::tuned(true, false);
-
-/// Returns the time at which it stopped.
-inline platform::TimePoint idle_until(platform::TimePoint end) noexcept {
-  for (;;) {
-    platform::pause();
-    if (const platform::TimePoint now = platform::now(); now >= end) return now;
-  }
-}
+/// A real-time queue's calls never idle, nor read the clock.
+enum class Idling : std::uint8_t { allowed, never };
 
 /// What came of one attempt on a quick path.
 enum class Quick { done, lost_a_race, complicated };
@@ -44,82 +35,54 @@ enum class Quick { done, lost_a_race, complicated };
 class Backoff {
  public:
   Backoff() noexcept = default;
+  explicit Backoff(Idling idling) noexcept : idling_(idling) {}
   /// For the slow path that follows a quick one.
-  explicit Backoff(Quick so_far) noexcept {
+  explicit Backoff(Quick so_far, Idling idling = Idling::allowed) noexcept : idling_(idling) {
     if (so_far == Quick::lost_a_race) wait();
   }
 
   /// After a lost race.
   SLUICE_FAST_PATH void wait() noexcept {
-    if (kManagesContention && losses_++ % kTriesPerIdle == 0) idle();
+    if (kManagesContention && idling_ == Idling::allowed && losses_++ % kTriesPerIdle == 0) idle();
   }
 
  private:
   static constexpr unsigned kTriesPerIdle = 8;
-  static constexpr platform::Duration kShortest = std::chrono::nanoseconds(250);
-  static constexpr platform::Duration kLongest = std::chrono::microseconds(12);
 
-  /// A thread's latest idling, on any queue.
-  struct Latest {
-    platform::Duration length;
-    platform::TimePoint end;
-  };
-
-  SLUICE_SLOW_PATH static void idle() noexcept {
-    Latest& latest = platform::per_thread<Latest>();
-    const platform::TimePoint now = platform::now();
-    const bool keeps_losing = now - latest.end < 4 * kLongest;
-    latest.length = keeps_losing ? std::clamp(2 * latest.length, kShortest, kLongest) : kShortest;
-    latest.end = idle_until(now + latest.length);
-  }
+  SLUICE_API static void idle() noexcept;
 
   unsigned losses_ = 0;
+  Idling idling_ = Idling::allowed;
 };
 
 /// For one side of a queue that has caught up with the other, in a stream. Each look would then
 /// take the line that the other side is writing, for one element. It is better to drop back and
 /// return to a backlog (the "temporal slip" of Giacomoni, Moseley and Vachharajani's FastForward).
 ///
-/// The slip grows while it is repaid with a backlog in proportion. It shrinks, to nothing, when it
-/// is not, or when the other side was about to run out in its turn. So a lone message is never
-/// delayed, and an idle queue costs one comparison. Updates may race and get lost.
-class alignas(platform::kCacheLine) Slip {
+/// The delay grows while each one finds a longer backlog. It shrinks, to nothing, when it does not,
+/// or when the other side was about to run out in its turn. So a lone message is hardly delayed,
+/// and an idle queue costs one comparison. Updates may race and get lost.
+///
+/// Only its own side writes it, so keep it off the lines that the other side uses.
+class BatchingDelay {
  public:
-  explicit Slip(std::size_t capacity) noexcept : too_much_(capacity / 2 + 1) {}
+  explicit BatchingDelay(std::size_t capacity, Idling idling = Idling::allowed) noexcept
+      : too_much_(idling == Idling::never ? 0 : static_cast<std::uint32_t>(capacity / 2) + 1) {}
 
   /// After a call has found nothing: is there a stream? `progress` changes as the queue moves.
   [[nodiscard]] SLUICE_FAST_PATH bool has_moved(std::uint64_t progress) noexcept {
-    if (mark_.load(std::memory_order_relaxed) == progress) return false;
-    mark_.store(progress, std::memory_order_relaxed);
+    const auto mark = static_cast<std::uint32_t>(progress ^ progress >> 32);
+    if (mark_.load(std::memory_order_relaxed) == mark) return false;
+    mark_.store(mark, std::memory_order_relaxed);
     return true;
   }
 
   /// Returns whether some calls can now succeed, of which `backlog` says how many.
-  [[nodiscard]] SLUICE_SLOW_PATH bool drop_back(std::invocable auto backlog) noexcept {
-    const std::uint32_t length = length_.load(std::memory_order_relaxed);
-    if (length < kShortest) {  // Until then it counts up to the next trial.
-      length_.store(length + kShortest / kMovesPerTrial, std::memory_order_relaxed);
-      return false;
-    }
-    idle_until(platform::now() + std::chrono::nanoseconds(length));
-    const std::size_t found = backlog();
-    const bool repaid = found > length / kSlowestStream;
-    const std::uint32_t next = !repaid             ? length / 4
-                               : found < too_much_ ? length + length / 2
-                                                   : length - length / 4;
-    length_.store(next < kShortest ? 0 : std::min(next, kLongest), std::memory_order_relaxed);
-    return found != 0;
-  }
+  [[nodiscard]] SLUICE_API bool drop_back(FunctionRef<std::size_t()> backlog) noexcept;
 
  private:
-  // In nanoseconds.
-  static constexpr std::uint32_t kShortest = 256;
-  static constexpr std::uint32_t kLongest = 8192;
-  static constexpr std::uint32_t kSlowestStream = 256;  // For each element.
-  static constexpr std::uint32_t kMovesPerTrial = 32;
-
-  std::size_t too_much_;
-  platform::Atomic<std::uint64_t> mark_{0};
+  std::uint32_t too_much_;  // Zero if it never idles.
+  platform::Atomic<std::uint32_t> mark_{0};
   platform::Atomic<std::uint32_t> length_{0};
 };
 

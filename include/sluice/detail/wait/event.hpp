@@ -1,131 +1,158 @@
 #pragma once
 
+#include <concepts>
 #include <cstddef>
 #include <cstdint>
 #include <limits>
 
-#include <sluice/detail/wait/seats.hpp>
-#include <sluice/detail/wait/waker.hpp>
+#include <sluice/detail/util/function_ref.hpp>
+#include <sluice/detail/wait/wait_entry.hpp>
 #include <sluice/platform/platform.hpp>
 
 namespace sluice::detail {
 
+class WaitList;
+
 /// Lets any waker wait until a condition on other atomics may hold. Every call is lock-free.
 ///
-///     waiter                              notifier
-///     Seat* seat = event.enlist(waker);   make the condition true, by a seq_cst write
-///     check, by seq_cst loads             event.notify(1);
+///     waiter                                    notifier
+///     WaitEntry* entry = event.enlist(waker);   make the condition true, by a seq_cst write
+///     check, by seq_cst loads                   event.notify(1);
 ///     if not, wait to be woken
-///     event.leave(seat);
+///     event.leave(entry);
 ///
 /// [sleep-or-see] Both sides write and then read in the one seq_cst order, so either the check sees
-/// the write or notify() sees the seat. While nobody waits, that is one load of an unwritten line.
+/// the write or notify() sees the entry. While nobody waits, that is one load of an unwritten line.
+///
+/// A waiter that finds nobody else waiting uses the entry here. Others go in their group's
+/// WaitList, which is made when it is first needed.
 //
-//   63      62            32 31             0
-//  [ unaided | woken always | woken in turn ]     how many are listed, or about to be
+//          31            30     29      0
+//  [ notifiers fence | watched | waiters ]     the waiters that are listed, or about to be
 //
-// E1. notify(n) calls n of those who wait in turn. Each must then leave and check, in that order,
-//     or else pass the call on. So a wake-up is used up only along with what it was for.
-// E2. One who may check and take nothing, although something is there, is woken always instead.
-// E3. Where the waiter pays for both fences, the write and the check need only release and acquire.
-//     `unaided` is set for good if the system cannot make every thread fence. Both sides do then.
+// E1. notify(n) wakes n of each group that takes turns. Each must then leave and check, in that
+//     order, or else pass the wake-up on. So one is used up only along with what it was for, and an
+//     executor that has stopped keeps none from other groups.
+// E2. Where the waiter pays for both fences, the write and the check need only release and acquire.
+//     Any bit in the word makes notify_lightly() fence. So a waiter that has been counted, and has
+//     then made every thread fence, sets `notifiers fence`, and later waiters fence only
+//     themselves.
+// E3. A notifier clears that bit, only while nobody is counted, once its fences have cost about as
+//     much as the system-wide one. Where there is no such fence, the bit is set for good.
+// E4. A write that seldom matters to anyone may likewise be plain, if notify_watchers() follows it.
+//     A check that misses such a write calls watch() and looks again. Only if its thread is then
+//     about to sleep does it make every thread fence, and check once more. `watched` is cleared
+//     only while nobody is counted, so not before every waiter has been woken.
 class Event {
  public:
-  enum class Wake { in_turn, always };
-  enum class Fencing { by_each_side, by_the_waiter };
+  using Wake = detail::Wake;
+  enum class Fencing : std::uint8_t {
+    by_each_side,
+    by_the_waiter,  ///< For notify_lightly().
+    when_watched,   ///< By each side for notify(), and by the waiter for notify_watchers().
+  };
 
-  explicit Event(Fencing fencing = Fencing::by_each_side) noexcept
+  Event() noexcept = default;
+  explicit Event(Fencing fencing) noexcept
       : fencing_(fencing),
-        state_(fencing == Fencing::by_each_side || platform::can_fence_all_threads() ? 0
-                                                                                     : kUnaided) {}
+        fences_for_good_(fencing != Fencing::by_each_side && !platform::can_fence_all_threads()),
+        state_(fences_for_good_ ? kNotifiersFence : 0) {}
+  ~Event() {
+    if (lists_.load(std::memory_order_relaxed) != nullptr) free_lists();
+  }
+  Event(const Event&) = delete;
+  Event& operator=(const Event&) = delete;
 
   // Notifying.
 
-  /// Wakes `count` of those who wait in turn, or as many as there are, and all the others.
+  /// Wakes `count` of each group that takes turns, or as many as there are, and all the others.
   SLUICE_FAST_PATH void notify(std::size_t count, platform::Caller = {}) noexcept {
     if (state_.load(std::memory_order_seq_cst) != 0) [[unlikely]]  // [sleep-or-see]
       wake(count);
   }
+  /// Likewise, but not those who wait for more than `available()`. That must read by seq_cst loads,
+  /// and never say too little. It is called only if there are such waiters.
+  template <std::invocable Available>
+  SLUICE_FAST_PATH void notify(std::size_t count, Available available,
+                               platform::Caller = {}) noexcept {
+    if (state_.load(std::memory_order_seq_cst) != 0) [[unlikely]]  // [sleep-or-see]
+      wake(count, Available(available));  // A copy, so that only this branch stores one.
+  }
   void notify_all() noexcept { notify(std::numeric_limits<std::size_t>::max()); }
 
-  /// As notify(), after a write that was not seq_cst. Only where the waiter fences (E3).
-  SLUICE_FAST_PATH void notify_lightly(std::size_t count) noexcept {
+  /// As notify(), after a write that was not seq_cst. Only where the waiter fences (E2).
+  template <std::invocable... Available>
+  SLUICE_FAST_PATH void notify_lightly(std::size_t count, Available... available) noexcept {
     platform::compiler_fence();
     if (state_.load(std::memory_order_relaxed) != 0) [[unlikely]] {
-      platform::fence();
-      notify(count);
+      if (fence_and_find_waiters()) wake(count, Available(available)...);
     }
+  }
+
+  /// After a write that was not seq_cst: wakes everyone, if the event is watched (E4).
+  SLUICE_FAST_PATH void notify_watchers() noexcept {
+    platform::compiler_fence();
+    if ((state_.load(std::memory_order_relaxed) & ~kWaiters) != 0) [[unlikely]]
+      fence_and_wake_watchers();
   }
 
   // Waiting.
 
-  /// Null if there is no memory for a seat. The waiter must then look again unasked.
-  [[nodiscard]] Seat* enlist(Waker& waker, Wake wake = Wake::in_turn) noexcept {
-    // Counted first, so that a count never lacks a listed seat.
-    const State state = state_.fetch_add(one(wake), std::memory_order_seq_cst);  // [sleep-or-see]
-    Seat* const seat = seats(wake).take(waker);
-    if (seat == nullptr) uncount(wake);
-    if (fencing_ == Fencing::by_the_waiter) {
-      (state & kUnaided) != 0 ? platform::fence() : platform::fence_all_threads();
-    }
-    return seat;
+  /// For any check, even one that will not wait (E4). It makes no system call.
+  void watch() noexcept {
+    if (!is_watched()) state_.fetch_or(kWatched, std::memory_order_relaxed);
   }
+  /// If so, a waiter whose check has failed must call fence_for_watchers() and check again.
+  [[nodiscard]] bool is_watched() const noexcept {
+    return (state_.load(std::memory_order_relaxed) & kWatched) != 0;
+  }
+  /// Returns whether the fence was system-wide, and so serves every other event too.
+  SLUICE_API bool fence_for_watchers() const noexcept;
 
-  /// Returns whether the seat had been called, which the waiter must then act on (E1).
-  [[nodiscard]] bool leave(Seat* seat, Wake wake = Wake::in_turn) noexcept {
-    if (seat == nullptr) return false;
-    const Seat::Visit visit = seat->leave();
-    if (visit.delisted) uncount(wake);
-    return visit.called && wake == Wake::in_turn;
+  /// Null if there is no memory for an entry. The waiter must then look again unasked.
+  [[nodiscard]] SLUICE_API WaitEntry* enlist(Waker& waker, Wake wake = Wake::in_turn) noexcept;
+  /// Before enlisting with several events, so that one system-wide fence serves them all.
+  static void share_a_fence(std::size_t count, FunctionRef<Event&(std::size_t)> event) noexcept;
+
+  /// Returns whether the waiter has used up a turn, which it must then act on (E1).
+  [[nodiscard]] SLUICE_API bool leave(WaitEntry* entry) noexcept;
+  void pass_on() noexcept {
+    if (has_waiters()) wake(1, [] { return std::size_t{0}; });  // Nothing more is available.
   }
-  void pass_on() noexcept { notify(1); }
   /// Leaves without a check to follow.
-  void abandon(Seat* seat, Wake wake = Wake::in_turn) noexcept {
-    if (leave(seat, wake)) pass_on();
+  void abandon(WaitEntry* entry) noexcept {
+    if (leave(entry)) pass_on();
   }
 
-  /// A glimpse, for diagnosis: it orders nothing.
+  /// It orders nothing, but is no older than a notification that this thread has made or received.
   [[nodiscard]] bool has_waiters() const noexcept {
-    return (state_.load(std::memory_order_relaxed) & ~kUnaided) != 0;
+    return (state_.load(std::memory_order_relaxed) & kWaiters) != 0;
   }
 
  private:
-  using State = std::uint64_t;
-  static constexpr State kUnaided = State{1} << 63;
+  using State = std::uint32_t;
+  static constexpr State kNotifiersFence = 1U << 31;
+  static constexpr State kWatched = 1U << 30;
+  static constexpr State kWaiters = kWatched - 1;
 
-  [[nodiscard]] static constexpr State one(Wake wake) noexcept {
-    return wake == Wake::in_turn ? 1 : State{1} << 32;
-  }
-  [[nodiscard]] Seats& seats(Wake wake) noexcept {
-    return wake == Wake::in_turn ? in_turn_ : always_;
-  }
-  /// No older than what notify() has just seen, which is enough.
-  [[nodiscard]] bool any_listed(Wake wake) const noexcept {
-    const State state = state_.load(std::memory_order_relaxed);
-    return (state & (one(wake) * 0x7fff'ffff)) != 0;
-  }
-  void uncount(Wake wake) noexcept { state_.fetch_sub(one(wake), std::memory_order_relaxed); }
+  SLUICE_API void wake(std::size_t count) noexcept;
+  SLUICE_API void wake(std::size_t count, FunctionRef<std::size_t()> available) noexcept;
+  [[nodiscard]] SLUICE_API bool fence_and_find_waiters() noexcept;
+  SLUICE_API void fence_and_wake_watchers() noexcept;
+  SLUICE_API void free_lists() noexcept;
 
-  SLUICE_SLOW_PATH void wake(std::size_t count) noexcept {
-    call(Wake::in_turn, count);
-    call(Wake::always, std::numeric_limits<std::size_t>::max());
-  }
+  [[nodiscard]] State count_in() noexcept;
+  void count_out() noexcept;
+  [[nodiscard]] bool needs_system_wide_fence(State state) const noexcept;
+  void note_system_wide_fence() noexcept;
+  [[nodiscard]] WaitEntry* enlist_in_a_list(Waker& waker, Wake wake) noexcept;
 
-  void call(Wake wake, std::size_t count) noexcept {
-    if (count == 0 || !any_listed(wake)) return;
-    seats(wake).call_round([&](Seat& seat) {
-      const Seat::Visit visit = seat.call();
-      if (visit.delisted) uncount(wake);
-      if (!visit.called && !visit.delisted) return Seats::Step::pass;
-      const bool enough = visit.called && --count == 0;
-      return enough || !any_listed(wake) ? Seats::Step::stop : Seats::Step::go_on;
-    });
-  }
-
-  Fencing fencing_;
-  platform::Atomic<State> state_;
-  Seats in_turn_;
-  Seats always_;
+  Fencing fencing_ = Fencing::by_each_side;
+  bool fences_for_good_ = false;
+  platform::Atomic<std::uint16_t> fences_in_vain_{0};  // Updates may race and get lost.
+  platform::Atomic<State> state_{0};
+  platform::Atomic<WaitList*> lists_{nullptr};
+  WaitEntry first_;
 };
 
 }  // namespace sluice::detail

@@ -22,20 +22,24 @@ concept Operation = requires(O operation) {
   { operation.event() } -> std::same_as<Event&>;
 };
 
-/// Registers `waker` and then attempts. Unless that is `blocked`, the seat has been given up again.
-Outcome enlist_and_attempt(Event& event, Event::Wake wake, Waker& waker, Seat*& seat,
-                           auto attempt) {
-  seat = event.enlist(waker, wake);
-  const Outcome outcome = attempt();
-  if (outcome != Outcome::blocked) event.abandon(std::exchange(seat, nullptr), wake);
+/// Registers `waker` and then attempts. Unless that is `blocked`, the entry has been given up
+/// again.
+Outcome enlist_and_attempt(Event& event, Wake wake, Waker& waker, WaitEntry*& entry, auto attempt) {
+  entry = event.enlist(waker, wake);
+  Outcome outcome = attempt();
+  if (outcome == Outcome::blocked && event.is_watched()) {  // E4
+    event.fence_for_watchers();
+    outcome = attempt();
+  }
+  if (outcome != Outcome::blocked) event.abandon(std::exchange(entry, nullptr));
   return outcome;
 }
 
-/// Gives up a seat and then attempts. That uses up its call, unless the queue has ended (E1).
-[[nodiscard]] Outcome leave_and_attempt(Event& event, Event::Wake wake, Seat* seat, auto attempt) {
-  const bool called = event.leave(seat, wake);
+/// Gives up an entry and then attempts. That uses up its wake-up, unless the queue has ended (E1).
+[[nodiscard]] Outcome leave_and_attempt(Event& event, WaitEntry* entry, auto attempt) {
+  const bool notified = event.leave(entry);
   const Outcome outcome = attempt();
-  if (called && outcome == Outcome::ended) event.pass_on();
+  if (notified && outcome == Outcome::ended) event.pass_on();
   return outcome;
 }
 

@@ -20,7 +20,8 @@ namespace sluice::detail {
 //      1       0
 //  [ woken | busy ]
 //
-// U1. Whoever sets `busy` owns the operation and the seat, and must see that a step is taken. It is
+// U1. Whoever sets `busy` owns the operation and the entry, and must see that a step is taken. It
+// is
 //     set at the start, and stays set at the end. So no executor is called once it is over; but a
 //     notifier that is suspended on its way to the executor delays this one waiter.
 // U2. A step clears `busy` only if there has been no wake() since it last looked.
@@ -47,14 +48,13 @@ class Resumption : public SharedWaker {
     const auto attempt = [this] { return operation_->attempt(); };
     for (;;) {
       state_.exchange(kBusy, std::memory_order_acquire);  // [step]
-      Seat*& seat = seat_.write();
+      WaitEntry*& entry = entry_.write();
       if (is_stopped() ||
-          leave_and_attempt(event, kWake, std::exchange(seat, nullptr), attempt) !=
-              Outcome::blocked ||
-          enlist_and_attempt(event, kWake, *this, seat, attempt) != Outcome::blocked) {
+          leave_and_attempt(event, std::exchange(entry, nullptr), attempt) != Outcome::blocked ||
+          enlist_and_attempt(event, kWake, *this, entry, attempt) != Outcome::blocked) {
         return true;
       }
-      if (seat == nullptr) return schedule_step(), false;
+      if (entry == nullptr) return schedule_step(), false;
       State busy = kBusy;
       if (state_.compare_exchange_strong(busy, 0, std::memory_order_release,  // [step], U2
                                          std::memory_order_relaxed)) {
@@ -76,7 +76,7 @@ class Resumption : public SharedWaker {
   void withdraw() noexcept {
     if (is_withdrawn()) return;
     state_.fetch_or(kBusy, std::memory_order_relaxed);
-    operation_->event().abandon(std::exchange(seat_.write(), nullptr));
+    operation_->event().abandon(std::exchange(entry_.write(), nullptr));
     operation_.reset();
   }
   /// A step that was scheduled before must then not be taken.
@@ -90,7 +90,7 @@ class Resumption : public SharedWaker {
   virtual void schedule_step() noexcept = 0;
 
   platform::Atomic<State> state_{kBusy};
-  platform::Plain<Seat*> seat_;
+  platform::Plain<WaitEntry*> entry_;
   std::optional<O> operation_;
 };
 

@@ -1,89 +1,38 @@
 #pragma once
 
-#include <array>
-#include <concepts>
 #include <cstddef>
 #include <cstdint>
-#include <optional>
-#include <stop_token>
 #include <utility>
 
 #include <sluice/platform/platform.hpp>
-#include <sluice/status.hpp>
 
 namespace sluice::detail {
 
-/// How to rouse one waiter: by unparking a thread, posting to an executor or writing to a
-/// descriptor. A notifier may be suspended just before it calls wake(), and the waiter does not
-/// wait for it. So the call may come late, or more than once, and a waker must last as long as it
-/// is held.
+/// How to wake one waiter. A notifier may be suspended just before it does so, and the waiter does
+/// not wait for it. So the wake-up may come late, or more than once, and the waker must last.
+///
+/// It has a tag in place of virtual functions. Their table would be in the shared object that made
+/// the waiter, which may have been unloaded by the time that a late notifier gets here.
 class Waker {
  public:
-  /// Returns whether that set an idle waiter going. One that was not idle may be suspended.
-  virtual bool wake() noexcept = 0;
-  virtual void hold() noexcept = 0;
-  virtual void release() noexcept = 0;
+  enum class Kind : std::uint8_t {
+    thread,      ///< A Parker.
+    descriptor,  ///< A DescriptorWaker.
+    task,        ///< A TaskWaker.
+  };
+
+  [[nodiscard]] Kind kind() const noexcept { return kind_; }
 
  protected:
+  Waker() noexcept = default;
+  explicit Waker(Kind kind) noexcept : kind_(kind) {}
   ~Waker() = default;
-};
-
-/// The waker of a thread. Bells are never destroyed, so waiting allocates nothing. Now and then two
-/// threads share one, and each wakes for the other's rings too.
-class Bell final : public Waker {
- public:
-  [[nodiscard]] static Bell& of_this_thread() noexcept;
-
-  bool wake() noexcept override {
-    // [bell] release: pairs with sleep_until(), which then sees why it was rung.
-    rings_.fetch_add(1, std::memory_order_release);
-    return platform::unpark(&rings_, platform::kEveryone);
-  }
-  void hold() noexcept override {}
-  void release() noexcept override {}
-
-  /// Returns whether `condition` came to hold before `deadline`. Whoever makes it hold must then
-  /// call wake().
-  bool sleep_until(std::predicate auto condition,
-                   platform::TimePoint deadline = platform::kNever) noexcept {
-    for (;;) {
-      const std::uint32_t rings = rings_.load(std::memory_order_acquire);  // [bell]
-      if (condition()) return true;
-      if (platform::has_passed(deadline)) return false;
-      platform::park(rings_, rings, deadline);
-    }
-  }
-
-  /// Likewise, with `ok` if it came to hold, and otherwise `timeout` or `stopped`.
-  Status sleep_until(std::predicate auto condition, platform::TimePoint deadline,
-                     const std::stop_token& token) noexcept {
-    const auto ring = [this]() noexcept { wake(); };
-    std::optional<platform::StopCallback<decltype(ring)>> on_stop;
-    if (token.stop_possible()) on_stop.emplace(token, ring);
-    bool holds = false;
-    const auto is_over = [&] { return (holds = condition()) || token.stop_requested(); };
-    if (!sleep_until(is_over, deadline)) return Status::timeout;
-    return holds ? Status::ok : Status::stopped;
-  }
 
  private:
-  platform::Atomic<std::uint32_t> rings_{0};
+  Kind kind_ = Kind::thread;
 };
 
-inline Bell& Bell::of_this_thread() noexcept {
-  struct Belfry {
-    std::array<Bell, platform::tuned(1024U, 3U)> bells;
-    platform::Atomic<std::uint32_t> handed_out{0};
-  };
-  Bell*& own = platform::per_thread<Bell*>();
-  if (own == nullptr) {
-    auto& [bells, handed_out] = platform::immortal<Belfry>();
-    own = &bells[handed_out.fetch_add(1, std::memory_order_relaxed) % bells.size()];
-  }
-  return *own;
-}
-
-/// Counts the owners of something on the heap, from one.
+/// Counts the owners of something, from one.
 class OwnerCount {
  public:
   void add() noexcept { owners_.fetch_add(1, std::memory_order_relaxed); }
@@ -97,8 +46,36 @@ class OwnerCount {
   platform::Atomic<std::size_t> owners_{1};
 };
 
-/// A waker on the heap, which is freed by whoever lets go of it last.
-class SharedWaker : public Waker {
+/// The waker of a coroutine or a handler, which calls its executor. It lasts while it is held.
+class TaskWaker : public Waker {
+ public:
+  /// Returns whether that set an idle waiter going. One that was not idle may be suspended.
+  virtual bool wake() noexcept = 0;
+  virtual void hold() noexcept = 0;
+  virtual void release() noexcept = 0;
+
+  // A wait entry hands the waker over inside the compiled library. These two are virtual so that
+  // they are compiled with the program, whose ThreadSanitizer then sees a hand-over too.
+
+  virtual void hold_for_entry() noexcept {
+    hold();
+    enlisted_.store(true, std::memory_order_release);  // [enlisted]
+  }
+  virtual bool wake_for_entry() noexcept {
+    static_cast<void>(enlisted_.load(std::memory_order_acquire));  // [enlisted]
+    return wake();
+  }
+
+ protected:
+  TaskWaker() noexcept : Waker(Kind::task) {}
+  ~TaskWaker() = default;
+
+ private:
+  platform::Atomic<bool> enlisted_{false};
+};
+
+/// One on the heap, which is freed by whoever lets go of it last.
+class SharedWaker : public TaskWaker {
  public:
   void hold() noexcept final { owners_.add(); }
   void release() noexcept final {
