@@ -8,6 +8,7 @@
 #include <exception>
 #include <iostream>
 #include <numeric>
+#include <optional>
 #include <stdexcept>
 #include <string>
 #include <string_view>
@@ -22,17 +23,13 @@ namespace {
 
 using namespace sluice;
 
-StageReport feed(const std::string& pattern, Compression compression, std::size_t epochs,
-                 auto& train) {
+StageReport feed(const std::string& pattern, std::optional<Compression> compression,
+                 std::size_t epochs, auto& train) {
   Collections collections;
   auto names = string_input_producer(collections, match_files(pattern), {.num_epochs = epochs});
   auto records = per_thread_source([=] { return QueuedRecordReader(names.queue(), {compression}); },
                                    [](QueuedRecordReader& reader) { return reader.read(); });
-  auto batches = shuffle_batch(collections, records,
-                               {.batch_size = 128,
-                                .num_threads = 4,
-                                .min_after_dequeue = 10'000,
-                                .allow_smaller_final_batch = true});
+  auto batches = shuffle_batch(collections, records, {.batch_size = 128, .num_threads = 4});
   Coordinator coordinator;
   start_queue_runners(collections, coordinator);
 
@@ -94,7 +91,7 @@ int main(int argc, char** argv) {
   Trainer trainer;
   try {
     const std::size_t epochs = parse_epochs(argc > 2 ? argv[2] : "1");
-    const Compression compression = parse_compression(argc > 3 ? argv[3] : "none");
+    const auto compression = argc > 3 ? std::optional(parse_compression(argv[3])) : std::nullopt;
     const StageReport report = feed(argv[1], compression, epochs, trainer);
     trainer.clear_progress();
     trainer.print_totals();

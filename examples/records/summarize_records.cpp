@@ -11,6 +11,7 @@
 #include <iomanip>
 #include <iostream>
 #include <map>
+#include <optional>
 #include <string>
 #include <string_view>
 #include <utility>
@@ -100,7 +101,8 @@ int main(int argc, char** argv) try {
     std::cerr << "usage: summarize_records 'PATTERN' [none|gzip|zlib]\n";
     return 2;
   }
-  const sluice::Compression compression = sluice::parse_compression(argc > 2 ? argv[2] : "none");
+  const auto compression =
+      argc > 2 ? std::optional(sluice::parse_compression(argv[2])) : std::nullopt;
 
   Summary features;
   Summary lists;

@@ -5,6 +5,7 @@
 #include <concepts>
 #include <cstddef>
 #include <exception>
+#include <iterator>
 #include <memory>
 #include <mutex>
 #include <stdexcept>
@@ -56,6 +57,8 @@ enum class Stragglers { report, ignore };
 // C2. A thread is joined before it is forgotten, so it may use the coordinator to the end.
 // C3. The mutex orders a request with the end of a join. An error that comes first is the join's to
 //     throw, and one that comes later is thrown back: never both.
+// C4. Once only stages run, and each has been read only by this coordinator's threads or by a loop
+//     of the thread that joins, nobody is left to read them. The join then stops them.
 class Coordinator {
  public:
   static constexpr std::chrono::seconds kDefaultGrace{120};
@@ -63,8 +66,8 @@ class Coordinator {
   /// Exceptions of the `clean_stop` types stop the threads, but are not errors.
   explicit Coordinator(ExceptionTypes clean_stop = ExceptionTypes::end_of_input());
 
-  /// Requests a stop and joins every thread, however long that takes. An error is dropped.
-  /// Its own threads may destroy it only by calling exit().
+  /// Requests a stop and joins every thread, however long that takes. An error that nobody was
+  /// given is printed on standard error. Its own threads may destroy it only by calling exit().
   ~Coordinator();
 
   Coordinator(const Coordinator&) = delete;
@@ -98,7 +101,7 @@ class Coordinator {
   [[nodiscard]] std::stop_token stop_token() const noexcept { return source_.get_token(); }
 
   /// The error that was kept, or null. Wait-free.
-  [[nodiscard]] std::exception_ptr requested_exception() const noexcept { return error_.get(); }
+  [[nodiscard]] std::exception_ptr requested_exception() const noexcept;
 
   /// Throws the error that was kept, if there is one.
   void raise_requested_exception() const;
@@ -129,9 +132,9 @@ class Coordinator {
   /// prefer spawn().
   void register_thread(platform::Thread&& thread, std::string name = "unnamed");
 
-  /// Waits for every thread to end. It requests no stop; once one is requested, the threads have
-  /// `grace` left. Those that outlast it are never detached: a later join, or the destructor, joins
-  /// them.
+  /// Waits for every thread to end. It requests no stop, but does stop the input stages that nobody
+  /// is left to read. Once a stop is requested, the threads have `grace` left. Those that outlast
+  /// it are never detached: a later join, or the destructor, joins them.
   ///
   /// Exceptions: the error that was kept; otherwise StragglerError; std::logic_error if called by a
   ///             thread that the coordinator spawned.
@@ -149,7 +152,15 @@ class Coordinator {
   void stop() noexcept;
   /// Both.
   bool stop_with(const std::exception_ptr& error) noexcept;
-  ThreadHandle start_thread(std::string name, detail::UniqueFunction<void> body);
+  ThreadHandle start_thread(std::string name, detail::UniqueFunction<void> body,
+                            std::shared_ptr<detail::Readership> readership = nullptr);
+  /// For a thread of its own, which has changed what only_unread_stages_run() finds.
+  void note_new_reader() noexcept;
+  [[nodiscard]] bool runs_unread(const detail::NamedThread& thread) const noexcept;
+  [[nodiscard]] bool only_unread_stages_run() const;
+  void stop_unread_stages();
+  [[nodiscard]] bool was_error_given() const;
+  SLUICE_API static void print_lost_error(const std::exception_ptr& error) noexcept;
   /// Null past the last.
   [[nodiscard]] ThreadHandle thread_at(std::size_t index) const;
   /// Joins the threads that have ended, and names the others.
@@ -163,6 +174,9 @@ class Coordinator {
   const ExceptionTypes clean_stop_;
   platform::Atomic<bool> stopping_{false};
   detail::FirstError error_;
+  /// What has become of the error, besides what the stages' readers were given.
+  enum class Delivery { pending, thrown_back_by_a_thread, given };
+  mutable platform::Atomic<Delivery> delivery_{Delivery::pending};
   std::stop_source source_;
   mutable detail::Event changed_;  // A stop was requested, or a thread ended.
 
@@ -182,6 +196,18 @@ inline Coordinator::~Coordinator() {
   for (std::size_t next = 0; const ThreadHandle thread = thread_at(next); ++next) {
     thread->join_or_orphan();
   }
+  if (const std::exception_ptr error = error_.get(); error && !was_error_given()) {
+    print_lost_error(error);
+  }
+}
+
+inline bool Coordinator::was_error_given() const {
+  const Delivery delivery = delivery_.load(std::memory_order_relaxed);
+  if (delivery != Delivery::pending) return delivery == Delivery::given;
+  const std::scoped_lock lock(mutex_);
+  return std::ranges::any_of(threads_.read(), [](const ThreadHandle& thread) {
+    return thread->readership() != nullptr && thread->readership()->was_error_given();
+  });
 }
 
 inline Coordinator::ThreadHandle Coordinator::thread_at(std::size_t index) const {
@@ -222,15 +248,23 @@ inline void Coordinator::request_stop(const std::exception_ptr& error) {
     too_late = keep(error) && joined_.read() && threads_.read().empty();
   }
   stop();
-  if (too_late) std::rethrow_exception(error);
+  if (!too_late) return;
+  delivery_.store(Delivery::given, std::memory_order_relaxed);
+  std::rethrow_exception(error);
 }
 
 inline bool Coordinator::wait_for_stop(const Wait& wait) const {
   return await(wait, [this] { return should_stop(); });
 }
 
+inline std::exception_ptr Coordinator::requested_exception() const noexcept {
+  std::exception_ptr error = error_.get();
+  if (error) delivery_.store(Delivery::given, std::memory_order_relaxed);
+  return error;
+}
+
 inline void Coordinator::raise_requested_exception() const {
-  if (const std::exception_ptr error = error_.get()) std::rethrow_exception(error);
+  if (const std::exception_ptr error = requested_exception()) std::rethrow_exception(error);
 }
 
 inline void Coordinator::clear_stop() {
@@ -239,13 +273,16 @@ inline void Coordinator::clear_stop() {
   }
   if (source_.stop_requested()) source_ = std::stop_source();
   error_.reset();
+  delivery_.store(Delivery::pending, std::memory_order_relaxed);
   stopping_.store(false, std::memory_order_relaxed);
   joined_.write() = false;
 }
 
-inline Coordinator::ThreadHandle Coordinator::start_thread(std::string name,
-                                                           detail::UniqueFunction<void> body) {
-  auto thread = std::make_shared<detail::NamedThread>(std::move(name));
+inline Coordinator::ThreadHandle Coordinator::start_thread(
+    std::string name, detail::UniqueFunction<void> body,
+    std::shared_ptr<detail::Readership> readership) {
+  auto thread =
+      std::make_shared<detail::NamedThread>(std::move(name), *this, std::move(readership));
   const std::scoped_lock lock(mutex_);
   std::vector<ThreadHandle>& threads = threads_.write();
   threads.push_back(thread);  // First, as nothing may fail once the thread runs.
@@ -259,7 +296,12 @@ inline Coordinator::ThreadHandle Coordinator::start_thread(std::string name,
       });
       const std::exception_ptr error = detail::exception_from(body);
       detail::NamedThread::require_owners();
-      if (error) stop_with(error);
+      if (!error) return;
+      if (Delivery pending = Delivery::pending; error == error_.get()) {
+        delivery_.compare_exchange_strong(pending, Delivery::thrown_back_by_a_thread,
+                                          std::memory_order_relaxed);
+      }
+      stop_with(error);
     });
   });
   if (failure) {
@@ -289,6 +331,39 @@ inline bool Coordinator::owns_this_thread() const {
 inline bool Coordinator::all_ended() const {
   const std::scoped_lock lock(mutex_);
   return std::ranges::all_of(threads_.read(), &detail::NamedThread::has_ended);
+}
+
+inline void Coordinator::note_new_reader() noexcept {
+  {
+    const std::scoped_lock lock(mutex_);
+  }  // A join has seen the reader, or is waiting by now.
+  changed_.notify_all();
+}
+
+inline bool Coordinator::runs_unread(const detail::NamedThread& thread) const noexcept {
+  return thread.readership() != nullptr && !thread.has_ended() &&
+         thread.readership()->is_within(this, platform::thread_identity());
+}
+
+/// True also if nothing runs.
+inline bool Coordinator::only_unread_stages_run() const {
+  const std::scoped_lock lock(mutex_);
+  return std::ranges::all_of(threads_.read(), [this](const ThreadHandle& thread) {
+    return runs_unread(*thread) || thread->has_ended();
+  });
+}
+
+inline void Coordinator::stop_unread_stages() {
+  std::vector<ThreadHandle> unread;
+  {
+    const std::scoped_lock lock(mutex_);
+    std::ranges::copy_if(threads_.read(), std::back_inserter(unread),
+                         [this](const ThreadHandle& thread) { return runs_unread(*thread); });
+  }
+  // All are marked before any is stopped, or one would take another's cancel for an error.
+  for (const ThreadHandle& thread : unread) thread->readership()->mark_gone();
+  for (const ThreadHandle& thread : unread)
+    platform::request_stop(thread->readership()->dismissal());
 }
 
 inline std::vector<std::string> Coordinator::reap() {
@@ -322,6 +397,8 @@ inline void Coordinator::join(const Wait& grace, Stragglers stragglers) {
   std::vector<std::string> running;
   bool in_time = true;
   do {  // Again only if a thread was added at the last moment.
+    await({}, [this] { return should_stop() || only_unread_stages_run(); });
+    if (!should_stop()) stop_unread_stages();  // C4
     await({}, [this] { return should_stop() || all_ended(); });
     if (should_stop()) in_time = await(grace, [this] { return all_ended(); });
     running = reap();

@@ -59,6 +59,8 @@ class QueueRunnerBase {
     if (runner_) runner_->retire();
   }
 
+  [[nodiscard]] detail::Runner& runner() const noexcept { return *runner_; }
+
  private:
   friend void add_queue_runner(Collections&, QueueRunnerBase&, std::string_view);
 

@@ -16,14 +16,36 @@ namespace sluice {
 
 inline constexpr std::chrono::milliseconds kDefaultStartWithin{2000};
 
+/// What is done about a consumer that waits for a runner which nobody has started.
+class StartWithin {
+ public:
+  /// After kDefaultStartWithin, one line on standard error. The consumer goes on waiting.
+  StartWithin() = default;
+  /// After `limit`, the queue is cancelled with an error that says so.
+  template <class Rep, class Period>
+  StartWithin(std::chrono::duration<Rep, Period> limit) noexcept : period_(limit), cancels_(true) {}
+  /// Nothing.
+  StartWithin(std::nullopt_t /*never*/) noexcept : period_(std::nullopt) {}
+  /// One of those two.
+  StartWithin(std::optional<std::chrono::milliseconds> limit) noexcept
+      : period_(limit), cancels_(limit.has_value()) {}
+
+  /// How long the consumer waits before anything is done.
+  [[nodiscard]] std::optional<std::chrono::milliseconds> period() const noexcept { return period_; }
+  /// Whether the queue is then cancelled.
+  [[nodiscard]] bool cancels() const noexcept { return cancels_; }
+
+ private:
+  std::optional<std::chrono::milliseconds> period_ = kDefaultStartWithin;
+  bool cancels_ = false;
+};
+
 struct RunnerOptions {
   std::string name{};  ///< The queue's name, if empty.
   std::string queue_name = "queue";
   /// What an operation throws to say that it has no more input.
   ExceptionTypes end_of_input = ExceptionTypes::end_of_input();
-  /// How long a consumer may wait for a runner that nobody has started, before the queue is
-  /// cancelled with an error that says so. Empty: for ever.
-  std::optional<std::chrono::milliseconds> start_within = kDefaultStartWithin;
+  StartWithin start_within{};
 };
 
 enum class RunnerState {

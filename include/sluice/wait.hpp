@@ -64,6 +64,13 @@ class Wait {
     return started;
   }
 
+  /// The same time limit, with `token` in place of its own.
+  [[nodiscard]] Wait with_token(std::stop_token token) const noexcept {
+    Wait other = *this;
+    other.token_ = std::move(token);
+    return other;
+  }
+
   [[nodiscard]] const std::stop_token& stop_token() const noexcept { return token_; }
 
  private:

@@ -37,14 +37,31 @@ BatchPlan plan_batches(const BatchOptions& options, const char* function, bool i
 }
 
 BatchPlan plan_batches(const ShuffleBatchOptions& options, const char* function,
-                       bool items_are_measurable, std::optional<std::size_t> joined) {
-  return plan_batches({.batch_size = options.batch_size,
-                       .num_threads = options.num_threads,
-                       .capacity = options.capacity,
-                       .allow_smaller_final_batch = options.allow_smaller_final_batch,
-                       .name = options.name,
-                       .capacity_bytes = options.capacity_bytes},
-                      function, items_are_measurable, joined, options.min_after_dequeue);
+                       std::size_t item_size, bool items_are_measurable,
+                       std::optional<std::size_t> joined) {
+  constexpr std::size_t kMixingItems = 1 << 14;
+  constexpr std::size_t kMixingBatches = 8;
+  constexpr std::size_t kMixingBytes = std::size_t{512} << 20;
+
+  BatchPlan plan =
+      plan_batches({.batch_size = options.batch_size,
+                    .num_threads = options.num_threads,
+                    .capacity = options.capacity,
+                    .allow_smaller_final_batch = options.allow_smaller_final_batch,
+                    .name = options.name,
+                    .capacity_bytes = options.capacity_bytes},
+                   function, items_are_measurable, joined, options.min_after_dequeue.value_or(0));
+  if (options.min_after_dequeue) return plan;
+
+  if (!options.capacity) {
+    const std::size_t bytes = options.capacity_bytes.value_or(kMixingBytes);
+    if (items_are_measurable) plan.bytes = bytes;
+    plan.capacity =
+        std::min(std::max(kMixingItems, kMixingBatches * plan.batch_size), bytes / item_size);
+  }
+  // Room for one batch alone would leave nothing to mix it with.
+  if (plan.capacity <= plan.batch_size) plan.capacity = 2 * plan.batch_size;
+  return plan;
 }
 
 }  // namespace sluice::detail

@@ -1,5 +1,7 @@
 #include <algorithm>
 #include <stdexcept>
+#include <string_view>
+#include <unordered_set>
 
 #include <sluice/input/producers.hpp>
 #include <sluice/platform/platform.hpp>
@@ -41,6 +43,13 @@ std::span<const std::size_t> detail::Epochs::next(std::size_t most) {
   const auto rows = std::span(order_).subspan(position_, std::min(most, length_ - position_));
   position_ += rows.size();
   return rows;
+}
+
+std::size_t detail::count_distinct(const std::vector<std::string>& strings,
+                                   std::span<const std::size_t> rows) {
+  std::unordered_set<std::string_view> distinct(rows.size());
+  for (const std::size_t row : rows) distinct.insert(strings[row]);
+  return distinct.size();
 }
 
 std::size_t detail::common_length(std::initializer_list<std::size_t> lengths) {

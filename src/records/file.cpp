@@ -4,12 +4,14 @@
 #include <array>
 #include <cerrno>
 #include <chrono>
+#include <cstdio>
 #include <limits>
 #include <system_error>
 #include <utility>
 
 #include <fcntl.h>
 #include <poll.h>
+#include <sys/file.h>
 #include <sys/stat.h>
 #include <unistd.h>
 
@@ -23,14 +25,10 @@ auto uninterrupted(auto system_call) {
   }
 }
 
-int open_flags(File::Mode mode) noexcept {
-  switch (mode) {
-    case File::Mode::replace: return O_WRONLY | O_CREAT | O_TRUNC;
-    case File::Mode::append: return O_WRONLY | O_CREAT | O_APPEND;
-    case File::Mode::update: return O_RDWR;
-    case File::Mode::read: break;
-  }
-  return O_RDONLY;
+constexpr int kWriteFlags = O_WRONLY | O_APPEND | O_CLOEXEC;
+
+bool is_same_file(const struct stat& one, const struct stat& other) noexcept {
+  return one.st_dev == other.st_dev && one.st_ino == other.st_ino;
 }
 
 /// A pipe, for a stop to write to while poll() watches it.
@@ -65,28 +63,74 @@ int milliseconds_until(platform::TimePoint deadline) noexcept {
 
 }  // namespace
 
+void File::Descriptor::reset(int other) noexcept {
+  if (const int old = std::exchange(number, other); old >= 0) ::close(old);
+}
+
 File::File(const std::filesystem::path& path, Mode mode) : path_(path.string()) {
   first_bytes_.reserve(kFirstBytes);  // So that no read can fail once it has its bytes.
   std::error_code left_to_open;
   may_idle_ = mode == Mode::read && std::filesystem::is_other(path, left_to_open);
   if (mode == Mode::read && !may_idle_) position_ = 0;
-  const int flags = open_flags(mode) | O_CLOEXEC | (may_idle_ ? O_NONBLOCK : 0);
-  descriptor_ = uninterrupted([&] { return ::open(path_.c_str(), flags, 0666); });
-  if (descriptor_ < 0) fail(mode == Mode::replace ? "cannot create" : "cannot open");
+  const int flags = mode == Mode::write ? kWriteFlags | O_CREAT
+                                        : O_RDONLY | O_CLOEXEC | (may_idle_ ? O_NONBLOCK : 0);
+  descriptor_.reset(uninterrupted([&] { return ::open(path_.c_str(), flags, 0666); }));
+  if (descriptor_.number < 0) fail(mode == Mode::write ? "cannot create" : "cannot open");
+  if (mode == Mode::read || !size()) return;
+
+  location_ = std::filesystem::canonical(path, left_to_open);  // Empty, if it has no name.
+  // A writer may have replaced the file between the opening and the lock.
+  if (!try_lock() || was_replaced()) {
+    throw std::filesystem::filesystem_error(
+        "another writer has the file open", path_,
+        std::make_error_code(std::errc::device_or_resource_busy));
+  }
+  end_ = *size();
 }
 
-File::~File() {
-  if (descriptor_ >= 0) ::close(descriptor_);
+File::~File() { unlock(); }
+
+/// A file system that has no locks, as some clusters' are mounted, refuses nobody.
+bool File::try_lock() {
+  const int result = uninterrupted([&] { return ::flock(descriptor_.number, LOCK_EX | LOCK_NB); });
+  if (result != 0) return errno != EWOULDBLOCK;
+  locked_by_ = ::getpid();
+  return true;
+}
+
+/// Closing is not enough: a forked child would keep the lock for as long as it lives.
+void File::unlock() noexcept {
+  if (const pid_t owner = std::exchange(locked_by_, 0); owner != 0 && owner == ::getpid()) {
+    ::flock(descriptor_.number, LOCK_UN);
+  }
 }
 
 std::size_t File::read_some(std::span<char> room, const Until& until) {
+  if (peeked_ == 0) return read_unseen(room, until);
+  const std::size_t count =
+      first_bytes_.copy(room.data(), room.size(), first_bytes_.size() - peeked_);
+  peeked_ -= count;
+  return count;
+}
+
+std::string_view File::peek_first_bytes(const Until& until) {
+  std::array<char, kFirstBytes> room{};
+  while (peeked_ < kFirstBytes) {
+    const std::size_t count = read_unseen(std::span(room).subspan(peeked_), until);
+    if (count == 0) break;
+    peeked_ += count;
+  }
+  return first_bytes_;
+}
+
+std::size_t File::read_unseen(std::span<char> room, const Until& until) {
   ssize_t count = 0;
   do {
     if (may_idle_) await_input(until);  // First, as a pipe with no writer yet would read as ended.
     count = uninterrupted([&] {
-      return position_
-                 ? ::pread(descriptor_, room.data(), room.size(), static_cast<off_t>(*position_))
-                 : ::read(descriptor_, room.data(), room.size());
+      return position_ ? ::pread(descriptor_.number, room.data(), room.size(),
+                                 static_cast<off_t>(*position_))
+                       : ::read(descriptor_.number, room.data(), room.size());
     });
   } while (count < 0 && may_idle_ && errno == EAGAIN);
   if (count < 0) fail("cannot read");
@@ -99,7 +143,7 @@ std::size_t File::read_some(std::span<char> room, const Until& until) {
 void File::await_input(const Until& until) const {
   StopPipe stop;
   const auto is_ready_within = [&](int milliseconds) {
-    std::array<pollfd, 2> watched{{{descriptor_, POLLIN, 0}, {stop.ends[0], POLLIN, 0}}};
+    std::array<pollfd, 2> watched{{{descriptor_.number, POLLIN, 0}, {stop.ends[0], POLLIN, 0}}};
     if (::poll(watched.data(), watched.size(), milliseconds) < 0 && errno != EINTR) {
       fail("cannot read");
     }
@@ -118,27 +162,70 @@ void File::await_input(const Until& until) const {
 
 std::optional<std::uint64_t> File::size() const {
   struct stat status{};
-  if (::fstat(descriptor_, &status) != 0) fail("cannot read");
+  if (::fstat(descriptor_.number, &status) != 0) fail("cannot read");
   if (!S_ISREG(status.st_mode)) return std::nullopt;
   return static_cast<std::uint64_t>(status.st_size);
 }
 
+bool File::was_replaced() const {
+  struct stat ours{};
+  struct stat named{};
+  return ::fstat(descriptor_.number, &ours) == 0 && S_ISREG(ours.st_mode) &&
+         ::stat(location_.empty() ? path_.c_str() : location_.c_str(), &named) == 0 &&
+         S_ISREG(named.st_mode) && !is_same_file(ours, named);
+}
+
 void File::seek(std::uint64_t position) {
-  if (::lseek(descriptor_, static_cast<off_t>(position), SEEK_SET) < 0) fail("cannot seek");
-  if (position_) position_ = position;
+  position_ = position;
+  peeked_ = 0;
+  if (position < first_bytes_.size()) first_bytes_.resize(static_cast<std::size_t>(position));
 }
 
 void File::write(std::string_view bytes) {
   while (!bytes.empty()) {
     const auto count =
-        uninterrupted([&] { return ::write(descriptor_, bytes.data(), bytes.size()); });
+        uninterrupted([&] { return ::write(descriptor_.number, bytes.data(), bytes.size()); });
     if (count < 0) fail("cannot write");
     bytes.remove_prefix(static_cast<std::size_t>(count));
+    end_ += static_cast<std::uint64_t>(count);
   }
 }
 
+void File::clear() {
+  if (end_ == 0) return;
+  if (uninterrupted([&] { return ::ftruncate(descriptor_.number, 0); }) != 0) fail("cannot empty");
+  end_ = 0;
+}
+
+bool File::reclaim() {
+  if (location_.empty() || was_replaced() || was_written_by_another()) return false;
+  descriptor_.reset(uninterrupted([&] { return ::open(location_.c_str(), kWriteFlags); }));
+  // The lock is free once every process has closed the descriptor that they shared.
+  return descriptor_.number >= 0 && try_lock() && locked_by_ == ::getpid() &&
+         !was_written_by_another();
+}
+
+void File::copy_access_from(const File& original) {
+  struct stat status{};
+  if (::fstat(original.descriptor_.number, &status) != 0) original.fail("cannot read");
+  // Only root may give a file away, but a member of its group may keep that.
+  [[maybe_unused]] const bool owned =
+      ::fchown(descriptor_.number, status.st_uid, status.st_gid) == 0 ||
+      ::fchown(descriptor_.number, static_cast<uid_t>(-1), status.st_gid) == 0;
+  if (::fchmod(descriptor_.number, status.st_mode & 0777) != 0) fail("cannot set permissions");
+}
+
+void File::replace(File& original) {
+  if (uninterrupted([&] { return ::fsync(descriptor_.number); }) != 0) fail("cannot write");
+  if (std::rename(location_.c_str(), original.location_.c_str()) != 0)
+    original.fail("cannot replace");
+  path_.swap(original.path_);
+  location_.swap(original.location_);
+}
+
 void File::close() {
-  if (::close(std::exchange(descriptor_, -1)) != 0 && errno != EINTR) fail("cannot write");
+  unlock();
+  if (::close(std::exchange(descriptor_.number, -1)) != 0 && errno != EINTR) fail("cannot write");
 }
 
 void File::fail(const char* action) const {

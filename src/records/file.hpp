@@ -8,6 +8,8 @@
 #include <string>
 #include <string_view>
 
+#include <sys/types.h>
+
 #include <sluice/records/detail/until.hpp>
 #include <sluice/status.hpp>
 
@@ -25,10 +27,8 @@ struct Interrupted {
 class File {
  public:
   enum class Mode {
-    read,     ///< Does not wait for a pipe's writer; the first read does.
-    replace,  ///< Creates or empties it.
-    append,   ///< Creates it, or writes at its end.
-    update,   ///< Reads and writes one that is there.
+    read,   ///< Does not wait for a pipe's writer; the first read does.
+    write,  ///< Creates it, or writes at its end. A file that has a writer already is refused.
   };
   static constexpr std::size_t kFirstBytes = 12;
 
@@ -41,14 +41,38 @@ class File {
   /// pipe or device stays idle for too long.
   [[nodiscard]] std::size_t read_some(std::span<char> room, const Until& until = {});
 
+  /// Before the first read: the first few bytes, or all that there are, which reads give again.
+  [[nodiscard]] std::string_view peek_first_bytes(const Until& until);
   /// The first few bytes that were read. They are kept because a pipe cannot give them again.
   [[nodiscard]] std::string_view first_bytes() const noexcept { return first_bytes_; }
 
   /// The size right now; a pipe has none.
   [[nodiscard]] std::optional<std::uint64_t> size() const;
 
+  /// Whether its path names another regular file by now.
+  [[nodiscard]] bool was_replaced() const;
+
   void seek(std::uint64_t position);
+
+  // Writing.
+
   void write(std::string_view bytes);
+  /// Leaves a pipe or a device as it is.
+  void clear();
+
+  /// Whether another process, which shares this writer through fork(), has written to it.
+  [[nodiscard]] bool was_written_by_another() const { return size().value_or(end_) != end_; }
+  /// Gives up this process's share of the writer. If no other has one, or has written, it takes
+  /// the file anew and says so.
+  [[nodiscard]] bool reclaim();
+
+  /// Gives it the permissions of `original` and, where the system allows, its owner.
+  void copy_access_from(const File& original);
+  /// Takes the place and the name of `original` in one step, once all that was written is on the
+  /// disk.
+  void replace(File& original);
+  /// Where a writer's file is, whatever the working folder, with no link in the way.
+  [[nodiscard]] const std::filesystem::path& location() const noexcept { return location_; }
 
   /// Some file systems report a failed write only here.
   void close();
@@ -56,14 +80,33 @@ class File {
   [[nodiscard]] const std::string& path() const noexcept { return path_; }
 
  private:
+  [[nodiscard]] std::size_t read_unseen(std::span<char> room, const Until& until);
+  [[nodiscard]] bool try_lock();
+  void unlock() noexcept;
   void await_input(const Until& until) const;
   [[noreturn]] void fail(const char* action) const;
 
+  struct Descriptor {
+    Descriptor() = default;
+    Descriptor(const Descriptor&) = delete;
+    Descriptor& operator=(const Descriptor&) = delete;
+    ~Descriptor() { reset(); }
+    void reset(int other = -1) noexcept;
+
+    int number = -1;
+  };
+
   std::string path_;
-  int descriptor_;
+  Descriptor descriptor_;
+
   bool may_idle_ = false;                  // A pipe or a device that is being read.
   std::optional<std::uint64_t> position_;  // A reader's own: fork() shares the descriptor's.
   std::string first_bytes_;
+  std::size_t peeked_ = 0;  // How many of `first_bytes_`, at their end, no read has given yet.
+
+  std::filesystem::path location_;
+  std::uint64_t end_ = 0;  // The size that this writer has left.
+  pid_t locked_by_ = 0;
 };
 
 }  // namespace sluice::detail

@@ -4,6 +4,7 @@
 #include <cerrno>
 #include <filesystem>
 #include <memory>
+#include <stdexcept>
 #include <string_view>
 #include <system_error>
 
@@ -18,24 +19,36 @@ namespace {
 namespace fs = std::filesystem;
 using Paths = std::vector<std::string>;
 
-/// Adds each pattern that the braces in `pattern` stand for. Unbalanced ones stand for themselves.
-void expand_braces(const std::string& pattern, Paths& expanded) {
-  std::vector<std::size_t> marks;  // Of the first pair of braces, and the commas between them.
-  for (std::size_t at = 0, depth = 0; at < pattern.size(); ++at) {
+/// The places of the first pair of braces that has a comma, and of the commas between them. As in a
+/// shell, other braces stand for themselves.
+std::vector<std::size_t> first_choice(const std::string& pattern) {
+  std::vector<std::vector<std::size_t>> open;  // The marks of each pair that is yet to close.
+  std::vector<std::size_t> first;
+  for (std::size_t at = 0; at < pattern.size(); ++at) {
     if (pattern[at] == '\\') {
       ++at;
-    } else if (pattern[at] == '{' ? ++depth == 1 : pattern[at] == ',' && depth == 1) {
+    } else if (pattern[at] == '{') {
+      open.push_back({at});
+    } else if (!open.empty() && (pattern[at] == ',' || pattern[at] == '}')) {
+      std::vector<std::size_t>& marks = open.back();
       marks.push_back(at);
-    } else if (pattern[at] == '}' && depth > 0 && --depth == 0) {
-      marks.push_back(at);
-      for (std::size_t i = 1; i < marks.size(); ++i) {
-        const std::string choice = pattern.substr(marks[i - 1] + 1, marks[i] - marks[i - 1] - 1);
-        expand_braces(pattern.substr(0, marks[0]) + choice + pattern.substr(at + 1), expanded);
-      }
-      return;
+      if (pattern[at] == ',') continue;
+      if (marks.size() > 2 && (first.empty() || marks[0] < first[0])) first = std::move(marks);
+      open.pop_back();
     }
   }
-  expanded.push_back(pattern);
+  return first;
+}
+
+/// Calls `visit` with each pattern that the braces in `pattern` stand for.
+void expand_braces(const std::string& pattern, const auto& visit) {
+  const std::vector<std::size_t> marks = first_choice(pattern);
+  if (marks.empty()) visit(pattern);
+  for (std::size_t i = 1; i < marks.size(); ++i) {
+    std::string chosen = pattern.substr(0, marks.front());
+    chosen.append(pattern, marks[i - 1] + 1, marks[i] - marks[i - 1] - 1);
+    expand_braces(chosen.append(pattern, marks.back() + 1), visit);
+  }
 }
 
 /// A folder that is not there has no matches. One that fails in another way may be hiding some.
@@ -70,10 +83,44 @@ Paths matching_names(const std::string& folder, const std::string& part) {
   return names;
 }
 
+void add_matches(const std::string& folder, std::string_view pattern, Paths& files);
+
+/// The same in `folder` and in every folder below it. It follows links, but not back into one of
+/// the folders `above`, which led to it.
+void add_matches_at_any_depth(const std::string& folder, std::string_view pattern, Paths& files,
+                              Paths& above) {
+  const std::string path = folder.empty() ? "." : folder;
+  std::error_code error;
+  const bool is_folder = fs::is_directory(path, error);
+  require_nothing_hidden(path, error);
+  const auto is_this = [&](const std::string& other) { return fs::equivalent(other, path, error); };
+  if (!is_folder || std::ranges::any_of(above, is_this)) return;
+
+  add_matches(folder, pattern, files);
+  above.push_back(path);
+  for (const std::string& name : matching_names(folder, "*")) {
+    add_matches_at_any_depth(folder + name + '/', pattern, files, above);
+  }
+  above.pop_back();
+}
+
 /// Adds the files that match `pattern` in `folder`, which is empty or ends with a slash.
 void add_matches(const std::string& folder, std::string_view pattern, Paths& files) {
   const std::size_t slash = pattern.find('/');
-  for (const std::string& name : matching_names(folder, std::string(pattern.substr(0, slash)))) {
+  const std::string part(pattern.substr(0, slash));
+  if (part == "**") {
+    std::string_view rest = pattern;
+    while (rest.starts_with("**/")) rest.remove_prefix(3);
+    Paths above;
+    return add_matches_at_any_depth(folder, rest == "**" ? "*" : rest, files, above);
+  }
+  if (const std::size_t stars = part.find("**");
+      stars != std::string::npos && (stars == 0 || part[stars - 1] != '\\')) {
+    throw std::invalid_argument("'" + part +
+                                "' in a pattern: write **/ for every level, as in **/*.rec, or * "
+                                "for one");
+  }
+  for (const std::string& name : matching_names(folder, part)) {
     if (slash != std::string_view::npos) {
       add_matches(folder + name + '/', pattern.substr(slash + 1), files);
     } else if (std::error_code left_to_the_reader;
@@ -107,15 +154,16 @@ std::vector<std::string> match_files(const std::string& pattern) {
   if (exists(literal)) return {pattern};
 
   const std::string folder = literal_folder(pattern);
-  Paths choices;
-  expand_braces(pattern.substr(folder.size()), choices);
   Paths files;
-  for (const std::string& choice : choices) {
+  expand_braces(pattern.substr(folder.size()), [&](const std::string& choice) {
+    const std::size_t before = files.size();
     const bool from_root = folder.empty() && choice.starts_with('/');
     add_matches(from_root ? "/" : folder, std::string_view(choice).substr(from_root ? 1 : 0),
                 files);
-  }
-  if (files.empty()) throw fs::filesystem_error("no file matches the pattern", pattern, not_a_name);
+    if (files.size() != before) return;
+    throw fs::filesystem_error("no file matches the pattern", folder + choice,
+                               std::make_error_code(std::errc::no_such_file_or_directory));
+  });
   std::ranges::sort(files);
   files.erase(std::ranges::unique(files).begin(), files.end());  // Braces may overlap.
   return files;

@@ -25,6 +25,14 @@ inline constexpr std::size_t kChecksumBytes = 4;
 inline constexpr std::size_t kHeaderBytes = kLengthBytes + kChecksumBytes;
 inline constexpr std::size_t kFramingBytes = kHeaderBytes + kChecksumBytes;
 
+/// A boundary between records, and the checksum of the record before it.
+struct Place {
+  std::uint64_t offset = 0;
+  std::uint32_t checksum = 0;
+
+  friend bool operator==(const Place&, const Place&) = default;
+};
+
 /// CRC-32C, rotated and offset as the format demands.
 [[nodiscard]] inline std::uint32_t masked_crc(std::string_view bytes) noexcept {
   std::uint32_t crc = ~0U;

@@ -8,6 +8,7 @@
 #include <optional>
 #include <string>
 
+#include "framing.hpp"
 #include "zlib_calls.hpp"
 
 namespace sluice::detail {
@@ -16,7 +17,27 @@ namespace {
 /// Enough to make system calls rare, and little enough to still be in the cache when it is parsed.
 constexpr std::size_t kReadBytes = std::size_t{128} << 10;
 
+/// RFC 1950: deflate, a window of up to 32 KiB, no dictionary, and a multiple of 31.
+bool has_zlib_header(std::string_view start) noexcept {
+  if (start.size() < 2) return false;
+  const unsigned header =
+      static_cast<unsigned char>(start[0]) * 256U + static_cast<unsigned char>(start[1]);
+  return (header & 0x8f20) == 0x0800 && header % 31 == 0;
+}
+
 }  // namespace
+
+std::optional<Compression> apparent_compression(std::string_view start) noexcept {
+  static_assert(File::kFirstBytes == kHeaderBytes);
+  if (decode_header(start)) return Compression::none;
+  if (start.size() < kHeaderBytes) {
+    // Only a zlib stream of nothing is so short. It ends with the checksum of nothing.
+    const bool is_whole = start.size() >= 8 && start.ends_with(std::string_view("\0\0\0\1", 4));
+    if (!is_whole) return std::nullopt;
+  }
+  if (start.starts_with("\x1f\x8b")) return Compression::gzip;
+  return has_zlib_header(start) ? std::optional(Compression::zlib) : std::nullopt;
+}
 
 /// Decompresses a file of any number of streams, one after another, as `cat` joins them.
 class InputStream::Inflater {
@@ -71,9 +92,11 @@ class InputStream::Inflater {
   std::string_view input_;  // The part of `compressed_` that zlib has yet to see.
 };
 
-InputStream::InputStream(const std::filesystem::path& path, Compression compression)
-    : inflater_(compression == Compression::none ? nullptr
-                                                 : std::make_unique<Inflater>(compression)),
+InputStream::InputStream(const std::filesystem::path& path, std::optional<Compression> compression)
+    : is_compression_known_(compression.has_value()),
+      inflater_(compression.value_or(Compression::none) == Compression::none
+                    ? nullptr
+                    : std::make_unique<Inflater>(*compression)),
       file_(path, File::Mode::read) {}
 
 InputStream::~InputStream() { std::free(buffer_.data()); }
@@ -94,13 +117,32 @@ bool InputStream::pass_over(std::uint64_t count) {
   return count == 0;
 }
 
+bool InputStream::reread() {
+  if (inflater_ || !file_.size()) return false;
+  file_.seek(offset_);
+  window_ = {};
+  return true;
+}
+
 bool InputStream::may_hold(std::uint64_t count) const {
   if (count <= window_.size() || inflater_) return true;
   const std::optional<std::uint64_t> size = file_.size();
   return !size || count <= *size - std::min(*size, offset_);
 }
 
+/// False while the file is empty.
+bool InputStream::detect_compression(const Until& until) {
+  const std::string_view start = file_.peek_first_bytes(until);
+  if (start.empty()) return false;
+  const std::optional<Compression> apparent = apparent_compression(start);
+  if (!apparent && start.size() < kHeaderBytes) throw Damage(kCutHeader);
+  if (apparent && apparent != Compression::none) inflater_ = std::make_unique<Inflater>(*apparent);
+  is_compression_known_ = true;
+  return true;
+}
+
 void InputStream::fill(std::size_t count, const Until& until) {
+  if (!is_compression_known_ && !detect_compression(until)) return;
   if (!window_.empty()) std::memmove(buffer_.data(), window_.data(), window_.size());
   window_ = {buffer_.data(), window_.size()};
   while (window_.size() < count) {

@@ -4,6 +4,7 @@
 #include <cstdint>
 #include <filesystem>
 #include <memory>
+#include <optional>
 #include <span>
 #include <stdexcept>
 #include <string_view>
@@ -20,10 +21,17 @@ class Damage : public std::runtime_error {
   using std::runtime_error::runtime_error;
 };
 
+inline constexpr const char* kCutHeader = "the file ends inside a record's header";
+
+/// What a file that begins with `start` holds, if it is a record file at all. An intact header
+/// decides first, as a record's length may spell gzip's or zlib's mark.
+[[nodiscard]] std::optional<Compression> apparent_compression(std::string_view start) noexcept;
+
 /// A window that slides over the uncompressed bytes of a file.
 class InputStream {
  public:
-  InputStream(const std::filesystem::path& path, Compression compression);
+  /// Without a `compression`, the file's first bytes decide it.
+  InputStream(const std::filesystem::path& path, std::optional<Compression> compression);
   ~InputStream();
   InputStream(const InputStream&) = delete;
   InputStream& operator=(const InputStream&) = delete;
@@ -46,6 +54,9 @@ class InputStream {
   /// Skips bytes that need not have been read, and keeps none. False if the file ends first.
   [[nodiscard]] bool pass_over(std::uint64_t count);
 
+  /// Forgets what was read ahead, which the file may have lost since. Only a plain file can.
+  [[nodiscard]] bool reread();
+
   /// Whether `count` more bytes may come. Only a plain file can tell that they will not.
   [[nodiscard]] bool may_hold(std::uint64_t count) const;
 
@@ -55,9 +66,11 @@ class InputStream {
  private:
   class Inflater;
 
+  [[nodiscard]] bool detect_compression(const Until& until);
   void fill(std::size_t count, const Until& until);
   void grow(std::size_t count);
 
+  bool is_compression_known_;
   std::unique_ptr<Inflater> inflater_;  // Null for a plain file.
   File file_;  // Opened once nothing else can fail, as a pipe's writer notices a close.
   std::span<char> buffer_;    // Owned; from realloc().

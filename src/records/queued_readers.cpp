@@ -6,6 +6,7 @@
 #include <system_error>
 #include <utility>
 
+#include <sluice/detail/runners/producer_lease.hpp>
 #include <sluice/records/queued_readers.hpp>
 
 #include "file.hpp"
@@ -23,36 +24,42 @@ RecordReaderOptions for_every_file(RecordReaderOptions options) {
 QueuedRecordReader::QueuedRecordReader(detail::NameQueueRef names, RecordReaderOptions options)
     : names_(names), options_(for_every_file(std::move(options))) {}
 
+void QueuedRecordReader::open_file() {
+  if (!is_claimed_) pipes_.claim(names_.identity(), *name_);
+  is_claimed_ = true;
+  file_.emplace(*name_, options_);
+}
+
 void QueuedRecordReader::leave_file() noexcept {
   file_.reset();
   name_.reset();
+  is_claimed_ = false;
 }
 
-// A queue does not say whether its names will end, and other readers may be getting the files that
-// have records. So the evidence must be more than a finite job, or bad luck, would give.
-void QueuedRecordReader::Drought::add(std::string name) {
-  constexpr std::uint64_t kMostFiles = 10'000;
-  constexpr std::uint64_t kMostRounds = 100;
-  if (files++ == 0) {
-    first = std::move(name);
-    rounds = 0;
-  } else if (name == first && ++rounds >= kMostRounds && files > kMostFiles) {
-    throw std::runtime_error("the names go round without giving a record: the last " +
-                             std::to_string(std::exchange(files, 0)) +
-                             " files were all empty or skipped as damaged, such as " + first);
-  }
+void QueuedRecordReader::note_empty_file() {
+  const std::optional<std::size_t> files = detail::ProducerLease::endless_cycle(names_.identity());
+  if (!files) return;
+  empty_files_.insert(*name_);
+  if (empty_files_.size() < *files) return;
+  const std::string message = "endless epochs cannot give a record: all " + std::to_string(*files) +
+                              " files are empty or were skipped as damaged, such as " + *name_;
+  empty_files_.clear();
+  leave_file();
+  throw std::runtime_error(message);
 }
 
 /// One file on its way into memory. Whatever interrupts that, it can go on from where it was.
 class WholeFileReader::Loading {
  public:
-  Result<Record> finish(const detail::NameQueueRef& names, std::size_t limit, const Wait& wait,
-                        const detail::Until& until) {
+  Result<Record> finish(const detail::NameQueueRef& names, detail::PipeClaims& pipes,
+                        std::size_t limit, const Wait& wait, const detail::Until& until) {
     if (!name_) {
       Result<std::string> name = names.next(wait);
       if (!name) return Result<Record>(name.status());
       name_ = *std::move(name);
     }
+    if (!is_claimed_) pipes.claim(names.identity(), *name_);
+    is_claimed_ = true;
     if (!file_) file_.emplace(*name_, detail::File::Mode::read);
     // A pipe, or a growing file, has more than its size says.
     const std::size_t expected = within(limit, file_->size().value_or(0));
@@ -82,13 +89,13 @@ class WholeFileReader::Loading {
   }
 
   std::optional<std::string> name_;
+  bool is_claimed_ = false;
   std::optional<detail::File> file_;
   std::string content_;
   std::size_t filled_ = 0;
 };
 
-WholeFileReader::WholeFileReader(detail::NameQueueRef names,
-                                 WholeFileReaderOptions options) noexcept
+WholeFileReader::WholeFileReader(detail::NameQueueRef names, WholeFileReaderOptions options)
     : names_(names), options_(options) {}
 
 WholeFileReader::~WholeFileReader() = default;
@@ -111,7 +118,7 @@ Result<Record> WholeFileReader::load(
 
   try {
     const std::size_t limit = std::min(options_.max_file_bytes, std::string().max_size() - 1);
-    Result<Record> record = loading->finish(names_, limit, wait, until);
+    Result<Record> record = loading->finish(names_, pipes_, limit, wait, until);
     if (record) files_.fetch_add(1, std::memory_order_relaxed);
     return record;
   } catch (const detail::Interrupted& interrupted) {

@@ -1,6 +1,7 @@
 #include <algorithm>
 #include <exception>
 #include <limits>
+#include <memory>
 #include <stdexcept>
 #include <utility>
 
@@ -13,8 +14,11 @@ namespace sluice {
 namespace {
 
 using detail::Damage;
+using detail::InputStream;
+using detail::kChecksumBytes;
 using detail::kFramingBytes;
 using detail::kHeaderBytes;
+using detail::Place;
 using detail::Until;
 
 std::string make_key(const std::string& path, std::uint64_t offset) {
@@ -29,15 +33,29 @@ std::string make_key(const std::string& path, std::uint64_t offset) {
   throw Damage("the file ends inside a record of " + std::to_string(length) + " bytes");
 }
 
-/// What a file's first bytes suggest. It only ever improves a message.
-std::optional<Compression> apparent_compression(std::string_view start) {
-  static_assert(detail::File::kFirstBytes >= kHeaderBytes);
-  if (detail::decode_header(start)) return Compression::none;
-  if (start.starts_with("\x1f\x8b")) return Compression::gzip;
-  for (const std::string_view zlib_header : {"x\x01", "x^", "x\x9c", "x\xda"}) {
-    if (start.starts_with(zlib_header)) return Compression::zlib;
+/// Of the next record; nothing at the end of the file.
+std::optional<std::uint64_t> peek_length(InputStream& input, const Until& until) {
+  const std::string_view header = input.peek(kHeaderBytes, until);
+  if (header.empty()) return std::nullopt;
+  if (header.size() < kHeaderBytes) throw Damage(detail::kCutHeader);
+  if (const std::optional<std::uint64_t> length = detail::decode_header(header)) return length;
+  throw Damage(input.offset() == 0 ? "not a TFRecord file, or its first header is damaged"
+                                   : "the checksum of the record's length is wrong");
+}
+
+/// Moves `input`, and `place` with it, to the last boundary that is not past `offset`. Only the
+/// chain of headers shows where those are: a payload can hold a record file itself.
+void pass_over_records(InputStream& input, Place& place, std::uint64_t offset) {
+  while (place.offset < offset) {
+    const std::optional<std::uint64_t> length = peek_length(input, {});
+    const std::uint64_t room = offset - place.offset;
+    if (!length || room < kFramingBytes || room - kFramingBytes < *length) return;
+    if (!input.pass_over(kHeaderBytes + *length)) throw_cut(*length);
+    const std::string_view footer = input.peek(kChecksumBytes);
+    if (footer.size() < kChecksumBytes) throw_cut(*length);
+    place = {input.offset() + kChecksumBytes, detail::load<std::uint32_t>(footer)};
+    input.skip(kChecksumBytes);
   }
-  return std::nullopt;
 }
 
 }  // namespace
@@ -58,10 +76,11 @@ std::string RecordBatch::key(std::size_t index) const {
 class RecordReader::Impl {
  public:
   Impl(const std::filesystem::path& path, RecordReaderOptions options)
-      : options_(std::move(options)), input_(path, options_.compression) {
+      : options_(std::move(options)),
+        input_(std::make_unique<InputStream>(path, options_.compression)) {
     options_.max_record_bytes = std::min(options_.max_record_bytes,
                                          std::numeric_limits<std::size_t>::max() - kFramingBytes);
-    while (offset() < options_.start_offset) pass_over_record();
+    go_to_start_offset();
   }
 
   /// Calls `take(record)` for up to `count` records, and says `ok` if there were any. An error that
@@ -77,12 +96,14 @@ class RecordReader::Impl {
         if (!record) break;
         take(*record);
         last_offset_ = offset();
-        input_.skip(record->size() + kFramingBytes);
+        place_ = {offset() + record->size() + kFramingBytes,
+                  detail::load<std::uint32_t>({record->data() + record->size(), kChecksumBytes})};
+        input_->skip(record->size() + kFramingBytes);
       }
     } catch (const detail::Interrupted& interrupted) {
       if (taken == 0) return interrupted.status;
     } catch (const Damage& damage) {
-      if (taken == 0) report(loss_at(offset(), damage));
+      if (taken == 0) report(loss_here(damage));
     } catch (const std::filesystem::filesystem_error&) {
       failure_ = std::current_exception();
       if (taken == 0) throw;
@@ -93,13 +114,38 @@ class RecordReader::Impl {
     return taken == 0 ? Status::closed : Status::ok;
   }
 
-  [[nodiscard]] const std::string& path() const noexcept { return input_.file().path(); }
-  [[nodiscard]] std::uint64_t offset() const noexcept { return input_.offset(); }
+  [[nodiscard]] const std::string& path() const noexcept { return input_->file().path(); }
+  [[nodiscard]] std::uint64_t offset() const noexcept { return place_.offset; }
   [[nodiscard]] std::uint64_t last_offset() const noexcept { return last_offset_; }
 
  private:
+  /// An end or damage may only be that of a file that has been repaired or replaced since.
   std::optional<std::string_view> peek_record(const Until& until) {
-    const std::optional<std::uint64_t> claimed = peek_length(until);
+    try {
+      const std::optional<std::string_view> record = peek_in_open_file(until);
+      if (record || !follow_replacement()) return record;
+    } catch (const Damage&) {
+      if (!follow_replacement() && !input_->reread()) throw;
+    }
+    return peek_in_open_file(until);
+  }
+
+  /// Goes on in the file that has taken this one's name, if that has the same record at this place.
+  bool follow_replacement() {
+    if (!input_->file().was_replaced()) return false;
+    auto other = std::make_unique<InputStream>(path(), options_.compression);
+    Place reached;
+    try {
+      pass_over_records(*other, reached, offset());
+    } catch (const Damage&) {
+      return false;
+    }
+    if (reached == place_) input_ = std::move(other);
+    return reached == place_;
+  }
+
+  std::optional<std::string_view> peek_in_open_file(const Until& until) {
+    const std::optional<std::uint64_t> claimed = peek_length(*input_, until);
     if (!claimed) return std::nullopt;
     if (*claimed > options_.max_record_bytes) {
       throw Damage("a record of " + std::to_string(*claimed) + " bytes is over the limit of " +
@@ -107,38 +153,23 @@ class RecordReader::Impl {
     }
     const auto length = static_cast<std::size_t>(*claimed);
     const std::size_t framed = length + kFramingBytes;
-    if (!input_.may_hold(framed) || input_.peek(framed, until).size() < framed) throw_cut(length);
-    const std::string_view body = input_.peek(framed).substr(kHeaderBytes);
+    if (!input_->may_hold(framed) || input_->peek(framed, until).size() < framed) throw_cut(length);
+    const std::string_view body = input_->peek(framed).substr(kHeaderBytes);
     if (!detail::checksum_follows(body, length)) throw Damage("the record's checksum is wrong");
     return body.substr(0, length);
   }
 
-  /// Nothing at the end of the file.
-  std::optional<std::uint64_t> peek_length(const Until& until) {
-    const std::string_view header = input_.peek(kHeaderBytes, until);
-    if (header.empty()) return std::nullopt;
-    if (header.size() < kHeaderBytes) throw Damage("the file ends inside a record's header");
-    if (const std::optional<std::uint64_t> length = detail::decode_header(header)) return length;
-    throw Damage(offset() == 0 ? "not a TFRecord file, or its first header is damaged"
-                               : "the checksum of the record's length is wrong");
-  }
-
-  /// Only the chain of headers shows where records start: a payload can hold a record file itself.
-  void pass_over_record() {
-    const std::uint64_t start = offset();
-    const auto refuse = [&](const char* why) {
-      throw std::invalid_argument("start_offset " + std::to_string(options_.start_offset) +
-                                  " is not the start of a record: it is " + why +
-                                  make_key(path(), start));
-    };
+  void go_to_start_offset() {
     try {
-      const std::optional<std::uint64_t> length = peek_length({});
-      if (!length) refuse("past the end, at ");
-      const std::uint64_t room = options_.start_offset - start;
-      if (room < kFramingBytes || room - kFramingBytes < *length) refuse("inside the one at ");
-      if (!input_.pass_over(*length + kFramingBytes)) throw_cut(*length);
+      pass_over_records(*input_, place_, options_.start_offset);
+      if (offset() == options_.start_offset) return;
+      throw std::invalid_argument(
+          "start_offset " + std::to_string(options_.start_offset) +
+          " is not the start of a record: it is " +
+          (peek_length(*input_, {}) ? "inside the one at " : "past the end, at ") +
+          make_key(path(), offset()));
     } catch (const Damage& damage) {
-      throw loss_at(start, damage);
+      throw loss_here(damage);
     }
   }
 
@@ -148,20 +179,23 @@ class RecordReader::Impl {
     skipped_ = true;
   }
 
-  [[nodiscard]] DataLoss loss_at(std::uint64_t start, const Damage& damage) const {
-    return {path(), start, start == 0 ? explain(damage) : damage.what()};
+  [[nodiscard]] DataLoss loss_here(const Damage& damage) const {
+    return {path(), offset(), offset() == 0 ? explain(damage) : damage.what()};
   }
 
   /// A file that fails at once has more often the wrong setting than damage.
   [[nodiscard]] std::string explain(const Damage& damage) const {
-    const auto apparent = apparent_compression(input_.file().first_bytes());
-    if (!apparent || apparent == options_.compression) return damage.what();
-    return "wrong compression setting: it is " + std::string(to_string(options_.compression)) +
+    const auto apparent = detail::apparent_compression(input_->file().first_bytes());
+    if (!apparent || !options_.compression || apparent == options_.compression) {
+      return damage.what();
+    }
+    return "wrong compression setting: it is " + std::string(to_string(*options_.compression)) +
            ", but the file looks like it needs " + std::string(to_string(*apparent));
   }
 
   RecordReaderOptions options_;
-  detail::InputStream input_;
+  std::unique_ptr<InputStream> input_;
+  Place place_;
   std::uint64_t last_offset_ = 0;
   std::exception_ptr postponed_;  // For the next read.
   std::exception_ptr failure_;    // For every later read.
@@ -174,9 +208,10 @@ RecordReader::RecordReader(RecordReader&&) noexcept = default;
 RecordReader& RecordReader::operator=(RecordReader&&) noexcept = default;
 RecordReader::~RecordReader() = default;
 
-std::optional<std::string_view> RecordReader::next() {
+std::optional<std::string_view> RecordReader::view_record(const Until& until) {
   std::optional<std::string_view> next;
-  static_cast<void>(impl_->read(1, {}, [&](std::string_view record) { next = record; }));
+  const Status status = impl_->read(1, until, [&](std::string_view record) { next = record; });
+  if (status == Status::stopped) throw StatusError(status);
   return next;
 }
 
@@ -187,11 +222,6 @@ Result<Record> RecordReader::copy_record(const Until& until) {
   });
   return status == Status::ok ? Result<Record>(std::in_place, std::move(copy))
                               : Result<Record>(status);
-}
-
-RecordBatch RecordReader::read_up_to(std::size_t count) {
-  Result<RecordBatch> batch = copy_batch(count, {});
-  return batch ? *std::move(batch) : RecordBatch();
 }
 
 Result<RecordBatch> RecordReader::copy_batch(std::size_t count, const Until& until) {

@@ -1,18 +1,16 @@
 #include <cstdio>
 #include <exception>
-#include <limits>
-#include <optional>
+#include <mutex>
 #include <stdexcept>
 #include <string>
 
+#include <sluice/exception_types.hpp>
+#include <sluice/platform/platform.hpp>
 #include <sluice/platform/process.hpp>
-#include <sluice/records/record_reader.hpp>
 #include <sluice/records/record_writer.hpp>
 
-#include "appending.hpp"
-#include "deflater.hpp"
-#include "file.hpp"
-#include "framing.hpp"
+#include "fork_hook.hpp"
+#include "output_stream.hpp"
 
 namespace sluice {
 namespace {
@@ -23,121 +21,89 @@ RecordWriterOptions checked(const RecordWriterOptions& options) {
                               std::to_string(options.level));
 }
 
-bool has_content(const std::filesystem::path& path) {
-  return is_regular_file(path) && file_size(path) > 0;
-}
-
-/// No reader gets past damage, so records that were added after it would be lost.
-void require_intact(const std::filesystem::path& path, Compression compression) {
-  RecordReader reader(path, {compression, std::numeric_limits<std::size_t>::max()});
-  try {
-    while (reader.next()) continue;
-  } catch (const DataLoss& loss) {
-    throw DataLoss(loss.path(), loss.offset(), "cannot append: " + loss.cause());
-  }
-}
-
-template <class Number>
-std::string_view bytes_of(const Number& number) noexcept {
-  return {reinterpret_cast<const char*>(&number), sizeof number};
-}
-
 }  // namespace
 
+// Either process may leave a fork() without destroying the writer, as the parent does in daemon().
+// So a fork flushes it. The process that used it last completes the file or, if that one has left,
+// the last to destroy it.
 class RecordWriter::Impl {
  public:
-  /// All that can be refused or allocated comes before the file is touched.
-  Impl(const std::filesystem::path& path, const RecordWriterOptions& options) {
-    pending_.reserve(detail::kWriteBytes + detail::kChecksumBytes);
-    const bool extends = options.append && has_content(path);
-    if (extends) require_intact(path, options.compression);
-    std::optional<detail::StreamEnd> continued;
-    if (options.compression != Compression::none) {
-      if (extends) continued = detail::stream_to_continue(path, options.compression);
-      deflater_ = std::make_unique<detail::Deflater>(options, continued);
-    }
-    file_.emplace(path, options.append ? detail::File::Mode::append : detail::File::Mode::replace);
-    if (continued) detail::reopen_stream(path, *continued);
-    complete_as_it_is_ = extends && !continued;
-  }
+  Impl(const std::filesystem::path& path, const RecordWriterOptions& options)
+      : max_record_bytes_(options.max_record_bytes), output_(path, options) {}
 
   ~Impl() {
-    if (error_) return;                                   // The caller has had it.
-    if (last_used_at_ != platform::fork_depth()) return;  // The parent will write the same.
+    std::unique_lock lock(mutex_, std::defer_lock);
+    const bool is_inherited = last_used_at_ != platform::fork_depth();
+    if (!is_inherited) {
+      lock.lock();
+    } else if (!lock.try_lock()) {
+      return;  // A thread of the parent was in a call.
+    }
+    if (closed_ || error_was_thrown_) return;
     try {
-      close();
+      if (is_inherited && (error_ || output_.is_complete() || !output_.file().reclaim())) return;
+      attempt([&] { output_.close(); });
     } catch (const std::exception& error) {
       std::fprintf(stderr, "sluice::RecordWriter lost records: %s\n", error.what());
     }
   }
 
   void write(std::string_view record) {
-    attempt([&] {
-      complete_as_it_is_ = false;
-      const std::uint64_t length = record.size();
-      append_with_checksum(bytes_of(length));
-      append_with_checksum(record);
-    });
+    if (record.size() > max_record_bytes_) {
+      throw std::length_error("a record of " + std::to_string(record.size()) +
+                              " bytes is over the limit of " + std::to_string(max_record_bytes_) +
+                              " (max_record_bytes, which its readers must raise too)");
+    }
+    const std::scoped_lock lock(mutex_);
+    attempt([&] { output_.write(record); });
   }
 
   void flush() {
-    attempt([&] { drain(Z_SYNC_FLUSH); });
+    const std::scoped_lock lock(mutex_);
+    attempt([&] { output_.flush(); });
   }
 
   void close() {
+    const std::scoped_lock lock(mutex_);
     if (closed_) return;
-    attempt([&] {
-      drain(Z_FINISH);
-      file_->close();
-    });
+    attempt([&] { output_.close(); });
     closed_ = true;
   }
 
  private:
   /// After a failure the file has a gap, so nothing more may be written to it.
   void attempt(auto step) {
-    if (error_) std::rethrow_exception(error_);
-    if (closed_) throw std::logic_error("the RecordWriter for " + file_->path() + " is closed");
+    if (closed_) throw std::logic_error("the RecordWriter for " + output_.path() + " is closed");
     last_used_at_ = platform::fork_depth();
-    try {
-      step();
-    } catch (...) {
-      error_ = std::current_exception();
-      throw;
+    keep_error_of(step);
+    if (!error_) return;
+    error_was_thrown_ = true;
+    std::rethrow_exception(error_);
+  }
+
+  void keep_error_of(auto step) {
+    if (error_) return;
+    if (forked_.load(std::memory_order_relaxed)) output_.note_fork();
+    error_ = detail::exception_from(step);
+  }
+
+  void before_fork() {
+    forked_.store(true, std::memory_order_relaxed);
+    const std::unique_lock lock(mutex_, std::try_to_lock);  // Its thread may wait for a pipe.
+    if (lock && !closed_ && last_used_at_ == platform::fork_depth()) {
+      keep_error_of([&] { output_.flush(); });
     }
   }
 
-  void append_with_checksum(std::string_view bytes) {
-    if (pending_.size() + bytes.size() > detail::kWriteBytes) drain(Z_NO_FLUSH);
-    if (bytes.size() > detail::kWriteBytes) {
-      emit(bytes, Z_NO_FLUSH);
-    } else {
-      pending_ += bytes;
-    }
-    pending_ += bytes_of(detail::masked_crc(bytes));
-  }
-
-  void drain(int flush) {
-    if (complete_as_it_is_) return;
-    emit(pending_, flush);
-    pending_.clear();
-  }
-
-  void emit(std::string_view bytes, int flush) {
-    if (deflater_) {
-      deflater_->write(bytes, flush, *file_);
-    } else {
-      file_->write(bytes);
-    }
-  }
-
-  std::unique_ptr<detail::Deflater> deflater_;  // Null for a plain file.
-  std::optional<detail::File> file_;
-  std::string pending_;
+  const std::size_t max_record_bytes_;
+  platform::Atomic<bool> forked_{false};
+  platform::Mutex mutex_;  // Keeps the owner's calls from another thread's fork().
+  detail::OutputStream output_;
   std::exception_ptr error_;
-  bool complete_as_it_is_ = false;  // Nothing was appended, so no empty stream is added either.
-  unsigned last_used_at_ = platform::fork_depth();
+  bool error_was_thrown_ = false;
   bool closed_ = false;
+  unsigned last_used_at_ = platform::fork_depth();
+  detail::ForkHook fork_hook_{[this] { before_fork(); }};
 };
 
 RecordWriter::RecordWriter(const std::filesystem::path& path, RecordWriterOptions options)

@@ -1,3 +1,5 @@
+#include <cstdio>
+
 #include <sluice/coordinator.hpp>
 
 namespace sluice {
@@ -14,6 +16,19 @@ std::string listed(const std::vector<std::string>& names) {
 StragglerError::StragglerError(std::vector<std::string> names)
     : std::runtime_error("sluice: still running after the grace period: " + listed(names)),
       names_(std::make_shared<const std::vector<std::string>>(std::move(names))) {}
+
+void Coordinator::print_lost_error(const std::exception_ptr& error) noexcept {
+  const auto print = [](const char* what) {
+    std::fprintf(stderr, "sluice: a thread failed, and no join() reported it: %s\n", what);
+  };
+  try {
+    std::rethrow_exception(error);
+  } catch (const std::exception& thrown) {
+    print(thrown.what());
+  } catch (...) {
+    print("not a std::exception");
+  }
+}
 
 void Coordinator::refuse_clear_stop(const std::vector<std::string>& running) {
   throw std::logic_error("sluice: clear_stop() with threads still running: " + listed(running));

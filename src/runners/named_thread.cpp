@@ -2,10 +2,15 @@
 #include <cstdlib>
 
 #include <sluice/detail/runners/named_thread.hpp>
+#include <sluice/detail/runners/operation_token.hpp>
 
 namespace sluice::detail {
 
 NamedThread*& NamedThread::current() noexcept { return platform::per_thread<NamedThread*>(); }
+
+const std::stop_token*& OperationToken::current() noexcept {
+  return platform::per_thread<const std::stop_token*>();
+}
 
 void NamedThread::require_owners() noexcept {
   const NamedThread& thread = *current();

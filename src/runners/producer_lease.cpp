@@ -12,6 +12,7 @@ struct Ledger {
   struct Entry {
     std::size_t producers = 0;
     bool abandoned = false;
+    std::optional<std::size_t> endless_cycle;
   };
 
   /// A forked child must not inherit the mutex from a thread that it lacks.
@@ -71,6 +72,20 @@ bool ProducerLease::is_abandoned() const {
   auto& ledger = platform::per_process<Ledger>();
   const std::scoped_lock lock(ledger.mutex);
   return ledger.queues.at(identity_).abandoned;
+}
+
+void ProducerLease::declare_endless_cycle(QueueIdentity queue, std::size_t elements) {
+  auto& ledger = platform::per_process<Ledger>();
+  const std::scoped_lock lock(ledger.mutex);
+  const auto entry = ledger.queues.find(queue);
+  if (entry != ledger.queues.end()) entry->second.endless_cycle = elements;
+}
+
+std::optional<std::size_t> ProducerLease::endless_cycle(QueueIdentity queue) {
+  auto& ledger = platform::per_process<Ledger>();
+  const std::scoped_lock lock(ledger.mutex);
+  const auto entry = ledger.queues.find(queue);
+  return entry != ledger.queues.end() ? entry->second.endless_cycle : std::nullopt;
 }
 
 }  // namespace sluice::detail

@@ -10,7 +10,7 @@ RunnerOptions Runner::checked(RunnerOptions options, std::size_t operations) {
   if (operations == 0) {
     throw std::invalid_argument("sluice: runner '" + options.name + "' has no enqueue operation");
   }
-  if (options.start_within && options.start_within->count() <= 0) {
+  if (const auto period = options.start_within.period(); period && period->count() <= 0) {
     throw std::invalid_argument("sluice: runner '" + options.name +
                                 "' needs a positive start_within");
   }
@@ -19,8 +19,8 @@ RunnerOptions Runner::checked(RunnerOptions options, std::size_t operations) {
 
 std::string Runner::not_started_message(const RunnerOptions& options) {
   return "sluice: runner '" + options.name + "' of queue '" + options.queue_name +
-         "' has not been started; call start() or start_queue_runners(), or set start_within to "
-         "allow more time";
+         "' has not been started; call start() or start_queue_runners()" +
+         (options.start_within.cancels() ? ", or raise start_within" : "");
 }
 
 }  // namespace sluice::detail

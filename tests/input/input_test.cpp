@@ -219,7 +219,7 @@ TEST_F(Input, ConsumersShareTheBatchesAndATokenReleasesOnlyItsOwn) {
   FifoQueue<int> feed(100);
   const auto batches =
       batch(collections, [&](const std::stop_token& token) { return feed.pop(token); },
-            {.batch_size = 3, .allow_smaller_final_batch = true});
+            {.batch_size = 3});
   start();
   std::array<IntBatches, 3> shares;
   for (IntBatches& share : shares) {
@@ -365,9 +365,8 @@ TEST_F(Input, ATransformMayEndARepeatableSource) {
 TEST_F(Input, TheItemsBeforeAnErrorComeFirst) {
   const auto all_at_once = [](std::vector<int>& items) { items = numbers(9); };
   for (const auto seed : {std::optional<std::uint64_t>(), {7}}) {
-    auto batches = shuffle_batch(
-        collections, transform_source(all_at_once, failing_at(5)),
-        {.batch_size = 3, .min_after_dequeue = 9, .allow_smaller_final_batch = true, .seed = seed});
+    auto batches = shuffle_batch(collections, transform_source(all_at_once, failing_at(5)),
+                                 {.batch_size = 3, .min_after_dequeue = 9, .seed = seed});
     start();
     EXPECT_EQ(sorted(joined({batches.pop().value(), batches.pop().value()})), numbers(5));
     EXPECT_EQ(thrown_by([&] { return batches.pop(); }), "bad item");

@@ -140,8 +140,15 @@ TEST_F(Seeded, OrdersAreThoseOfTheFirstRelease) {
     for (const int n : joined(batches)) sum = sum * 1'000'003 + static_cast<std::uint64_t>(n);
     return sum;
   };
-  EXPECT_EQ(digest({.batch_size = 7, .min_after_dequeue = 40, .seed = 5}), 996630999105009929U);
-  EXPECT_EQ(digest({.batch_size = 3, .capacity = 100, .seed = 6}), 14266222941759215674U);
+  ShuffleBatchOptions options{
+      .batch_size = 7, .min_after_dequeue = 40, .allow_smaller_final_batch = false, .seed = 5};
+  EXPECT_EQ(digest(options), 996630999105009929U);
+  options = {.batch_size = 3,
+             .capacity = 100,
+             .min_after_dequeue = 0,
+             .allow_smaller_final_batch = false,
+             .seed = 6};
+  EXPECT_EQ(digest(options), 14266222941759215674U);
 }
 
 TEST_F(Seeded, StateStaysOnItsThread) {

@@ -13,6 +13,7 @@
 #include <sluice/records/example_builder.hpp>
 #include <sluice/records/list_features.hpp>
 #include <sluice/records/parse_example.hpp>
+#include <sluice/records/sequence_example_builder.hpp>
 
 #include "expectations.hpp"
 #include "handmade.hpp"
@@ -393,6 +394,22 @@ TEST_F(TensorFlowsReading, HoldsLineByLine) {
     ++checked;
   }
   EXPECT_EQ(checked, 79);
+}
+
+TEST(Builders, RefuseANumberThatWouldBeStoredAsAnother) {
+  constexpr std::uint64_t kLargest = std::numeric_limits<Int>::max();
+  const std::vector<std::uint64_t> too_large{1, kLargest + 1};
+  ExampleBuilder builder;
+  builder.set_int64_list("n", std::vector{kLargest}).set_float("f", HUGE_VAL);
+  EXPECT_TRUE(throws<std::range_error>([&] { builder.set_int64_list("n", too_large); }, {"int64"}));
+  EXPECT_TRUE(throws<std::range_error>([&] { builder.set_int64("n", kLargest + 1); }));
+  EXPECT_TRUE(throws<std::range_error>([&] { builder.set_float("f", 1e300); }, {"float"}));
+  EXPECT_TRUE(throws<std::range_error>([&] { builder.set_float_list("f", std::vector{-1e39}); }));
+  EXPECT_TRUE(
+      throws<std::range_error>([&] { SequenceExampleBuilder().set_int64_steps("n", too_large); }));
+  EXPECT_EQ(
+      parse_single_example(builder.build(), ScalarFeature<Int>{"n"}, ScalarFeature<float>{"f"}),
+      std::tuple(std::numeric_limits<Int>::max(), HUGE_VALF));
 }
 
 }  // namespace

@@ -14,6 +14,7 @@
 #include <unistd.h>
 #include <zlib.h>
 
+#include <sluice/input/producers.hpp>
 #include <sluice/records/file_pattern.hpp>
 #include <sluice/records/queued_readers.hpp>
 #include <sluice/records/tensor.hpp>
@@ -37,29 +38,6 @@ class RecordFiles : public ::testing::Test, protected ScratchFolder {
 };
 
 using ::testing::ExitedWithCode;
-
-TEST_F(RecordFiles, AForkedChildReadsOnWithoutMovingItsParent) {
-  RecordReader reader(put_records("big", Strings(1000, std::string(1000, 'x'))));
-  const auto rest = [&] {
-    int count = 0;
-    while (reader.next()) ++count;
-    return count;
-  };
-  ASSERT_TRUE(reader.next());
-  EXPECT_EXIT(_exit(rest() == 999 ? 0 : 1), ExitedWithCode(0), "");
-  EXPECT_EQ(rest(), 999);
-}
-
-TEST_F(RecordFiles, AForkedChildFinishesOnlyTheWritersThatItUsed) {
-  std::optional<RecordWriter> parents(path("parent's"));
-  std::optional<RecordWriter> childs(path("child's"));
-  parents->write("a");
-  EXPECT_EXIT((childs->write("b"), childs.reset(), parents.reset(), _exit(0)), ExitedWithCode(0),
-              "");
-  parents.reset();
-  EXPECT_EQ(read_all(path("parent's")).records, Strings{"a"});
-  EXPECT_EQ(read_all(path("child's")).records, Strings{"b"});
-}
 
 TEST(Exit, StackWorksWhileStaticObjectsAreDestroyed) {
   static constexpr auto kStacks = [] {
@@ -142,6 +120,30 @@ TEST_F(RecordFiles, AWrongCompressionSettingIsNamedOnAPipeToo) {
   }
 }
 
+TEST_F(RecordFiles, WithNoSettingEachCompressionIsRecognised) {
+  // The lengths of the last two spell the marks of gzip and zlib.
+  for (const Strings& records : {Strings{}, Strings{"a", "b"}, Strings{std::string(0x8b1f, 'x')},
+                                 Strings{std::string(0x9c78, 'x')}}) {
+    for (const Compression compression : kCompressions) {
+      const Reading reading = read_all(put_records("f", records, compression));
+      EXPECT_TRUE(reading.records == records && !reading.loss) << to_string(compression);
+    }
+  }
+  const Reading small_window = read_all(put("f", "\x18\x95\x03\0\0\0\0\x01"s));
+  EXPECT_TRUE(small_window.records.empty() && !small_window.loss);
+}
+
+TEST_F(RecordFiles, TheWriterRefusesWhatAReaderWithItsLimitWould) {
+  EXPECT_EQ(RecordWriterOptions().max_record_bytes, RecordReaderOptions().max_record_bytes);
+  RecordWriter writer(path("f"), {.max_record_bytes = 4});
+  EXPECT_TRUE(throws<std::length_error>([&] { writer.write("12345"); },
+                                        {"5 bytes", "limit of 4", "max_record_bytes"}));
+  writer.write("1234");
+  writer.close();
+  const Reading reading = read_all(path("f"), {.max_record_bytes = 4});
+  EXPECT_TRUE(reading.records == Strings{"1234"} && !reading.loss);
+}
+
 TEST_F(RecordFiles, OtherFormatsAreCalledThat) {
   const std::string file = put("table.csv", "label,pixel\n1,2\n");
   EXPECT_TRUE(throws<DataLoss>([&] { return RecordReader(file).next(); }, {"not a TFRecord"}));
@@ -213,7 +215,7 @@ TEST_F(RecordFiles, APipeDeliversEachRecordAsItIsFlushed) {
       first_arrived.acquire();
       writer.write(std::string(300'000, 'x'));
     });
-    RecordReader reader(pipe, {compression});
+    RecordReader reader(pipe);
     EXPECT_EQ(reader.next(), "first");
     first_arrived.release();
     EXPECT_EQ(reader.next().value_or("").size(), 300'000U);
@@ -270,7 +272,7 @@ TEST_F(FilePatterns, MatchFilesOnlyInByteOrder) {
   put("._b.rec", "");
   std::filesystem::create_directory(path("folder.rec"));
   EXPECT_EQ(match_files(path("*.rec")), sorted);
-  EXPECT_EQ(match_files(path("{b,?,a*,absent/*}.rec")), sorted);
+  EXPECT_EQ(match_files(path("{b,?,a*}.rec")), sorted);
 }
 
 TEST_F(FilePatterns, AFilesOwnNameMatchesItWhateverItContains) {
@@ -284,7 +286,7 @@ TEST_F(FilePatterns, AFoldersOwnNameLeadsIntoItWhateverItContains) {
     std::filesystem::create_directories(path(folder + "/day"));
     const Strings files{put(folder + "/day/a.rec", "")};
     EXPECT_EQ(match_files(path(folder + "/day/*.rec")), files);
-    EXPECT_EQ(match_files(path(folder + "/d?y/a.{rec,gz}")), files);
+    EXPECT_EQ(match_files(path(folder + "/d?y/a.{rec,r*}")), files);
   }
   EXPECT_EQ(match_files(path("run\\[1\\]/day/*")), Strings{path("run[1]/day/a.rec")});
 }
@@ -319,14 +321,41 @@ TEST_F(FilePatterns, AFolderThatCannotBeEnteredIsNamedWhereverThePatternPassesIt
   const Strings files{put("monday/train/0.rec", "")};
   put("a file, not a folder", "");
   std::filesystem::create_symlink("nowhere", path("dangling"));
-  const std::array patterns{"*/train/*.rec", "*/train/0.rec", "{monday,tuesday}/train/0.rec",
-                            "*/*/*.rec"};
+  const std::array patterns{"*/train/*.rec", "*/train/0.rec", "**/0.rec", "*/*/*.rec"};
   for (const char* pattern : patterns) EXPECT_EQ(match_files(path(pattern)), files);
   std::filesystem::create_symlink("tuesday", path("tuesday"));
   for (const char* pattern : patterns) {
     EXPECT_TRUE(throws<FileError>([&] { return match_files(path(pattern)); },
                                   {path("tuesday/") + kEndOfPath}));
   }
+}
+
+TEST_F(FilePatterns, TwoStarsGoDownEveryLevelAndThroughLinksButNotRoundThem) {
+  std::filesystem::create_directories(path("data/a/b"));
+  std::filesystem::create_directories(path("data/.hidden"));
+  std::filesystem::create_directories(path("elsewhere"));
+  std::filesystem::create_symlink("../elsewhere", path("data/link"));
+  std::filesystem::create_symlink("..", path("data/a/up"));
+  put("data/.hidden/4.rec", "");
+  const Strings files{put("data/0.rec", ""), put("data/a/1.rec", ""), put("data/a/b/2.rec", ""),
+                      put("data/link/3.rec", "")};
+  for (const char* pattern : {"data/**/*.rec", "data/**", "d*/**/**/?.rec"}) {
+    EXPECT_EQ(match_files(path(pattern)), files);
+  }
+  EXPECT_EQ(match_files(path("**/b/*")), Strings{files[2]});
+  EXPECT_TRUE(throws<std::invalid_argument>([&] { return match_files(path("data/**.rec")); },
+                                            {"'**.rec'", "**/*.rec"}));
+}
+
+TEST_F(FilePatterns, EachChoiceInBracesMustMatchAndOtherBracesAreThemselves) {
+  put("train.rec", "");
+  put("copy1.rec", "");
+  const Strings copy{put("copy{1}.rec", "")};
+  EXPECT_TRUE(throws<FileError>([&] { return match_files(path("{train,vaild}.rec")); },
+                                {"no file matches", path("vaild.rec")}));
+  EXPECT_TRUE(throws<FileError>([&] { return match_files(path("*.{rec,gz}")); }, {"*.gz"}));
+  EXPECT_EQ(match_files(path("*{1}.rec")), copy);
+  EXPECT_EQ(match_files(path("*{{1,?}}.rec")), copy);
 }
 
 TEST_F(FilePatterns, BracesNestAndMayHoldWholePaths) {
@@ -454,20 +483,36 @@ TEST_F(QueuedReaders, NamesMayComeFromAnyQueue) {
   EXPECT_TRUE(WholeFileReader(std::ref(names)).read());
 }
 
-TEST_F(QueuedReaders, EndlessNamesThatGiveNoRecordAreAnError) {
-  Rounds endless{.files = {put("empty", "")}, .count = 20'000};  // An end, should the test fail.
-  endless.files.resize(99, endless.files[0]);
-  endless.files.push_back(put("junk", "this is not a record file"));
-  QueuedRecordReader reader(endless, {.on_data_loss = [](const DataLoss&) {}});
-  EXPECT_TRUE(throws<std::runtime_error>([&] { return reader.read(); },
-                                         {"without giving a record", path("empty")}));
+/// The first read of a reader that skips damage, from a producer of `files`.
+Status first_read(Strings files, const ProducerOptions& options) {
+  Collections collections;
+  const auto producer = string_input_producer(collections, std::move(files), options);
+  producer.runner().start();
+  return QueuedRecordReader(producer.queue(), {.on_data_loss = [](const DataLoss&) {}})
+      .read()
+      .status();
 }
 
-TEST_F(QueuedReaders, ManyEmptyFilesAreNoErrorWhileRecordsComeBetweenThem) {
-  Rounds rounds{.files = Strings(5'500, put("empty", ""))};
-  rounds.files.push_back(put_records("f", {"a"}));
-  QueuedRecordReader reader(rounds);
-  for (int round = 0; round < 2; ++round) EXPECT_EQ(reader.read().value().value, "a");
+TEST_F(QueuedReaders, EndlessEpochsThatCanGiveNoRecordAreAnError) {
+  const std::string empty = put("empty", "");
+  const std::string junk = put("junk", "this is not a record file");
+  const std::string good = put_records("good", {"a"});
+  EXPECT_TRUE(throws<std::runtime_error>([&] { return first_read({empty, junk, empty}, {}); },
+                                         {"endless epochs", "all 2 files", path("")}));
+  EXPECT_TRUE(
+      throws<std::runtime_error>([&] { return first_read({empty, good}, {.shard = {0, 2}}); }));
+  EXPECT_TRUE(throws<std::runtime_error>([&] {
+    return first_read({empty, junk, good},
+                      {.shuffle = false, .shard = {0, 2}, .remainder = Remainder::drop});
+  }));
+}
+
+TEST_F(QueuedReaders, EmptyFilesAreNoErrorIfTheEpochsEndOrOneFileHasRecords) {
+  Strings files;
+  while (files.size() < 100) files.push_back(put(std::to_string(files.size()), ""));
+  EXPECT_EQ(first_read(files, {.num_epochs = 110, .shuffle = false}), Status::closed);
+  files.push_back(put_records("good", {"a"}));
+  EXPECT_EQ(first_read(files, {.shuffle = false}), Status::ok);
 }
 
 TEST_F(QueuedReaders, ThreadsThatShareAReaderGetEachRecordOnce) {

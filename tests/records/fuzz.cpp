@@ -5,6 +5,7 @@
 #include <array>
 #include <cstdint>
 #include <cstdlib>
+#include <optional>
 #include <string>
 #include <string_view>
 #include <vector>
@@ -108,7 +109,7 @@ std::string as_file(std::string_view bytes) {
   return "/proc/self/fd/" + std::to_string(descriptor);
 }
 
-void read_file(const std::string& path, Compression compression) {
+void read_file(const std::string& path, std::optional<Compression> compression) {
   std::uint64_t delivered = 0;
   const auto check = [&](const DataLoss& loss) { require(loss.offset() == delivered); };
   RecordReader reader(path, {.compression = compression, .on_data_loss = check});
@@ -130,5 +131,6 @@ extern "C" int LLVMFuzzerTestOneInput(const std::uint8_t* data, std::size_t size
   for (const auto compression : {Compression::none, Compression::gzip, Compression::zlib}) {
     read_file(path, compression);
   }
+  read_file(path, std::nullopt);
   return 0;
 }

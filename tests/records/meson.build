@@ -1,4 +1,4 @@
-program = executable('records_test', 'example_test.cpp', 'files_test.cpp',
+program = executable('records_test', 'example_test.cpp', 'files_test.cpp', 'processes_test.cpp',
   'resuming_test.cpp', 'sequence_test.cpp', 'tensor_test.cpp',
   dependencies: [records_dep, gtest, zlib],
 )
@@ -28,6 +28,7 @@ if cpp.get_id() == 'clang' and not under_tsan and not meson.is_cross_build()
   program = executable('records_fuzz', 'fuzz.cpp',
     include_directories: public_headers,
     link_with: instrumented,
+    dependencies: sluice_dep,
     cpp_args: fuzzing,
     link_args: fuzzing,
     override_options: ['b_sanitize=none'],

@@ -2,6 +2,8 @@
 
 #include <chrono>
 #include <fstream>
+#include <functional>
+#include <latch>
 #include <stop_token>
 #include <thread>
 
@@ -9,6 +11,7 @@
 #include <sys/stat.h>
 #include <zlib.h>
 
+#include <sluice/queue_runner.hpp>
 #include <sluice/records/queued_readers.hpp>
 
 #include "expectations.hpp"
@@ -26,7 +29,7 @@ TEST_F(Resuming, AReaderFollowsAFileThatGrowsByteByByte) {
   for (const Compression compression : kCompressions) {
     const std::string bytes = content_of(put_records("whole", records, compression));
     std::ofstream file(path("growing"), std::ios::binary);
-    RecordReader reader(path("growing"), {compression});
+    RecordReader reader(path("growing"));
     Strings seen;
     bool ended_cleanly = false;
     for (const char byte : bytes) {
@@ -39,6 +42,35 @@ TEST_F(Resuming, AReaderFollowsAFileThatGrowsByteByByte) {
     }
     EXPECT_EQ(seen, records);
     EXPECT_TRUE(ended_cleanly);
+  }
+}
+
+TEST_F(Resuming, AReaderGoesOnOnceACutRecordHasBeenRemoved) {
+  const std::string whole = content_of(put_records("whole", {"a", "torn"}));
+  for (std::size_t size = 18; size < whole.size(); ++size) {
+    for (const bool met_the_cut : {false, true}) {
+      const std::string file = put("f", whole.substr(0, size));
+      RecordReader reader(file);
+      EXPECT_EQ(reader.next(), "a");
+      EXPECT_TRUE(!met_the_cut || throws<DataLoss>([&] { return reader.next(); }));
+      std::filesystem::resize_file(file, 17);
+      RecordWriter(file, {.append = true}).write("another, longer");
+      EXPECT_EQ(reader.next(), "another, longer");
+      EXPECT_FALSE(reader.next());
+    }
+  }
+}
+
+TEST_F(Resuming, AReaderGoesOnInAReplacementOnlyIfThatHasItsRecords) {
+  for (const Compression compression : kCompressions) {
+    const std::string whole = content_of(put_records("whole", {"a"}, compression));
+    const std::string file = put("f", whole + whole.substr(0, 5));
+    RecordReader reader(file);
+    EXPECT_EQ(reader.next(), "a");
+    std::filesystem::rename(put_records("other", {"x", "y"}, compression), file);
+    EXPECT_TRUE(throws<DataLoss>([&] { return reader.next(); }));
+    std::filesystem::rename(put_records("repaired", {"a", "b"}, compression), file);
+    EXPECT_EQ(reader.read().value(), (Record{file + ":17", "b"}));
   }
 }
 
@@ -102,6 +134,44 @@ TEST_F(IdlePipe, AWaitEndsAReadOfAWholeFileAndLosesNothing) {
   writer.close();
   EXPECT_EQ(reader.read().value(), (Record{pipe, "one half, and the other"}));
   EXPECT_EQ(reader.read().status(), Status::closed);
+}
+
+TEST_F(IdlePipe, ARunnersEndReleasesAReadThatWasGivenNoToken) {
+  FifoQueue<std::string> no_names(1);
+  for (const std::function<void()>& read : std::vector<std::function<void()>>{
+           [&] { static_cast<void>(RecordReader(pipe).next()); },
+           [&] { QueuedRecordReader(names).read().value(); },
+           [&] { WholeFileReader(no_names).read().value(); },
+       }) {
+    FifoQueue<int> out(1);
+    std::latch entered(1);
+    Coordinator coordinator;
+    {
+      QueueRunner runner(out, [&] { entered.count_down(), read(), ADD_FAILURE(); });
+      runner.start(coordinator);
+      entered.wait();
+    }
+    coordinator.join();
+  }
+}
+
+TEST_F(IdlePipe, ASecondEpochIsAnErrorForAnyReaderOfTheSameNames) {
+  FifoQueue<std::string> epochs(4);
+  ASSERT_EQ(epochs.push_many(Strings(4, pipe)).status, Status::ok);
+  const auto is_refused = [&](auto&& reader) {
+    return throws<std::filesystem::filesystem_error>([&] { return reader.read(0s); },
+                                                     {pipe, "a pipe cannot be read again"});
+  };
+  QueuedRecordReader reader(epochs);
+  EXPECT_EQ(reader.read(0s).status(), Status::timeout);
+  EXPECT_TRUE(is_refused(QueuedRecordReader(epochs)));
+  EXPECT_TRUE(is_refused(WholeFileReader(epochs)));
+  EXPECT_EQ(QueuedRecordReader(names).read(0s).status(), Status::timeout);
+
+  send(content_of(put_records("f", {"a"})));
+  writer.close();
+  EXPECT_EQ(reader.read().value().value, "a");
+  EXPECT_TRUE(is_refused(reader));
 }
 
 TEST_F(Resuming, OnlyARecordsStartOrTheEndIsAnOffset) {
@@ -182,8 +252,8 @@ TEST_F(Appending, AFileThatNoReaderGetsThroughIsRefusedAndUntouched) {
   }
 }
 
-TEST_F(Appending, PlainAndGzipFilesKeepTheirBytesSoAReaderGoesOn) {
-  for (const Compression compression : {Compression::none, Compression::gzip}) {
+TEST_F(Appending, NothingChangesUntilARecordIsAddedAndThenAReaderGoesOn) {
+  for (const Compression compression : kCompressions) {
     const std::string file = put_records("f", {"a"}, compression);
     const std::string before = content_of(file);
     RecordReader reader(file, {compression});
@@ -195,7 +265,7 @@ TEST_F(Appending, PlainAndGzipFilesKeepTheirBytesSoAReaderGoesOn) {
   }
 }
 
-TEST_F(Appending, AStreamIsContinuedWhereTensorFlowWouldNotReadASecond) {
+TEST_F(Appending, AFileIsRewrittenAsOneStreamWhereTensorFlowWouldNotReadASecond) {
   const std::string zlib = put_records("zlib", {"a"}, Compression::zlib);
   append(zlib, {"b"}, Compression::zlib);
   EXPECT_EQ(first_stream_bytes(zlib), 34U);
@@ -212,20 +282,45 @@ TEST_F(Appending, AStreamIsContinuedWhereTensorFlowWouldNotReadASecond) {
   EXPECT_EQ(first_stream_bytes(spilling), kLength + 16 + 17);
 }
 
-TEST_F(Appending, AZlibStreamKeepsToTheWindowThatItsHeaderStates) {
-  const std::string file = put("f", "\x18\x95\x03\0\0\0\0\x01"s);  // Empty, with 512 bytes.
-  const std::string far_repeat = "0123456789" + std::string(2000, 'x') + "0123456789";
-  append(file, {far_repeat}, Compression::zlib);
-  EXPECT_EQ(first_stream_bytes(file), far_repeat.size() + 16);
-}
-
-TEST_F(Appending, JoinedZlibStreamsAreRefused) {
+TEST_F(Appending, JoinedZlibStreamsBecomeOne) {
   const std::string one = content_of(put_records("f", {"a"}, Compression::zlib));
   const std::string file = put("f", one + one);
-  EXPECT_TRUE(throws<std::invalid_argument>([&] { append(file, {"b"}, Compression::zlib); },
-                                            {file, "TensorFlow"}));
-  EXPECT_EQ(content_of(file), one + one);
+  append(file, {"b"}, Compression::zlib);
+  EXPECT_EQ(first_stream_bytes(file), 3 * 17U);
 }
+
+TEST_F(Appending, ARewrittenFileKeepsItsLinkAndPermissionsAndLeavesNoCopy) {
+  namespace fs = std::filesystem;
+  const std::string file = put_records("f", {"a"}, Compression::zlib);
+  const fs::perms permissions =
+      fs::perms::owner_read | fs::perms::owner_write | fs::perms::group_read;
+  fs::permissions(file, permissions);
+  fs::create_symlink("f", path("link"));
+  put(".f.appending", "left by a writer that was killed");
+  append(path("link"), {"b"}, Compression::zlib);
+  append(path("link"), {}, Compression::zlib);
+  EXPECT_EQ(read_all(file).records, (Strings{"a", "b"}));
+  EXPECT_EQ(fs::status(file).permissions(), permissions);
+  EXPECT_EQ(std::distance(fs::directory_iterator(path("")), {}), 2);
+}
+
+#ifdef __linux__
+TEST_F(Appending, ItReadsTheFileOnce) {
+  const auto bytes_read = [] {
+    std::string label;
+    std::uint64_t bytes = 0;
+    std::ifstream("/proc/self/io") >> label >> bytes;
+    return bytes;
+  };
+  if (bytes_read() == bytes_read()) GTEST_SKIP() << "this kernel does not count reads";
+  for (const Compression compression : kCompressions) {
+    RecordWriter(path("f"), {compression, 0}).write(std::string(200'000, 'x'));
+    const std::uint64_t before = bytes_read();
+    append(path("f"), {"b"}, compression);
+    EXPECT_LT(bytes_read() - before, 250'000U);
+  }
+}
+#endif
 
 }  // namespace
 }  // namespace sluice::testing

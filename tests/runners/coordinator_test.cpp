@@ -237,5 +237,20 @@ TEST(Collections, ReentryIsAnErrorButAClearedValueMayUseThem) {
   EXPECT_EQ(collections.get<int>("b"), std::vector{1});
 }
 
+TEST(Coordinator, ItsDestructorPrintsAnErrorThatNobodyWasGiven) {
+  const auto printed = [](void look(Coordinator&)) {
+    return stderr_of([&] {
+      Coordinator coordinator;
+      coordinator.spawn("writer", [] { throw Broken("disk full"); });
+      coordinator.wait_for_stop();
+      static_cast<void>(thrown_by([&] { look(coordinator); }));
+    });
+  };
+  EXPECT_TRUE(mentions(printed([](Coordinator&) {}), "disk full"));
+  EXPECT_EQ(printed([](Coordinator& coordinator) { coordinator.join(); }), "");
+  EXPECT_EQ(printed([](Coordinator& coordinator) { coordinator.raise_requested_exception(); }), "");
+  EXPECT_EQ(stderr_of([] { Coordinator().spawn("ends", [] { throw EndOfInput(); }); }), "");
+}
+
 }  // namespace
 }  // namespace sluice::test

@@ -30,6 +30,13 @@ std::string thrown_by(auto body) {
   return "(nothing was thrown)";
 }
 
+/// What is printed on standard error while `body` runs.
+std::string stderr_of(auto body) {
+  testing::internal::CaptureStderr();
+  body();
+  return testing::internal::GetCapturedStderr();
+}
+
 inline testing::AssertionResult mentions(const std::string& text, const std::string& part) {
   if (text.find(part) != std::string::npos) return testing::AssertionSuccess();
   return testing::AssertionFailure() << '"' << text << "\" does not mention \"" << part << '"';

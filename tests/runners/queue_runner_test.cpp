@@ -391,6 +391,41 @@ TEST(QueueRunner, WaitingForOneThatWasNeverStartedIsAClearError) {
   EXPECT_EQ(thrown_by<std::logic_error>([&] { runner.start(); }), error);
 }
 
+TEST(QueueRunner, ByDefaultASlowStartIsOneLineAndBreaksNothing) {
+  struct AlwaysAwaited : Queue {
+    using Queue::Queue;
+    bool has_waiting_consumers() { return ++looks, true; }
+    std::atomic<int> looks = 0;
+  };
+  const std::string printed = stderr_of([] {
+    AlwaysAwaited queue(1);
+    QueueRunner runner(queue, count_into(queue, 0, 3), {.name = "slow"});
+    await([&] { return queue.looks == 2; });
+    runner.start();
+    EXPECT_EQ(drain(queue), numbers(3));
+  });
+  EXPECT_TRUE(mentions(printed, "runner 'slow' of queue 'queue' has not been started"));
+  EXPECT_EQ(std::ranges::count(printed, '\n'), 1);
+}
+
+TEST(QueueRunner, AnErrorThatNobodyWasGivenIsPrintedOnce) {
+  const auto printed = [](bool with_coordinator, bool joins) {
+    return stderr_of([&] {
+      Queue queue(1);
+      QueueRunner runner(queue, EnqueueOps::copies(2, fail_at(queue, 0)));
+      Coordinator coordinator;
+      with_coordinator ? runner.start(coordinator) : runner.start();
+      await([&] { return queue.is_cancelled(); });
+      if (joins) static_cast<void>(thrown_by([&] { runner.join(); }));
+    });
+  };
+  for (const bool with_coordinator : {false, true}) {
+    EXPECT_EQ(printed(with_coordinator, false),
+              "sluice: a thread failed, and no join() reported it: bad item\n");
+    EXPECT_EQ(printed(with_coordinator, true), "");
+  }
+}
+
 TEST(QueueRunner, ASlowSetUpIsNoErrorWhileNobodyWaits) {
   Queue queue(1);
   QueueRunner runner(queue, count_into(queue, 0, 3), {.start_within = 1ms});

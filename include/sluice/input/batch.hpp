@@ -1,6 +1,5 @@
 #pragma once
 
-#include <chrono>
 #include <cstddef>
 #include <memory>
 #include <optional>
@@ -23,17 +22,17 @@ using Batches = InputStage<std::vector<T>>;
 
 struct BatchOptions {
   std::size_t batch_size = 0;
-  /// Each thread has its own copy of the source. The `_join` forms have a thread for each instead.
+  /// Each item comes once, however many they are. The `_join` forms have a thread for each source.
   std::size_t num_threads = 1;
   /// In items, and raised to a batch if below. Default: four batches, and at least 32 items.
   std::optional<std::size_t> capacity = std::nullopt;
-  /// Otherwise the items that are left over at the end are dropped.
-  bool allow_smaller_final_batch = false;
+  /// False drops the items that are left over at the end.
+  bool allow_smaller_final_batch = true;
   /// The same batches on every run: the threads call their sources in turn.
   bool repeatable = false;
   std::string name{};  ///< In reports and errors. Default: the function's.
   std::string collection{kQueueRunners};
-  std::optional<std::chrono::milliseconds> start_within = kDefaultStartWithin;  ///< As a runner's.
+  StartWithin start_within{};
   /// A second limit on its queue, by item_bytes(). A batch fits whatever its size.
   std::optional<std::size_t> capacity_bytes = std::nullopt;
 };

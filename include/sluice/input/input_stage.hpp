@@ -1,9 +1,9 @@
 #pragma once
 
-#include <chrono>
+#include <cstddef>
+#include <exception>
 #include <iterator>
 #include <memory>
-#include <optional>
 #include <ranges>
 #include <utility>
 
@@ -23,6 +23,57 @@ struct Feed {
   EnqueueOps ops;
 };
 
+/// A stage's sources, queue and runner. Its readers come through here, so that the runner knows
+/// them.
+template <class Value>
+class Stage {
+ public:
+  using value_type = Value;
+
+  Stage(std::shared_ptr<Outlet<Value>> outlet, Feed feed, StartWithin start_within)
+      : sources_(std::move(feed.sources)),
+        outlet_(std::move(outlet)),
+        runner_(*outlet_, std::move(feed.ops),
+                {.queue_name = outlet_->name(), .start_within = start_within}) {}
+
+  Result<Value> pop(const Wait& wait, Runner::Reading reading = Runner::Reading::by_loop) {
+    note_reader(reading);
+    Result<Value> value = outlet_->pop(wait);
+    if (value.status() == Status::cancelled) {
+      if (const std::exception_ptr error = cause()) std::rethrow_exception(error);
+    }
+    return value;
+  }
+  /// For throwing.
+  [[nodiscard]] std::exception_ptr cause() noexcept {
+    std::exception_ptr error = outlet_->cause();
+    if (error) runner_.runner().note_error_thrown();
+    return error;
+  }
+  void note_reader(Runner::Reading reading) noexcept { runner_.runner().note_reader(reading); }
+
+  // The rest of what a loop asks of a queue.
+  [[nodiscard]] std::size_t size() const noexcept { return outlet_->size(); }
+  [[nodiscard]] bool is_closed() const noexcept { return outlet_->is_closed(); }
+  [[nodiscard]] bool is_cancelled() const noexcept { return outlet_->is_cancelled(); }
+  void close() noexcept { outlet_->close(); }
+  void cancel(const std::exception_ptr& cause) noexcept { outlet_->cancel(cause); }
+
+  [[nodiscard]] const std::shared_ptr<Outlet<Value>>& outlet() const noexcept { return outlet_; }
+  [[nodiscard]] QueueRunnerBase& runner() noexcept { return runner_; }
+
+ private:
+  struct StageRunner : QueueRunner<Conduit> {
+    using QueueRunner::QueueRunner;
+    using QueueRunner::runner;
+  };
+
+  // Each may refer to those above it.
+  std::shared_ptr<void> sources_;
+  std::shared_ptr<Outlet<Value>> outlet_;
+  StageRunner runner_;
+};
+
 }  // namespace detail
 
 /// A queue and the runner that feeds it, as the producers, parallel_map() and the batching
@@ -39,9 +90,10 @@ class [[nodiscard]] InputStage {
   template <class Options>
   InputStage(Collections& collections, std::shared_ptr<detail::Outlet<Value>> outlet,
              detail::Feed feed, const Options& options)
-      : parts_(std::make_shared<Parts>(std::move(outlet), std::move(feed), options.start_within)) {
-    add_queue_runner(collections, parts_->runner, options.collection);
-    detail::add_to_report(collections, options.collection, parts_->outlet);
+      : stage_(std::make_shared<detail::Stage<Value>>(std::move(outlet), std::move(feed),
+                                                      options.start_within)) {
+    add_queue_runner(collections, stage_->runner(), options.collection);
+    detail::add_to_report(collections, options.collection, stage_->outlet());
   }
 
   /// The next value, waiting for it.
@@ -49,42 +101,33 @@ class [[nodiscard]] InputStage {
   /// Returns:    the value; `closed` at the end; `cancelled` after a plain stop; or `timeout` or
   ///             `stopped`, with nothing lost.
   /// Exceptions: the error that broke this stage or any other, once what is stored has been taken.
-  Result<Value> pop(const Wait& wait = {}) const { return parts_->outlet->pop(wait); }
+  Result<Value> pop(const Wait& wait = {}) const {
+    return stage_->pop(wait, detail::Runner::Reading::by_call);
+  }
 
   /// `for (auto value : stage)` pops until the end. A plain stop is thrown as a StatusError.
-  [[nodiscard]] auto begin() const {
-    return detail::PopIterator<detail::Outlet<Value>>(*parts_->outlet);
-  }
+  [[nodiscard]] auto begin() const { return begin_loop({}); }
   [[nodiscard]] std::default_sentinel_t end() const noexcept { return {}; }
 
   /// As a queue's items(): gives each pop `wait`, and throws a StatusError when that ends.
   [[nodiscard]] auto items(const Wait& wait) const {
-    return std::ranges::subrange(detail::PopIterator<detail::Outlet<Value>>(*parts_->outlet, wait),
-                                 end());
+    return std::ranges::subrange(begin_loop(wait), end());
   }
 
-  [[nodiscard]] StageStats stats() const { return parts_->outlet->stats(); }
-  [[nodiscard]] QueueRunnerBase& runner() const noexcept { return parts_->runner; }
+  [[nodiscard]] StageStats stats() const { return stage_->outlet()->stats(); }
+  [[nodiscard]] QueueRunnerBase& runner() const noexcept { return stage_->runner(); }
+  /// That of its queue, which all copies share.
+  [[nodiscard]] QueueIdentity identity() const noexcept { return stage_->outlet()->identity(); }
 
  private:
   template <class T>
   friend class InputProducer;
 
-  struct Parts {
-    Parts(std::shared_ptr<detail::Outlet<Value>> queue, detail::Feed feed,
-          std::optional<std::chrono::milliseconds> start_within)
-        : sources(std::move(feed.sources)),
-          outlet(std::move(queue)),
-          runner(*outlet, std::move(feed.ops),
-                 {.queue_name = outlet->name(), .start_within = start_within}) {}
+  [[nodiscard]] detail::PopIterator<detail::Stage<Value>> begin_loop(const Wait& wait) const {
+    return detail::PopIterator<detail::Stage<Value>>(*stage_, wait);
+  }
 
-    // Each may refer to those above it.
-    std::shared_ptr<void> sources;
-    std::shared_ptr<detail::Outlet<Value>> outlet;
-    QueueRunner<detail::Conduit> runner;
-  };
-
-  std::shared_ptr<Parts> parts_;
+  std::shared_ptr<detail::Stage<Value>> stage_;
 };
 
 }  // namespace sluice

@@ -1,6 +1,5 @@
 #pragma once
 
-#include <chrono>
 #include <cstddef>
 #include <memory>
 #include <optional>
@@ -27,7 +26,7 @@ struct MapOptions {
   std::optional<std::size_t> capacity_bytes = std::nullopt;
   std::string name{};  ///< In reports and errors. Default: the function's.
   std::string collection{kQueueRunners};
-  std::optional<std::chrono::milliseconds> start_within = kDefaultStartWithin;  ///< As a runner's.
+  StartWithin start_within{};
 };
 
 namespace detail {

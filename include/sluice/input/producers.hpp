@@ -3,7 +3,6 @@
 // The first stage of a pipeline: file names or rows in memory, epoch after epoch.
 
 #include <algorithm>
-#include <chrono>
 #include <concepts>
 #include <cstddef>
 #include <cstdint>
@@ -11,6 +10,7 @@
 #include <memory>
 #include <optional>
 #include <ranges>
+#include <span>
 #include <stdexcept>
 #include <string>
 #include <tuple>
@@ -47,7 +47,7 @@ struct ProducerOptions {
   std::size_t capacity = 32;
   std::string name{};  ///< In reports and errors. Default: the function's.
   std::string collection{kQueueRunners};
-  std::optional<std::chrono::milliseconds> start_within = kDefaultStartWithin;  ///< As a runner's.
+  StartWithin start_within{};
   Remainder remainder = Remainder::keep;  ///< Any other gives all shards equally many rows.
 };
 
@@ -55,6 +55,10 @@ namespace detail {
 
 /// Returns the length that the columns share, or throws std::invalid_argument.
 SLUICE_API std::size_t common_length(std::initializer_list<std::size_t> lengths);
+
+/// How many different strings there are among `rows`.
+SLUICE_API std::size_t count_distinct(const std::vector<std::string>& strings,
+                                      std::span<const std::size_t> rows);
 
 }  // namespace detail
 
@@ -67,17 +71,17 @@ class [[nodiscard]] InputProducer : public InputStage<T> {
   /// For readers that take their names from a queue. Waits on it do not show in the statistics.
   /// It lives as long as the producer, so a source that uses it should capture that by value.
   [[nodiscard]] FifoQueue<T>& queue() const noexcept {
-    return static_cast<detail::ItemConduit<T>&>(*this->parts_->outlet).queue();
+    this->stage_->note_reader(detail::Runner::Reading::by_call);
+    return static_cast<detail::ItemConduit<T>&>(*this->stage_->outlet()).queue();
   }
 };
 
 namespace detail {
 
 template <class T, class MakeRow>
-InputProducer<T> make_producer(Collections& collections, std::size_t rows, MakeRow make_row,
+InputProducer<T> make_producer(Collections& collections, Epochs epochs, MakeRow make_row,
                                const ProducerOptions& options, const char* default_name) {
   static constexpr std::size_t kLargestStep = 256;
-  Epochs epochs(rows, options);
   auto conduit = std::make_shared<ItemConduit<T>>(
       options.name.empty() ? default_name : options.name, 1, options.capacity);
 
@@ -102,12 +106,19 @@ template <std::same_as<std::string> String = std::string>  // So that only its c
 InputProducer<String> string_input_producer(Collections& collections,
                                             std::vector<std::string> strings,
                                             const ProducerOptions& options = {}) {
-  const std::size_t rows = strings.size();
-  if (rows == 0)
+  if (strings.empty()) {
     throw std::invalid_argument("sluice: string_input_producer needs at least one string");
-  return detail::make_producer<String>(
-      collections, rows, [strings = std::move(strings)](std::size_t row) { return strings[row]; },
-      options, "string_input_producer");
+  }
+  detail::Epochs epochs(strings.size(), options);
+  // So that a reader can tell when endless epochs have nothing but empty files.
+  const std::size_t cycle =
+      options.num_epochs ? 0 : detail::count_distinct(strings, epochs.possible_rows());
+  InputProducer<String> producer = detail::make_producer<String>(
+      collections, std::move(epochs),
+      [strings = std::move(strings)](std::size_t row) { return strings[row]; }, options,
+      "string_input_producer");
+  if (cycle != 0) detail::ProducerLease::declare_endless_cycle(producer.identity(), cycle);
+  return producer;
 }
 
 /// Yields a std::tuple of the i-th element of every column, for each row once an epoch. It keeps
@@ -129,8 +140,8 @@ InputProducer<std::tuple<std::ranges::range_value_t<Columns>...>> slice_input_pr
     return std::apply([&](auto&... column) { return Row(std::ranges::begin(column)[offset]...); },
                       columns);
   };
-  return detail::make_producer<Row>(collections, rows, std::move(make_row), options,
-                                    "slice_input_producer");
+  return detail::make_producer<Row>(collections, detail::Epochs(rows, options), std::move(make_row),
+                                    options, "slice_input_producer");
 }
 
 }  // namespace sluice

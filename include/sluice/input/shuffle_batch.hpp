@@ -1,7 +1,6 @@
 #pragma once
 
 #include <algorithm>
-#include <chrono>
 #include <cstddef>
 #include <cstdint>
 #include <memory>
@@ -21,30 +20,33 @@ namespace sluice {
 struct ShuffleBatchOptions {
   std::size_t batch_size = 0;
   std::size_t num_threads = 1;
-  /// Above the floor, and raised to a batch above it. Default: four batches above it.
+  /// Above the floor, and raised to a batch above it. Default: four batches above it or,
+  /// without a floor, 16,384 items and at least eight batches.
   std::optional<std::size_t> capacity = std::nullopt;
   /// The floor: until the input ends, each item is drawn from among more than this many.
-  std::size_t min_after_dequeue = 0;
-  bool allow_smaller_final_batch = false;
+  /// Default: three quarters of what `capacity` and `capacity_bytes` allow.
+  std::optional<std::size_t> min_after_dequeue = std::nullopt;
+  bool allow_smaller_final_batch = true;
   /// A seed makes the stage repeatable: the same batches on every run, whatever the timing.
   std::optional<std::uint64_t> seed = std::nullopt;
   std::string name{};
   std::string collection{kQueueRunners};
-  std::optional<std::chrono::milliseconds> start_within = kDefaultStartWithin;
+  StartWithin start_within{};
   /// A second limit on its buffer, by item_bytes(). The floor and a batch fit whatever their size.
+  /// Default: 512 MiB if neither a floor nor a capacity is given; otherwise none.
   std::optional<std::size_t> capacity_bytes = std::nullopt;
 };
 
 namespace detail {
 
 SLUICE_API BatchPlan plan_batches(const ShuffleBatchOptions& options, const char* function,
-                                  bool items_are_measurable,
+                                  std::size_t item_size, bool items_are_measurable,
                                   std::optional<std::size_t> joined = std::nullopt);
 
 template <class T>
 Batches<T> make_shuffled_batches(Collections& collections, Sources<T> sources,
                                  const BatchPlan& plan, const ShuffleBatchOptions& options) {
-  if (!options.seed) {
+  if (options.min_after_dequeue && !options.seed) {
     auto conduit = std::make_shared<BatchConduit<ShuffleQueue<T>>>(
         plan, ShuffleOptions{.capacity = plan.capacity, .min_after_dequeue = plan.floor});
     Feed feed = feed_freely(std::move(sources), *conduit);
@@ -52,9 +54,11 @@ Batches<T> make_shuffled_batches(Collections& collections, Sources<T> sources,
   }
 
   // The capacity is split between the pool and a queue of items that have been drawn from it.
+  // The pool stays as full as it may, so it mixes without a floor.
   const std::size_t queued =
       std::clamp(plan.capacity / 4, plan.batch_size, plan.capacity - plan.floor);
-  const std::size_t held = std::max(plan.capacity - queued, plan.batch_size - 1);
+  const std::size_t held =
+      std::max(plan.capacity - queued, options.min_after_dequeue ? plan.batch_size - 1 : 0);
   const bool counts_bytes = plan.bytes != kNoByteLimit;
   BatchPlan drawn = plan;
   drawn.capacity = queued;
@@ -68,7 +72,8 @@ Batches<T> make_shuffled_batches(Collections& collections, Sources<T> sources,
                                                            bool is_final) mutable {
     return out.put(pool.exchange(items, is_final));
   };
-  Feed feed = feed_in_turn(std::move(sources), std::move(deliver));
+  Feed feed = options.seed ? feed_in_turn(std::move(sources), std::move(deliver))
+                           : feed_through(std::move(sources), std::move(deliver));
   return {collections, std::move(conduit), std::move(feed), options};
 }
 
@@ -78,8 +83,9 @@ Batches<T> make_shuffled_batches(Collections& collections, Sources<T> sources,
 template <class Source>
 Batches<detail::ItemOf<Source>> shuffle_batch(Collections& collections, Source&& source,
                                               const ShuffleBatchOptions& options) {
+  using T = detail::ItemOf<Source>;
   const detail::BatchPlan plan =
-      detail::plan_batches(options, "shuffle_batch", Measurable<detail::ItemOf<Source>>);
+      detail::plan_batches(options, "shuffle_batch", sizeof(T), Measurable<T>);
   auto sources = detail::copies_of(std::forward<Source>(source), plan.threads, plan.name);
   return detail::make_shuffled_batches(collections, std::move(sources), plan, options);
 }
@@ -89,7 +95,7 @@ template <class T>
 Batches<T> shuffle_batch_join(Collections& collections, Sources<T> sources,
                               const ShuffleBatchOptions& options) {
   const detail::BatchPlan plan =
-      detail::plan_batches(options, "shuffle_batch_join", Measurable<T>, sources.size());
+      detail::plan_batches(options, "shuffle_batch_join", sizeof(T), Measurable<T>, sources.size());
   return detail::make_shuffled_batches(collections, std::move(sources), plan, options);
 }
 

@@ -8,8 +8,11 @@
 //     R(std::vector<T>& items)   puts none, one or many in an empty vector;
 //                                R is as for an enqueue operation
 //
-// A function may end by throwing EndOfInput. It may take a std::stop_token, last, and should pass
-// it to whatever it waits for: destroying a stage waits for the steps that are under way.
+// A function may end by throwing EndOfInput. It may take a std::stop_token, last, to pass to what
+// it waits for, other than stages and record readers: destroying a stage waits for its steps.
+//
+// Each item comes once, whatever the number of threads. A function that changes its own state, as a
+// mutable lambda does, is called by one thread at a time. Any other is called by all at once.
 
 #include <concepts>
 #include <cstddef>
@@ -21,6 +24,7 @@
 #include <utility>
 #include <vector>
 
+#include <sluice/input/detail/serial_source.hpp>
 #include <sluice/input/detail/source.hpp>
 
 namespace sluice {
@@ -32,6 +36,7 @@ struct SourcesAccess;
 template <class Make, class Function>
 struct PerThreadSource {
   using State = std::invoke_result_t<Make&>;
+  static constexpr bool kPerThread = true;
   static constexpr bool kThreadBound = !requires { requires State::kAnyThread; };
 
   auto operator()(const std::stop_token& token) {
@@ -48,7 +53,9 @@ struct PerThreadSource {
 
 /// The source that passes each item of `source` through `function`: either `T(Input)`, or
 /// `void(Input, std::vector<T>& items)` to append none, one or many. The function runs on all of a
-/// stage's threads at once, even in a repeatable stage, so it is the place for parsing.
+/// stage's threads at once, even in a repeatable stage, so it is the place for parsing. But if its
+/// input may be a view into a source that the threads share, it runs before that source's next
+/// step.
 template <class Source, class Function>
 [[nodiscard]] auto transform_source(Source&& source, Function function) {
   return detail::TransformedSource(detail::two_part(std::forward<Source>(source)),
@@ -113,12 +120,15 @@ struct SourcesAccess {
 template <class Source>
 Sources<ItemOf<Source>> copies_of(Source&& source, std::size_t threads, const std::string& stage) {
   auto original = two_part(std::forward<Source>(source));
+  if constexpr (Stateful<decltype(original)>) {
+    if (threads > 1) return copies_of(with_shared_state(std::move(original)), threads, stage);
+  }
   Sources<ItemOf<Source>> sources;
   if constexpr (std::copy_constructible<decltype(original)>) {
     while (sources.size() + 1 < threads) sources.add(original);
   } else if (threads > 1) {
-    throw std::invalid_argument(
-        "sluice: " + stage + ": a source or function that cannot be copied needs num_threads = 1");
+    throw std::invalid_argument("sluice: " + stage +
+                                ": a function that cannot be copied needs num_threads = 1");
   }
   sources.add(std::move(original));
   return sources;

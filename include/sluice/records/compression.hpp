@@ -6,7 +6,7 @@
 
 namespace sluice {
 
-/// How a whole record file is compressed. As in TensorFlow, it is stated and never guessed.
+/// How a whole record file is compressed.
 enum class Compression { none, gzip, zlib };
 
 /// "none", "gzip" or "zlib".

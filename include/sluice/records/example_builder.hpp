@@ -1,12 +1,15 @@
 #pragma once
 
 #include <bit>
+#include <cmath>
 #include <concepts>
 #include <cstdint>
 #include <initializer_list>
+#include <limits>
 #include <map>
 #include <ranges>
 #include <span>
+#include <stdexcept>
 #include <string>
 #include <string_view>
 #include <vector>
@@ -26,11 +29,29 @@ concept ValuesOf =
      (std::same_as<T, std::string> &&
       std::convertible_to<std::ranges::range_reference_t<Values>, std::string_view>));
 
+/// `value` as a list of `T` stores it. Throws std::range_error if that would be another number.
+template <class T, class Value>
+[[nodiscard]] T stored_as(const Value& value) {
+  if constexpr (std::integral<Value> && std::numeric_limits<Value>::digits > 63) {
+    const auto stored = static_cast<std::int64_t>(value);
+    if (static_cast<Value>(stored) != value || (stored < 0 && value > 0)) {
+      throw std::range_error(
+          "a number is outside the range of an int64 feature; cast it to std::int64_t to store its "
+          "bits");
+    }
+  } else if constexpr (std::floating_point<Value> && !std::same_as<Value, float>) {
+    if (std::isfinite(value) && std::isinf(static_cast<float>(value))) {
+      throw std::range_error("a number is outside the range of a float feature");
+    }
+  }
+  return static_cast<T>(value);
+}
+
 template <class T, class Values>
 [[nodiscard]] std::vector<T> collect(Values& values) {
   std::vector<T> collected;
   if constexpr (std::ranges::sized_range<Values>) collected.reserve(std::ranges::size(values));
-  for (auto&& value : values) collected.push_back(static_cast<T>(value));
+  for (auto&& value : values) collected.push_back(stored_as<T>(value));
   return collected;
 }
 
@@ -50,10 +71,19 @@ template <class T, class Values>
 /// record after record. A list is any range, or values in braces.
 ///
 /// A feature or record of 2 GiB or more, which no protobuf reader accepts, is a std::length_error.
+/// A number outside the range of its feature's type is a std::range_error.
 class ExampleBuilder {
  public:
   ExampleBuilder& set_int64(std::string_view name, std::int64_t value) {
     return set(name, std::span<const std::int64_t>(&value, 1));
+  }
+  template <std::integral Number>
+  ExampleBuilder& set_int64(std::string_view name, Number value) {
+    return set_int64(name, detail::stored_as<std::int64_t>(value));
+  }
+  template <std::floating_point Number>
+  ExampleBuilder& set_float(std::string_view name, Number value) {
+    return set_float(name, detail::stored_as<float>(value));
   }
   ExampleBuilder& set_float(std::string_view name, float value) {
     return set(name, std::span<const float>(&value, 1));

@@ -5,6 +5,8 @@
 #include <memory>
 #include <string>
 
+#include <sluice/detail/runners/operation_token.hpp>
+#include <sluice/detail/runners/queue_identity.hpp>
 #include <sluice/status.hpp>
 #include <sluice/wait.hpp>
 
@@ -24,10 +26,14 @@ class NameQueueRef {
  public:
   template <NameQueue Queue>
   explicit NameQueueRef(Queue& queue) noexcept
-      : queue_(std::addressof(queue)), pop_(pop_from<Queue>) {}
+      : queue_(std::addressof(queue)), pop_(pop_from<Queue>), identity_(QueueIdentity::of(queue)) {}
 
   /// Throws where the queue says `cancelled`, so that a broken stream cannot end a loop quietly.
-  Result<std::string> next(const Wait& wait) const { return pop_(queue_, wait); }
+  Result<std::string> next(const Wait& wait) const {
+    return pop_(queue_, OperationToken::added_to(wait));
+  }
+
+  [[nodiscard]] QueueIdentity identity() const noexcept { return identity_; }
 
  private:
   template <class Queue>
@@ -43,6 +49,7 @@ class NameQueueRef {
 
   const void* queue_;
   Result<std::string> (*pop_)(const void*, const Wait&);
+  QueueIdentity identity_;
 };
 
 }  // namespace detail

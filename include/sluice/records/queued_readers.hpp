@@ -8,7 +8,8 @@
 //   returns `ok`; `closed` once the names have ended; or `timeout` or `stopped` if its Wait ends
 //           while it waits for a name, its turn or an idle pipe, or passes over empty files;
 //   throws  the cause of a cancelled queue (StatusError if it has none) once the names are drained;
-//           filesystem_error for a file that cannot be opened or read, and the next read moves on;
+//           filesystem_error for a file that cannot be opened or read, or a pipe whose name comes a
+//           second time, and the next read moves on;
 //           std::bad_alloc, and the next read tries the same again.
 
 #include <cstddef>
@@ -17,6 +18,7 @@
 #include <memory>
 #include <mutex>
 #include <optional>
+#include <set>
 #include <string>
 #include <utility>
 
@@ -24,6 +26,7 @@
 #include <sluice/detail/util/function_ref.hpp>
 #include <sluice/fifo_queue.hpp>
 #include <sluice/platform/platform.hpp>
+#include <sluice/records/detail/pipe_claims.hpp>
 #include <sluice/records/detail/until.hpp>
 #include <sluice/records/name_queue.hpp>
 #include <sluice/records/record.hpp>
@@ -35,7 +38,7 @@ namespace sluice {
 ///
 /// Damage is thrown as DataLoss after the file's good records, and by every later read until
 /// reset(). With `on_data_loss` set it is reported there, during a read, and the next file follows.
-/// Names that go round and round without giving a record are a std::runtime_error.
+/// An endless producer none of whose files has a record is a std::runtime_error.
 class SLUICE_API QueuedRecordReader {
  public:
   static constexpr bool kAnyThread = true;  ///< See per_thread_source().
@@ -54,7 +57,8 @@ class SLUICE_API QueuedRecordReader {
   /// From 1 to `count` records, all of one file. An error comes only after the records before it.
   Result<RecordBatch> read_up_to(std::size_t count, const Wait& wait = {});
 
-  /// Abandons the current file and restarts the counts. It waits for a read that is under way.
+  /// Abandons the current file, restarts the counts, and forgets which pipes it has read. It waits
+  /// for a read that is under way.
   void reset();
 
   /// Wait-free. A file is completed once a read finds nothing more in it.
@@ -66,29 +70,25 @@ class SLUICE_API QueuedRecordReader {
   }
 
  private:
-  /// The files since the last record, none of which gave one.
-  struct Drought {
-    void add(std::string name);  // Throws when there is no end to them.
-
-    std::uint64_t files = 0;
-    std::string first;
-    std::uint64_t rounds = 0;  // How often `first` has come again.
-  };
-
   QueuedRecordReader(detail::NameQueueRef names, RecordReaderOptions options);
 
   static std::size_t count_of(const Record& /*record*/) noexcept { return 1; }
   static std::size_t count_of(const RecordBatch& batch) noexcept { return batch.size(); }
   template <class T, class Take>
   Result<T> read_with(const Wait& wait, Take take);
+  void open_file();
   void leave_file() noexcept;
+  /// Throws once every file of an endless producer has been found empty.
+  void note_empty_file();
 
   const detail::NameQueueRef names_;
   const RecordReaderOptions options_;
-  CriticalSection turn_;             // Guards the next three.
+  CriticalSection turn_;             // Guards all but the counts.
   std::optional<std::string> name_;  // Kept until its file has ended, even if opening it throws.
   std::optional<RecordReader> file_;
-  Drought drought_;
+  bool is_claimed_ = false;
+  detail::PipeClaims pipes_;
+  std::set<std::string> empty_files_;  // Since the last record, and only of an endless producer.
   platform::Atomic<std::uint64_t> records_{0};
   platform::Atomic<std::uint64_t> files_{0};
 };
@@ -96,7 +96,7 @@ class SLUICE_API QueuedRecordReader {
 /// `take(file, wait)` gives a `T`, or `closed` at the end of the file.
 template <class T, class Take>
 Result<T> QueuedRecordReader::read_with(const Wait& wait, Take take) {
-  const Wait overall(wait.deadline(), wait.stop_token());  // One limit for all the waits below.
+  const Wait overall = wait.started();  // One limit for all the waits below.
   if (const Status status = turn_.lock(overall); status != Status::ok) return Result<T>(status);
   const std::scoped_lock our_turn(std::adopt_lock, turn_);
   for (;;) {
@@ -106,11 +106,11 @@ Result<T> QueuedRecordReader::read_with(const Wait& wait, Take take) {
       name_ = *std::move(name);
     }
     try {
-      if (!file_) file_.emplace(*name_, options_);
+      if (!file_) open_file();
       Result<T> taken = take(*file_, overall);
       if (taken) {
         records_.fetch_add(count_of(*taken), std::memory_order_relaxed);
-        drought_.files = 0;
+        empty_files_.clear();
       }
       if (taken.status() != Status::closed) return taken;
     } catch (const std::filesystem::filesystem_error&) {
@@ -118,11 +118,10 @@ Result<T> QueuedRecordReader::read_with(const Wait& wait, Take take) {
       throw;
     }
     const bool was_empty = file_->offset() == 0;
-    std::string name = *std::move(name_);
+    if (was_empty) note_empty_file();
     leave_file();
     files_.fetch_add(1, std::memory_order_relaxed);
     if (was_empty) {  // An endless supply of these never blocks, so nothing else ends the read.
-      drought_.add(std::move(name));
       const Status status = detail::Until(overall).status();
       if (status != Status::ok) return Result<T>(status);
     }
@@ -144,7 +143,8 @@ inline Result<RecordBatch> QueuedRecordReader::read_up_to(std::size_t count, con
 inline void QueuedRecordReader::reset() {
   const std::scoped_lock our_turn(turn_);
   leave_file();
-  drought_.files = 0;
+  pipes_.clear();
+  empty_files_.clear();
   records_.store(0, std::memory_order_relaxed);
   files_.store(0, std::memory_order_relaxed);
 }
@@ -160,17 +160,16 @@ class SLUICE_API WholeFileReader {
   static constexpr bool kAnyThread = true;  ///< See per_thread_source().
 
   template <NameQueue Queue>
-  explicit WholeFileReader(Queue& names, WholeFileReaderOptions options = {}) noexcept
+  explicit WholeFileReader(Queue& names, WholeFileReaderOptions options = {})
       : WholeFileReader(detail::NameQueueRef(names), options) {}
   /// Also for what converts to one, such as std::ref(names).
-  explicit WholeFileReader(FifoQueue<std::string>& names,
-                           WholeFileReaderOptions options = {}) noexcept
+  explicit WholeFileReader(FifoQueue<std::string>& names, WholeFileReaderOptions options = {})
       : WholeFileReader(detail::NameQueueRef(names), options) {}
   ~WholeFileReader();
 
   /// The next file's path and content. An empty file is a record too.
   Result<Record> read(const Wait& wait = {}) {
-    const Wait overall(wait.deadline(), wait.stop_token());
+    const Wait overall = wait.started();
     return load(overall, detail::Until(overall),
                 [this](detail::FunctionRef<void()> change) { unfinished_lock_.execute(change); });
   }
@@ -183,7 +182,7 @@ class SLUICE_API WholeFileReader {
  private:
   class Loading;
 
-  WholeFileReader(detail::NameQueueRef names, WholeFileReaderOptions options) noexcept;
+  WholeFileReader(detail::NameQueueRef names, WholeFileReaderOptions options);
 
   /// `locked` calls a function under `unfinished_lock_`, in code that the caller's ThreadSanitizer
   /// sees.
@@ -192,6 +191,7 @@ class SLUICE_API WholeFileReader {
 
   const detail::NameQueueRef names_;
   const WholeFileReaderOptions options_;
+  detail::PipeClaims pipes_;
   CriticalSection unfinished_lock_;
   std::unique_ptr<Loading> unfinished_;  // A list of the files that reads have left half done.
   platform::Atomic<std::uint64_t> files_{0};

@@ -8,6 +8,7 @@
 #include <optional>
 #include <string>
 #include <string_view>
+#include <utility>
 
 #include <sluice/records/compression.hpp>
 #include <sluice/records/detail/until.hpp>
@@ -19,7 +20,8 @@
 namespace sluice {
 
 struct RecordReaderOptions {
-  Compression compression = Compression::none;
+  /// Default: as each file's first bytes show. If it is given, a file in another is DataLoss.
+  std::optional<Compression> compression = std::nullopt;
   /// A record that claims more is DataLoss, before any memory is set aside for it.
   std::size_t max_record_bytes = kDefaultMaxRecordBytes;
   /// If set, damage is reported here instead of being thrown, and the rest of the file is skipped.
@@ -46,13 +48,19 @@ class SLUICE_API RecordReader {
   /// The next record, valid until the next read; nothing at the end of the file.
   ///
   /// Exceptions: DataLoss once every good record has been delivered, filesystem_error if the
-  ///             system cannot read the file. Each later read throws the same again, until the rest
-  ///             of a cut record has arrived. After std::bad_alloc no record is lost.
-  [[nodiscard]] std::optional<std::string_view> next();
+  ///             system cannot read the file. Each later read throws the same again, until a cut
+  ///             record is completed or removed. After std::bad_alloc no record is lost.
+  ///             StatusError if it waits for a pipe on the thread of a runner that stops.
+  [[nodiscard]] std::optional<std::string_view> next() {
+    return view_record(detail::Until(Wait()));
+  }
 
   /// Copies of the next `count` records; fewer at the end of the file or before an error, which the
   /// next read then throws.
-  [[nodiscard]] RecordBatch read_up_to(std::size_t count);
+  [[nodiscard]] RecordBatch read_up_to(std::size_t count) {
+    Result<RecordBatch> batch = read_up_to(count, {});
+    return batch.status() == Status::closed ? RecordBatch() : std::move(batch).value();
+  }
 
   /// As next() and read_up_to(), but `wait` ends a read of an idle pipe. Nothing is lost.
   ///
@@ -72,6 +80,7 @@ class SLUICE_API RecordReader {
  private:
   class Impl;
 
+  std::optional<std::string_view> view_record(const detail::Until& until);
   Result<Record> copy_record(const detail::Until& until);
   Result<RecordBatch> copy_batch(std::size_t count, const detail::Until& until);
 

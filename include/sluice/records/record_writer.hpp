@@ -1,11 +1,13 @@
 #pragma once
 
+#include <cstddef>
 #include <filesystem>
 #include <memory>
 #include <string_view>
 
 #include <sluice/platform/compiler.hpp>
 #include <sluice/records/compression.hpp>
+#include <sluice/records/record.hpp>
 
 namespace sluice {
 
@@ -13,6 +15,8 @@ struct RecordWriterOptions {
   Compression compression = Compression::none;
   int level = 6;        ///< zlib's: 0 stores, 1 is fastest, 9 smallest.
   bool append = false;  ///< Keeps the records that the file has, and adds to them.
+  /// A longer record is refused, as a reader with the same limit would refuse it.
+  std::size_t max_record_bytes = kDefaultMaxRecordBytes;
 };
 
 /// Writes one TFRecord file. For one thread at a time.
@@ -22,11 +26,11 @@ struct RecordWriterOptions {
 /// shows that all of them were written.
 class SLUICE_API RecordWriter {
  public:
-  /// Creates the file, or empties it. A bad `level` throws std::invalid_argument before that.
+  /// Creates the file, or empties it. Refused before that are a bad `level`, with
+  /// std::invalid_argument, and a file that has a writer already, with filesystem_error.
   ///
-  /// With `append` it first reads the file through, and leaves it untouched if no reader would get
-  /// to the new records: DataLoss is for a cut, damage or another compression, and
-  /// std::invalid_argument for joined zlib streams.
+  /// With `append` it first reads the file through, and throws DataLoss if no reader would get to
+  /// the new records. Whenever the process is killed, the records that were there can be read.
   explicit RecordWriter(const std::filesystem::path& path, RecordWriterOptions options = {});
   RecordWriter(RecordWriter&&) noexcept;
   RecordWriter& operator=(RecordWriter&&) noexcept;
@@ -34,7 +38,8 @@ class SLUICE_API RecordWriter {
   /// Closes the file if close() was not called. A failure can then only be printed, on stderr.
   ~RecordWriter();
 
-  /// Throws std::logic_error after close().
+  /// Throws std::logic_error after close(), and std::length_error for a record that is over
+  /// `max_record_bytes`, which leaves the writer as it was.
   void write(std::string_view record);
 
   /// Hands every record so far to the system, where a reader sees it.

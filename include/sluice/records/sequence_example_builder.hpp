@@ -74,7 +74,7 @@ class SequenceExampleBuilder {
     std::string list;
     for (auto&& step : steps) {
       if constexpr (detail::ValuesOf<Steps, T>) {
-        const auto value = static_cast<T>(step);
+        const auto value = detail::stored_as<T>(step);
         add_step(list, detail::encode_feature(std::span(&value, 1)));
       } else {
         add_step(list, detail::encode_feature(detail::collect<T>(step)));

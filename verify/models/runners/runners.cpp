@@ -36,6 +36,16 @@ auto push_forever(Queue& queue) {
   return [&queue] { return queue.push(Tracked(0)); };
 }
 
+/// A runner that is told of its readers, as an input stage's is.
+struct Stage : QueueRunner<Queue> {
+  using QueueRunner::QueueRunner;
+
+  Result<Tracked> pop() {
+    runner().note_reader(detail::Runner::Reading::by_call);
+    return queue().pop();
+  }
+};
+
 /// The sum of what is popped, and the status that ended it.
 std::pair<int, Status> drain(Queue& queue) {
   for (int sum = 0;;) {
@@ -60,6 +70,7 @@ SLUICE_MODEL(should_stop_is_one_step, .random = 200, .bound = 2, .reaches = {"ye
         reached(stop ? "yes" : "no");
       },
   });
+  SLUICE_EXPECT(coordinator.requested_exception() != nullptr);
 }
 
 SLUICE_MODEL(whoever_sees_a_stop_sees_its_error, .random = 2'000, .bound = 2, .reaches = {"seen"}) {
@@ -76,6 +87,7 @@ SLUICE_MODEL(whoever_sees_a_stop_sees_its_error, .random = 2'000, .bound = 2, .r
         reached("seen");
       },
   });
+  SLUICE_EXPECT(coordinator.requested_exception() == error);
 }
 
 SLUICE_MODEL(a_stop_wakes_every_waiter_and_join_has_the_error, .random = 2'000, .bound = 2,
@@ -190,6 +202,35 @@ SLUICE_MODEL(destroying_a_queues_runners_leaves_the_coordinator_running, .random
     second.start(coordinator);
   }
   SLUICE_EXPECT(!coordinator.should_stop());
+}
+
+SLUICE_MODEL(a_join_stops_the_stages_that_nobody_is_left_to_read, .random = 3'000) {
+  Queue in(1);
+  Queue out(1);
+  Coordinator coordinator;
+  Stage source(in, push_forever(in), unwatched());
+  // It pushes first, so the source may learn of its reader after the last other thread has ended.
+  const auto relay_one = [&] {
+    const Status pushed = out.push(Tracked(0));
+    return pushed == Status::ok ? source.pop().status() : pushed;
+  };
+  Stage relay(out, relay_one, unwatched());
+  source.start(coordinator);
+  relay.start(coordinator);
+  coordinator.spawn("reads one", [&] { SLUICE_EXPECT(relay.pop().has_value()); });
+  SLUICE_EXPECT(!outcome_of_join(coordinator) && !coordinator.should_stop());
+  SLUICE_EXPECT(in.is_cancelled() && out.is_cancelled());
+}
+
+SLUICE_MODEL(a_join_leaves_a_finished_stage_its_clean_end, .random = 3'000) {
+  Queue queue(1);
+  Coordinator coordinator;
+  Stage stage(queue, push_once(queue, 1), unwatched());
+  stage.start(coordinator);
+  coordinator.spawn("drains", [&] {
+    while (stage.pop()) continue;
+  });
+  SLUICE_EXPECT(!outcome_of_join(coordinator) && !queue.is_cancelled());
 }
 
 SLUICE_MODEL(two_starts_run_it_once, .random = 10'000, .bound = 1) {

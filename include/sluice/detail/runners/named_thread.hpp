@@ -5,14 +5,24 @@
 #include <string>
 #include <utility>
 
+#include <sluice/detail/runners/readership.hpp>
 #include <sluice/platform/platform.hpp>
+
+namespace sluice {
+class Coordinator;
+}
 
 namespace sluice::detail {
 
 /// A thread that any of its owners may join: a runner and its coordinator can go in either order.
 class NamedThread : public std::enable_shared_from_this<NamedThread> {
  public:
-  explicit NamedThread(std::string name) : name_(std::move(name)) {}
+  /// `readership` is that of the runner which it works for, if any.
+  NamedThread(std::string name, Coordinator& coordinator, std::shared_ptr<Readership> readership)
+      : name_(std::move(name)), coordinator_(coordinator), readership_(std::move(readership)) {}
+
+  /// Null on a thread that no coordinator started.
+  [[nodiscard]] SLUICE_API static NamedThread*& current() noexcept;
 
   /// Called once, before the thread is shared. An owner must join it before letting go.
   template <class Body>
@@ -52,11 +62,14 @@ class NamedThread : public std::enable_shared_from_this<NamedThread> {
   }
 
   [[nodiscard]] const std::string& name() const noexcept { return name_; }
+  /// For the thread itself, until it has ended.
+  [[nodiscard]] Coordinator& coordinator() const noexcept { return coordinator_; }
+  [[nodiscard]] Readership* readership() const noexcept { return readership_.get(); }
 
  private:
-  [[nodiscard]] SLUICE_API static NamedThread*& current() noexcept;
-
   const std::string name_;
+  Coordinator& coordinator_;
+  const std::shared_ptr<Readership> readership_;
   platform::Atomic<bool> ended_{false};
   bool orphaned_ = false;  // The thread's own.
   platform::Mutex joining_;

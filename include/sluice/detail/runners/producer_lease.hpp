@@ -1,6 +1,7 @@
 #pragma once
 
 #include <cstddef>
+#include <optional>
 
 #include <sluice/detail/runners/queue_ref.hpp>
 #include <sluice/platform/platform.hpp>
@@ -29,6 +30,11 @@ class SLUICE_API ProducerLease {
   void abandon();
   /// For a producer that has not finished.
   [[nodiscard]] bool is_abandoned() const;
+
+  /// Says that the producers of `queue` go round so many different elements without end.
+  static void declare_endless_cycle(QueueIdentity queue, std::size_t elements);
+  /// That number, for as long as they are its producers.
+  [[nodiscard]] static std::optional<std::size_t> endless_cycle(QueueIdentity queue);
 
  private:
   QueueRef& queue_;

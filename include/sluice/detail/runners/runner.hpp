@@ -14,7 +14,9 @@
 #include <vector>
 
 #include <sluice/coordinator.hpp>
+#include <sluice/detail/runners/operation_token.hpp>
 #include <sluice/detail/runners/producer_lease.hpp>
+#include <sluice/detail/runners/readership.hpp>
 #include <sluice/detail/runners/start_watch.hpp>
 #include <sluice/detail/util/finally.hpp>
 #include <sluice/enqueue_ops.hpp>
@@ -47,7 +49,16 @@ class SLUICE_API Runner {  // Whole, so that shared objects agree on the collect
 
   [[nodiscard]] const std::string& name() const noexcept { return options_.name; }
   [[nodiscard]] RunnerDescription describe() const;
+  /// For the user, who so has been given them.
   [[nodiscard]] std::vector<std::exception_ptr> errors() const;
+
+  // What a stage says of the calling thread.
+
+  enum class Reading { by_call, by_loop };
+  /// It reads the queue. After the first time, this is two loads.
+  void note_reader(Reading reading) noexcept;
+  /// It is being thrown the error that cancelled the queue.
+  void note_error_thrown() noexcept;
 
  private:
   enum class Phase { waiting, started, given_up, retired };
@@ -70,7 +81,11 @@ class SLUICE_API Runner {  // Whole, so that shared objects agree on the collect
 
   struct AbortOnStop {
     Runner* runner;
-    void operator()() const noexcept { runner->abort(runner->coordinator_->requested_exception()); }
+    void operator()() const noexcept { runner->abort(runner->coordinators_error()); }
+  };
+  struct AbortIfUnfinished {
+    Runner* runner;
+    void operator()() const noexcept { runner->abort_if_unfinished(); }
   };
 
   [[nodiscard]] static RunnerOptions checked(RunnerOptions options, std::size_t operations);
@@ -86,9 +101,15 @@ class SLUICE_API Runner {  // Whole, so that shared objects agree on the collect
   [[nodiscard]] Status repeat(ErasedOp& op);
   void conclude(Status status, const std::exception_ptr& thrown);
   [[nodiscard]] Ending ending_of(Status status, const std::exception_ptr& thrown) const;
-  [[nodiscard]] bool stopping() const noexcept { return coordinator_->should_stop() || aborted(); }
+  [[nodiscard]] bool stopping() const noexcept {
+    return coordinator_->should_stop() || aborted() || readership_->is_gone();
+  }
+  [[nodiscard]] std::exception_ptr coordinators_error() const noexcept {
+    return coordinator_->error_.get();
+  }
   void fail(const std::exception_ptr& error);
   void abort(const std::exception_ptr& cause) noexcept;
+  void abort_if_unfinished() noexcept;
   [[nodiscard]] bool aborted() const noexcept { return aborted_.load(std::memory_order_relaxed); }
   [[nodiscard]] std::span<const Coordinator::ThreadHandle> threads() const;
   /// Returns whether to look again.
@@ -106,6 +127,8 @@ class SLUICE_API Runner {  // Whole, so that shared objects agree on the collect
   Coordinator* coordinator_ = nullptr;
   std::optional<Coordinator> own_coordinator_;
   std::optional<platform::StopCallback<AbortOnStop>> on_stop_;
+  const std::shared_ptr<Readership> readership_ = std::make_shared<Readership>();
+  std::optional<platform::StopCallback<AbortIfUnfinished>> on_dismissal_;
 
   mutable platform::Mutex mutex_;
   platform::Plain<Progress> progress_;
@@ -120,8 +143,9 @@ inline Runner::Runner(std::unique_ptr<QueueRef> queue, EnqueueOps ops, RunnerOpt
   progress_.write().threads.reserve(operations_);     // Q5
   progress_.write().errors.reserve(operations_ + 1);  // One from each, and one from give_up().
   lease_.emplace(*queue_, operations_);
-  if (options_.start_within) {
-    watch_.emplace(*options_.start_within,
+  on_dismissal_.emplace(readership_->dismissal().get_token(), AbortIfUnfinished{this});
+  if (const auto period = options_.start_within.period()) {
+    watch_.emplace(*period,
                    [this, message = not_started_message(options_), waited = false]() mutable {
                      return look_for_forgotten_start(message, waited);
                    });
@@ -136,7 +160,10 @@ inline void Runner::start_all(std::span<const std::shared_ptr<Runner>> runners,
     for (const auto& runner : runners) runner->start(coordinator);
   });
   if (!failure) return;
-  if (coordinator != nullptr) coordinator->stop_with(failure);  // Q1
+  if (coordinator != nullptr) {
+    coordinator->stop_with(failure);  // Q1
+    if (coordinator->error_.get() == failure) static_cast<void>(coordinator->requested_exception());
+  }
   // All before any is joined: a worker may be waiting for a runner that now will never start.
   for (const auto& runner : runners) {
     runner->end_watch();
@@ -158,9 +185,9 @@ inline void Runner::start(Coordinator* coordinator) {
   on_stop_.emplace(coordinator_->stop_token(), AbortOnStop{this});
   progress.phase = Phase::started;
   for (ErasedOp& op : ops_.ops_) {
-    progress.threads.push_back(
-        coordinator_->start_thread(name() + '/' + std::to_string(progress.threads.size()),
-                                   [this, op = std::move(op)]() mutable { work(std::move(op)); }));
+    progress.threads.push_back(coordinator_->start_thread(
+        name() + '/' + std::to_string(progress.threads.size()),
+        [this, op = std::move(op)]() mutable { work(std::move(op)); }, readership_));
     ++progress.running;
   }
 }
@@ -177,12 +204,13 @@ inline void Runner::give_up(const std::exception_ptr& reason) {
 
 inline bool Runner::look_for_forgotten_start(const std::string& message, bool& waited) {
   const std::optional<bool> waiting = queue_->has_waiting_consumers();
-  if (!waiting) {  // For all we know nobody is held up, so nothing may be broken off.
+  // A consumer must be seen waiting twice running: it may have come just ahead of the start.
+  if (waiting && (!std::exchange(waited, *waiting) || !*waiting)) return true;
+  // If the queue cannot tell, nobody may be held up, so nothing may be broken off.
+  if (!waiting || !options_.start_within.cancels()) {
     std::fprintf(stderr, "%s\n", message.c_str());
     return false;
   }
-  // A consumer must be seen waiting twice running: it may have come just ahead of the start.
-  if (!std::exchange(waited, *waiting) || !*waiting) return true;
   give_up(exception_from([&] { throw std::logic_error(message); }));  // Q5, Q6
   return false;
 }
@@ -209,7 +237,7 @@ inline void Runner::conclude(Status status, const std::exception_ptr& thrown) {
   switch (ending) {
     case Ending::finished: break;
     case Ending::stopped:
-      if (!aborted()) abort(coordinator_->requested_exception());
+      if (!aborted()) abort(coordinators_error());
       break;
     case Ending::broken: {
       const std::exception_ptr cause = queue_->cause();
@@ -228,6 +256,7 @@ inline void Runner::conclude(Status status, const std::exception_ptr& thrown) {
 
 inline Status Runner::repeat(ErasedOp& op) {
   const std::stop_token token = stop_source_.get_token();
+  const OperationToken for_its_waits(token);
   while (!stopping()) {
     if (queue_->is_closed()) return Status::closed;  // Even if `op` ignores what its pushes say.
     if (const Status status = op(token); ends_operation(status)) return status;
@@ -252,7 +281,7 @@ inline void Runner::fail(const std::exception_ptr& error) {
     const std::scoped_lock lock(mutex_);
     progress_.write().errors.push_back(error);
   }
-  abort(coordinator_->requested_exception());
+  abort(coordinators_error());
 }
 
 // Stopping.
@@ -261,6 +290,13 @@ inline void Runner::abort(const std::exception_ptr& cause) noexcept {
   aborted_.store(true, std::memory_order_relaxed);
   queue_->cancel(cause);
   platform::request_stop(stop_source_);
+}
+
+inline void Runner::abort_if_unfinished() noexcept {
+  std::unique_lock lock(mutex_);
+  const bool finished = progress_.read().finished == operations_;
+  lock.unlock();
+  if (!finished) abort(nullptr);
 }
 
 inline std::span<const Coordinator::ThreadHandle> Runner::threads() const {
@@ -285,6 +321,7 @@ inline void Runner::retire() noexcept {
   }
   for (const Coordinator::ThreadHandle& thread : threads()) thread->join_or_orphan();
   on_stop_.reset();
+  on_dismissal_.reset();
   lease_.reset();
 }
 
@@ -304,7 +341,29 @@ inline RunnerDescription Runner::describe() const {
 
 inline std::vector<std::exception_ptr> Runner::errors() const {
   const std::scoped_lock lock(mutex_);
+  if (!progress_.read().errors.empty()) readership_->note_error_given();
   return progress_.read().errors;
+}
+
+inline void Runner::note_reader(Reading reading) noexcept {
+  if (const NamedThread* const thread = NamedThread::current()) {
+    Coordinator& coordinator = thread->coordinator();
+    if (readership_->note_thread_of(&coordinator)) coordinator.note_new_reader();
+  } else if (reading == Reading::by_loop) {
+    readership_->note_loop_on(platform::thread_identity());
+  } else {
+    readership_->note_outsider();
+  }
+}
+
+inline void Runner::note_error_thrown() noexcept {
+  // A later stage only throws it back to the same coordinator, or hands it to its own.
+  const NamedThread* const thread = NamedThread::current();
+  if (thread != nullptr && thread->readership() != nullptr) {
+    const std::scoped_lock lock(mutex_);
+    if (&thread->coordinator() == coordinator_) return;
+  }
+  readership_->note_error_given();
 }
 
 }  // namespace sluice::detail

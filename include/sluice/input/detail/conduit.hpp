@@ -15,6 +15,7 @@
 #include <utility>
 #include <vector>
 
+#include <sluice/detail/runners/operation_token.hpp>
 #include <sluice/detail/runners/queue_ref.hpp>
 #include <sluice/input/detail/byte_budget.hpp>
 #include <sluice/input/detail/lingering.hpp>
@@ -96,15 +97,13 @@ class Outlet : public Conduit {
   using Conduit::Conduit;
 
   Result<Value> pop(const Wait& wait = {}) {
-    if (Result<Value> ready = take(kNoWait); ready.status() != Status::timeout) {
-      return checked(std::move(ready));
-    }
+    if (Result<Value> ready = take(kNoWait); ready.status() != Status::timeout) return ready;
     const Meter::Waiting waiting(meter(), Meter::Side::consumer);
     // Whoever emptied the queue may be suspended short of its refund, and the next pop fits anyway.
     if (ByteBudget* const bytes = budget()) bytes->refund(0);
-    const Wait overall(wait.deadline(), wait.stop_token());
+    const Wait overall = OperationToken::added_to(wait);
     linger_for_items(overall);
-    return checked(take(overall));
+    return take(overall);
   }
 
   /// How many values could be popped now.
@@ -112,13 +111,6 @@ class Outlet : public Conduit {
 
  private:
   virtual Result<Value> take(const Wait& wait) = 0;
-
-  Result<Value> checked(Result<Value>&& result) const {
-    if (result.status() == Status::cancelled) {
-      if (const std::exception_ptr error = cause()) std::rethrow_exception(error);
-    }
-    return std::move(result);
-  }
 };
 
 /// Adds the queue, and the producers' end.

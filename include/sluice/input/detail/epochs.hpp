@@ -24,6 +24,11 @@ class SLUICE_API Epochs {
   /// The next 1 to `most` rows, valid until the next call; none after the last epoch.
   [[nodiscard]] std::span<const std::size_t> next(std::size_t most);
 
+  /// Every row that any epoch can have, in no order. Call it before next().
+  [[nodiscard]] std::span<const std::size_t> possible_rows() const noexcept {
+    return std::span(order_).first(random_ ? order_.size() : length_);
+  }
+
  private:
   std::vector<std::size_t> order_;
   std::size_t length_;  // Of an epoch: all of `order_`, or all but its last.

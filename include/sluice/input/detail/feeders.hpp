@@ -5,10 +5,12 @@
 #include <algorithm>
 #include <cstddef>
 #include <memory>
+#include <mutex>
 #include <stop_token>
 #include <utility>
 #include <vector>
 
+#include <sluice/critical_section.hpp>
 #include <sluice/enqueue_ops.hpp>
 #include <sluice/input/detail/byte_budget.hpp>
 #include <sluice/input/detail/relay.hpp>
@@ -27,6 +29,39 @@ Feed feed_freely(Sources<T> sources, Conduit& conduit) {
       step.read(source, token);
       step.finish(source);
       return step.verdict(conduit.put(step.items()));
+    });
+  }
+  return {list, std::move(ops)};
+}
+
+/// Likewise, through `deliver(items, is_final)`, which is called by one thread at a time.
+template <class T, class Deliver>
+Feed feed_through(Sources<T> sources, Deliver deliver) {
+  struct Funnel {
+    Funnel(Deliver&& function, std::size_t count) : deliver(std::move(function)), sources(count) {}
+
+    Status pass(Step<T>& step) {
+      const std::scoped_lock lock(section);
+      // After an error, the thread that met it must be the one to end the queue.
+      if (sources == 0) return Status::closed;
+      if (step.ran_out()) --sources;
+      if (step.broke()) sources = 0;
+      return deliver(step.items(), sources == 0);
+    }
+
+    CriticalSection section;
+    Deliver deliver;
+    std::size_t sources;  // That have yet to end.
+  };
+
+  const auto list = SourcesAccess::release(std::move(sources));
+  const auto funnel = std::make_shared<Funnel>(std::move(deliver), list->size());
+  EnqueueOps ops;
+  for (const auto& each : *list) {
+    ops.add([funnel, &source = *each, step = Step<T>()](const std::stop_token& token) mutable {
+      step.read(source, token);
+      step.finish(source);
+      return step.verdict(funnel->pass(step));
     });
   }
   return {list, std::move(ops)};

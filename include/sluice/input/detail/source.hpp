@@ -19,6 +19,7 @@
 #include <sluice/enqueue_ops.hpp>
 #include <sluice/exception_types.hpp>
 #include <sluice/input/input_stage.hpp>
+#include <sluice/input/item_bytes.hpp>
 #include <sluice/status.hpp>
 #include <sluice/wait.hpp>
 
@@ -45,6 +46,17 @@ concept TwoPartSource = requires(S source, std::vector<T>& items, const std::sto
 template <class S>
 concept ThreadBound = requires { requires S::kThreadBound; };
 
+/// A source whose steps change it, so that a copy would yield the same items again.
+template <class S>
+concept Stateful = requires { requires S::kStateful; };
+
+/// A std::function is called as a constant, whatever it holds.
+template <class Function, class... Args>
+concept ChangesWhenCalled =
+    !(std::invocable<const Function&, Args&...> ||
+      std::invocable<const Function&, Args&..., const std::stop_token&>) ||
+    !std::copy_constructible<Function> || kIsInstanceOf<Function, std::function>;
+
 // The item type of a function that appends to a vector, its first or its second parameter.
 template <class R, class T, class... Rest>
 T appended_first(const std::function<R(std::vector<T>&, Rest...)>&);
@@ -65,6 +77,8 @@ struct Scratch {
 template <class Held, class Queue = std::remove_reference_t<Held>>
 struct PoppingSource {
   using Item = typename Queue::value_type;
+  static constexpr bool kStateful =
+      !std::is_reference_v<Held> && !(SourceQueue<const Queue> && std::copy_constructible<Queue>);
 
   Status read(std::vector<Item>& items, const std::stop_token& token) {
     items.reserve(read_ahead);  // First, so that no popped item is lost for want of memory.
@@ -97,6 +111,8 @@ struct PoppingSource {
 template <class Function>
 struct ReturningSource {
   static constexpr bool kThreadBound = ThreadBound<Function>;
+  static constexpr bool kStateful =
+      ChangesWhenCalled<Function> && !requires { requires Function::kPerThread; };
   using Returned = decltype(call_with_token(std::declval<Function&>(), std::stop_token()));
   static_assert(
       requires(Returned returned) { returned.has_value(); },
@@ -121,6 +137,7 @@ struct ReturningSource {
 template <class Function>
 struct AppendingSource {
   using Item = decltype(appended_first(std::function(std::declval<Function>())));
+  static constexpr bool kStateful = ChangesWhenCalled<Function, std::vector<Item>>;
 
   Status read(std::vector<Item>& items, const std::stop_token& token) {
     return status_from([&] { return call_with_token(function, token, items); });
@@ -182,9 +199,14 @@ class TransformedSource {
  public:
   using Item = typename decltype(transformed_item<Function, Input>())::type;
   static constexpr bool kThreadBound = ThreadBound<Inner>;
+  static constexpr bool kStateful = Stateful<Inner>;
 
   TransformedSource(Inner inner, Function function)
       : inner_(std::move(inner)), function_(std::move(function)) {}
+
+  [[nodiscard]] std::pair<Inner, Function> split() && {
+    return {std::move(inner_), std::move(function_)};
+  }
 
   Status read(std::vector<Item>& /*items*/, const std::stop_token& token) {
     return inner_.read(pending_.items, token);

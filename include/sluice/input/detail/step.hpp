@@ -5,6 +5,7 @@
 #include <utility>
 #include <vector>
 
+#include <sluice/detail/runners/operation_token.hpp>
 #include <sluice/exception_types.hpp>
 #include <sluice/status.hpp>
 
@@ -18,6 +19,7 @@ class Step {
     items_.clear();
     status_ = Status::ok;
     error_ = nullptr;
+    const OperationToken for_its_waits(token);
     hold(exception_from([&] { status_ = source.read(items_, token); }));
   }
 

@@ -2,6 +2,7 @@
 
 #include <stop_token>
 
+#include <sluice/detail/runners/operation_token.hpp>
 #include <sluice/detail/util/function_ref.hpp>
 #include <sluice/platform/platform.hpp>
 #include <sluice/status.hpp>
@@ -9,7 +10,8 @@
 
 namespace sluice::detail {
 
-/// A Wait whose time has started, so that one limit covers many reads. It borrows the token.
+/// A Wait whose time has started, so that one limit covers many reads. It borrows the token,
+/// or without one that of the operation which this thread is running.
 ///
 /// The library uses the token through code that was compiled where the Until was made, so that the
 /// caller's ThreadSanitizer sees what a stop orders.
@@ -18,7 +20,7 @@ class Until {
   Until() = default;
   explicit Until(const Wait& wait) noexcept
       : deadline_(wait.deadline()),
-        token_(wait.stop_token().stop_possible() ? &wait.stop_token() : nullptr),
+        token_(wait.stop_token().stop_possible() ? &wait.stop_token() : OperationToken::current()),
         is_stopped_([](const std::stop_token& token) { return token.stop_requested(); }),
         watch_([](const std::stop_token& token, Call on_stop, Call body) {
           const platform::StopCallback<Call> callback(token, on_stop);
