@@ -15,6 +15,10 @@ namespace {
 using namespace std::chrono_literals;
 using Queue = FifoQueue<int>;
 
+TEST(OutOfMemory, AQueuesStorageIsAmongWhatFails) {
+  fail_each_allocation([] { return Queue(1000).try_push(1) == Status::ok; });
+}
+
 TEST(OutOfMemory, APipelineDeliversEverythingOrThrows) {
   fail_each_allocation([] {
     Queue in(2);

@@ -9,6 +9,8 @@
 
 #include <sluice/exception_types.hpp>
 
+#include "support/aligned_malloc.hpp"
+
 namespace {
 
 // The allocations of all threads are numbered from 1. Those in this interval fail.
@@ -20,11 +22,15 @@ constexpr std::size_t kLargeBlock = std::size_t{128} << 10;
 std::atomic<void*> latest_large_block = nullptr;
 std::atomic<long> large_frees = 0;
 
+bool may_allocate() {
+  const long number = ++allocations;
+  return number < first_failure || number > last_failure;
+}
+
 }  // namespace
 
 void* operator new(std::size_t size) {
-  const long number = ++allocations;
-  if (number < first_failure || number > last_failure) {
+  if (may_allocate()) {
     void* const block = std::malloc(size);
     if (size >= kLargeBlock) latest_large_block = block;
     if (block != nullptr) return block;
@@ -43,6 +49,30 @@ SLUICE_SLOW_PATH void operator delete(void* block) noexcept {
   std::free(block);
 }
 SLUICE_SLOW_PATH void operator delete(void* block, std::size_t) noexcept { operator delete(block); }
+
+void* operator new(std::size_t size, std::align_val_t alignment) {
+  if (may_allocate()) {
+    void* const block = sluice::test::aligned_malloc(size, static_cast<std::size_t>(alignment));
+    if (block != nullptr) return block;
+  }
+  throw std::bad_alloc();
+}
+SLUICE_SLOW_PATH void operator delete(void* block, std::align_val_t) noexcept {
+  sluice::test::aligned_free(block);
+}
+void operator delete(void* block, std::size_t, std::align_val_t alignment) noexcept {
+  operator delete(block, alignment);
+}
+// A sanitizer's array forms would not come here by themselves.
+void* operator new[](std::size_t size, std::align_val_t alignment) {
+  return operator new(size, alignment);
+}
+void operator delete[](void* block, std::align_val_t alignment) noexcept {
+  operator delete(block, alignment);
+}
+void operator delete[](void* block, std::size_t, std::align_val_t alignment) noexcept {
+  operator delete(block, alignment);
+}
 
 namespace sluice::test {
 
