@@ -24,6 +24,7 @@ jobs:
         command:
           - scripts/test
           - scripts/test headers docs linking user_tsan flags cmake
+          - scripts/test asio
           - scripts/test portable
           - scripts/test wine
           - scripts/test libcxx
@@ -36,6 +37,10 @@ jobs:
           - { runner: ubuntu-24.04-arm, command: scripts/test }
     steps:
       - uses: actions/checkout@v5
+      - if: matrix.command == 'scripts/test asio'
+        run: apt-get update -qq && apt-get install -y -qq bzip2 ca-certificates
+      - if: matrix.command == 'scripts/test asio'
+        uses: mamba-org/setup-micromamba@v2
       - run: ${{ matrix.command }}
 
   # Nobody has run sluice on these, so a failure here is news rather than a regression. Each builds

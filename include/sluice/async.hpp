@@ -6,20 +6,27 @@
 //
 // A call that can finish at once does not suspend. Otherwise it allocates, and the coroutine is
 // resumed on its executor. The call takes effect there, so a coroutine that is stopped or destroyed
-// while it is suspended has taken nothing, and any wake-up that it had goes to another waiter.
+// while it is suspended has taken nothing, and any wake-up that it had goes to another waiter. (A
+// push that a close is waiting for takes effect as soon as there is room, wherever that is made.)
 // Destroy it only where its executor cannot be resuming it just then, and keep the executor usable
 // until the pushes and pops that were under way have returned: one of them may be calling it.
 
 #include <concepts>
 #include <coroutine>
+#include <cstddef>
+#include <cstdint>
 #include <functional>
 #include <memory>
 #include <optional>
+#include <span>
 #include <stop_token>
 #include <type_traits>
 #include <utility>
 
+#include <sluice/detail/queue/channel_hold.hpp>
 #include <sluice/detail/queue/operations.hpp>
+#include <sluice/detail/queue/suspended_push.hpp>
+#include <sluice/detail/util/finally.hpp>
 #include <sluice/detail/wait/resumption.hpp>
 #include <sluice/platform/platform.hpp>
 #include <sluice/queue_concepts.hpp>  // IWYU pragma: export
@@ -39,23 +46,48 @@ template <class E>
 using StoredExecutor =
     std::conditional_t<std::copy_constructible<std::decay_t<E>>, std::decay_t<E>, E>;
 
+template <class E>
+inline constexpr bool kIsReferenceWrapper = false;
+template <class E>
+inline constexpr bool kIsReferenceWrapper<std::reference_wrapper<E>> = true;
+
+/// The same for the copies of one executor: its address, or else its bytes. If those say nothing,
+/// its thread stands for it, as that is where a coroutine suspends.
+template <class E>
+[[nodiscard]] std::uint64_t executor_id(const std::remove_reference_t<E>& executor) noexcept {
+  const auto address = [](const auto& object) {
+    return reinterpret_cast<std::uintptr_t>(std::addressof(object));
+  };
+  static constinit char type = 0;
+  if constexpr (std::is_reference_v<E>) {
+    return address(executor);
+  } else if constexpr (kIsReferenceWrapper<E>) {
+    return address(executor.get());
+  } else if constexpr (std::has_unique_object_representations_v<E>) {
+    std::uint64_t id = address(type);
+    for (const std::byte part : std::as_bytes(std::span(std::addressof(executor), 1))) {
+      id = (id + std::to_integer<unsigned>(part)) * platform::kGoldenRatio;
+    }
+    return id;
+  } else {
+    return address(type) + (std::is_empty_v<E> ? 0 : platform::thread_hash());
+  }
+}
+
 /// An operation that a suspended coroutine waits for.
 template <Operation O, class E>
 class Suspension final : public Resumption<O> {
  public:
-  Suspension(O&& operation, E&& executor, std::stop_token token, std::coroutine_handle<> coroutine)
+  Suspension(O&& operation, E&& executor, const std::stop_token& token,
+             std::coroutine_handle<> coroutine)
       : Resumption<O>(std::move(operation)),
         executor_(std::forward<E>(executor)),
-        token_(std::move(token)),
         coroutine_(coroutine) {
-    on_stop_.emplace(token_, WakeOnStop{this});
+    on_stop_.emplace(token, Stop{this});
   }
 
-  /// False if it has to wait.
-  [[nodiscard]] bool advance() {
-    return this->step([this] { return token_.stop_requested(); });
-  }
-
+  /// Returns whether it is over already.
+  [[nodiscard]] bool begin() noexcept { return this->begin_here(executor_id<E>(executor_)); }
   using Resumption<O>::conclude;
   void detach() noexcept {
     on_stop_.reset();
@@ -63,23 +95,22 @@ class Suspension final : public Resumption<O> {
   }
 
  private:
-  struct WakeOnStop {
+  struct Stop {
     Suspension* suspension;
-    void operator()() const noexcept { suspension->wake(); }
+    void operator()() const noexcept { suspension->stop(); }
   };
 
   void schedule_step() noexcept override {
     // A hold apart from the work's own, as that may be over before the executor returns.
     const Held self(*this);
     executor_([self] {
-      if (!self->is_withdrawn() && self->advance()) self->coroutine_.resume();
+      if (self->take_step()) self->coroutine_.resume();
     });
   }
 
   E executor_;
-  std::stop_token token_;
   std::coroutine_handle<> coroutine_;
-  std::optional<platform::StopCallback<WakeOnStop>> on_stop_;
+  std::optional<platform::StopCallback<Stop>> on_stop_;
 };
 
 template <Operation O, class E>
@@ -99,14 +130,16 @@ class [[nodiscard]] Awaiter {
   [[nodiscard]] bool await_ready() { return operation_.attempt() != Outcome::blocked; }
 
   bool await_suspend(std::coroutine_handle<> coroutine) {
+    detail::keep_channel(operation_);
     suspension_ = Held<Suspension<O, E>>::make(std::move(operation_), std::forward<E>(executor_),
-                                               std::move(token_), coroutine);
-    return !suspension_->advance();
+                                               token_, coroutine);
+    return !suspension_->begin();
   }
 
-  typename O::Value await_resume() noexcept {
-    if (suspension_) return suspension_->conclude();
-    return operation_.result();
+  typename O::Value await_resume() {
+    if (!suspension_) return operation_.result();
+    const Finally leave([this] { suspension_->detach(); });
+    return suspension_->conclude();
   }
 
  private:
@@ -122,12 +155,22 @@ template <Operation O, class E>
                                        std::move(token));
 }
 
+template <class Element, class Target, class Value, class E>
+[[nodiscard]] auto push_awaiter(Target& target, Value& value, E&& executor, std::stop_token token) {
+  using Queue = QueueOf<Target>;
+  using Push = SuspendedPush<Queue, Element, !has_one_thread_each_side<Queue>>;
+  auto push = detail::operation_on<Push>(target, value);
+  detail::keep_channel(push);
+  return detail::awaiter_of(std::move(push), std::forward<E>(executor), std::move(token));
+}
+
 }  // namespace detail
 
 /// `co_await` gives the element; `stopped`; or `closed` or `cancelled` once the queue is drained.
 template <PopQueue Queue, Executor E>
 [[nodiscard]] auto async_pop(Queue& queue, E&& executor, std::stop_token token = {}) {
-  return detail::awaiter_of(detail::PopOperation(queue), std::forward<E>(executor),
+  using Pop = detail::PopOperation<detail::QueueOf<Queue>>;
+  return detail::awaiter_of(detail::operation_on<Pop>(queue), std::forward<E>(executor),
                             std::move(token));
 }
 
@@ -136,14 +179,14 @@ template <PopQueue Queue, Executor E>
 template <GracefulQueue Queue, Executor E>
 [[nodiscard]] auto async_push(Queue& queue, typename Queue::value_type&& value, E&& executor,
                               std::stop_token token = {}) {
-  return detail::awaiter_of(detail::GracefulPushOperation<Queue, decltype((value))>(queue, value),
-                            std::forward<E>(executor), std::move(token));
+  return detail::push_awaiter<typename Queue::value_type&>(queue, value, std::forward<E>(executor),
+                                                           std::move(token));
 }
 template <GracefulQueue Queue, Executor E>
 [[nodiscard]] auto async_push(Queue& queue, const typename Queue::value_type& value, E&& executor,
                               std::stop_token token = {}) {
-  using Push = detail::GracefulPushOperation<Queue, typename Queue::value_type>;
-  return detail::awaiter_of(Push(queue, value), std::forward<E>(executor), std::move(token));
+  return detail::push_awaiter<typename Queue::value_type>(queue, value, std::forward<E>(executor),
+                                                          std::move(token));
 }
 
 /// `co_await` lets the executor's other work run first. A consumer whose queue is never empty never

@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <concepts>
 #include <cstddef>
+#include <cstdint>
 #include <exception>
 #include <initializer_list>
 #include <iterator>
@@ -253,6 +254,7 @@ class BasicQueue {
     gate_.close();
     settle();
     core_.room().notify_all();  // Whoever began the closing may be suspended short of this.
+    closing_.notify_all();
   }
 
   /// As close(), but waiting pushes return `cancelled` with their values, and so do consumers once
@@ -312,6 +314,10 @@ class BasicQueue {
   [[nodiscard]] PendingPush begin_push() noexcept { return PendingPush(*this); }
   [[nodiscard]] Event& room_event() noexcept { return core_.room(); }
   [[nodiscard]] Event& elements_event() noexcept { return core_.elements(); }
+  /// Notified by close().
+  [[nodiscard]] Event& closing_event() noexcept { return closing_; }
+  /// Changes whenever a pop takes effect. It orders nothing.
+  [[nodiscard]] std::uint64_t progress() const noexcept { return core_.progress(); }
 
  protected:
   [[nodiscard]] C& core() noexcept { return core_; }
@@ -477,6 +483,7 @@ class BasicQueue {
   alignas(platform::kCacheLine) detail::BatchingDelay push_slip_{core_.largest_batch()};
   alignas(platform::kCacheLine) detail::BatchingDelay pop_slip_{core_.largest_batch()};
   alignas(platform::kCacheLine) detail::CloseGate gate_;
+  Event closing_;
 };
 
 }  // namespace sluice

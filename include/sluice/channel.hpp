@@ -13,6 +13,7 @@
 #include <type_traits>
 #include <utility>
 
+#include <sluice/detail/queue/channel_hold.hpp>
 #include <sluice/detail/wait/waker.hpp>
 #include <sluice/platform/platform.hpp>
 #include <sluice/queue_concepts.hpp>  // IWYU pragma: export
@@ -31,6 +32,9 @@ struct ValueTypeOf<Queue<T>> : std::type_identity<T> {};
 
 enum class Side { sending, receiving };
 
+/// The cause of a channel that lost a Sender to an exception: a StatusError that says so.
+[[nodiscard]] SLUICE_API std::exception_ptr unwound_sender_error() noexcept;
+
 /// The last end of each side shuts the queue, and only then lets go of it. Its last owner frees it.
 template <class Queue>
 struct Channel {
@@ -47,7 +51,7 @@ struct Channel {
   Queue queue;
   OwnerCount senders;
   OwnerCount receivers;
-  OwnerCount owners;                     ///< The two sides, and any Asio operations.
+  OwnerCount owners;                     ///< The two sides, and each ChannelHold.
   platform::Atomic<bool> broken{false};  ///< Reaches the last sender through `senders`.
 };
 
@@ -91,8 +95,9 @@ class ChannelEnd {
     Channel<Queue>* const channel = std::exchange(channel_, nullptr);
     if (channel == nullptr || !peers(*channel).remove()) return;
     if constexpr (kSide == Side::sending) {
-      channel->broken.load(std::memory_order_relaxed) ? channel->queue.cancel(nullptr)
-                                                      : channel->queue.close();
+      channel->broken.load(std::memory_order_relaxed)
+          ? channel->queue.cancel(unwound_sender_error())
+          : channel->queue.close();
     } else {
       channel->queue.cancel(nullptr);
       while (channel->queue.try_pop()) {  // They may hold what another thread is waiting for.
@@ -113,6 +118,10 @@ class ChannelEnd {
 
  protected:
   [[nodiscard]] Queue& queue() const noexcept { return channel_->queue; }
+  /// The queue, for a call that may hand this end to another thread, or runs code that resets it.
+  [[nodiscard]] ChannelHold<Channel<Queue>> held() const noexcept {
+    return ChannelHold<Channel<Queue>>(*channel_);
+  }
 
  private:
   [[nodiscard]] friend Channel<Queue>& channel_of(const ChannelEnd& end) noexcept {
@@ -126,47 +135,79 @@ class ChannelEnd {
   int unwinding_ = kSide == Side::sending ? std::uncaught_exceptions() : 0;
 };
 
+/// A loop's body may reset or replace the Receiver that it loops over.
+template <class Channel, class Iterator>
+class ChannelIterator {
+ public:
+  using value_type = std::iter_value_t<Iterator>;
+  using difference_type = std::ptrdiff_t;
+
+  ChannelIterator(ChannelHold<Channel> hold, Iterator popping)
+      : hold_(std::move(hold)), popping_(std::move(popping)) {}
+  ChannelIterator(ChannelIterator&&) noexcept(std::is_nothrow_move_constructible_v<Iterator>) =
+      default;
+  ChannelIterator& operator=(ChannelIterator&& other) noexcept(
+      std::is_nothrow_move_assignable_v<Iterator>) {
+    popping_ = std::move(other.popping_);  // While its queue is still held.
+    hold_ = std::move(other.hold_);
+    return *this;
+  }
+
+  [[nodiscard]] decltype(auto) operator*() const { return *popping_; }
+  [[nodiscard]] friend decltype(auto) iter_move(const ChannelIterator& self) {
+    return std::ranges::iter_move(self.popping_);
+  }
+  ChannelIterator& operator++() { return ++popping_, *this; }
+  void operator++(int) { ++popping_; }
+  [[nodiscard]] bool operator==(std::default_sentinel_t end) const { return popping_ == end; }
+
+ private:
+  ChannelHold<Channel> hold_;
+  Iterator popping_;
+};
+
 }  // namespace detail
 
 /// A channel's pushing calls, each as the queue's. The last Sender to go closes the queue, or
-/// cancels it if any was destroyed by an exception's unwinding. It is copyable, except for an
-/// SpscQueue.
+/// cancels it, with a cause that says so, if any was destroyed by an exception's unwinding. It is
+/// copyable, except for an SpscQueue.
 template <class Queue>
 class Sender : public detail::ChannelEnd<Queue, detail::Side::sending> {
   using T = typename detail::ValueTypeOf<Queue>::type;
   using End = detail::ChannelEnd<Queue, detail::Side::sending>;
+  using End::held;
   using End::queue;
 
  public:
   using End::End;
 
-  [[nodiscard]] Status try_push(T&& value) const { return queue().try_push(std::move(value)); }
-  [[nodiscard]] Status try_push(const T& value) const { return queue().try_push(value); }
+  [[nodiscard]] Status try_push(T&& value) const { return held()->try_push(std::move(value)); }
+  [[nodiscard]] Status try_push(const T& value) const { return held()->try_push(value); }
   [[nodiscard]] Status push(T&& value, const Wait& wait = {}) const {
-    return queue().push(std::move(value), wait);
+    return held()->push(std::move(value), wait);
   }
   [[nodiscard]] Status push(const T& value, const Wait& wait = {}) const {
-    return queue().push(value, wait);
+    return held()->push(value, wait);
   }
   template <class... Args>
   [[nodiscard]] Status try_emplace(Args&&... args) const {
-    return queue().try_emplace(std::forward<Args>(args)...);
+    return held()->try_emplace(std::forward<Args>(args)...);
   }
   template <class... Args>
   [[nodiscard]] Status emplace(Args&&... args) const {
-    return queue().emplace(std::forward<Args>(args)...);
+    return held()->emplace(std::forward<Args>(args)...);
   }
   template <class Range = std::initializer_list<T>>
   Transferred try_push_many(Range&& range) const {
-    return queue().try_push_many(std::forward<Range>(range));
+    return held()->try_push_many(std::forward<Range>(range));
   }
   template <class Range = std::initializer_list<T>>
   Transferred push_many(Range&& range, const Wait& wait = {}) const {
-    return queue().push_many(std::forward<Range>(range), wait);
+    return held()->push_many(std::forward<Range>(range), wait);
   }
   template <class Value = T, class... OnDrop>
   [[nodiscard]] Status push_overwrite(Value&& value, OnDrop&&... on_drop) const {
-    return queue().push_overwrite(std::forward<Value>(value), std::forward<OnDrop>(on_drop)...);
+    return held()->push_overwrite(std::forward<Value>(value), std::forward<OnDrop>(on_drop)...);
   }
 
   /// For every Sender at once.
@@ -182,33 +223,46 @@ template <class Queue>
 class Receiver : public detail::ChannelEnd<Queue, detail::Side::receiving> {
   using T = typename detail::ValueTypeOf<Queue>::type;
   using End = detail::ChannelEnd<Queue, detail::Side::receiving>;
+  using End::held;
   using End::queue;
 
  public:
   using End::End;
 
-  Result<T> try_pop() const noexcept { return queue().try_pop(); }
-  Result<T> pop(const Wait& wait = {}) const noexcept { return queue().pop(wait); }
+  Result<T> try_pop() const noexcept(std::is_nothrow_move_constructible_v<T>) {
+    return queue().try_pop();
+  }
+  Result<T> pop(const Wait& wait = {}) const noexcept(std::is_nothrow_move_constructible_v<T>) {
+    return queue().pop(wait);
+  }
   Transferred try_pop_many(std::output_iterator<T> auto output, std::size_t most) const {
-    return queue().try_pop_many(std::move(output), most);
+    return held()->try_pop_many(std::move(output), most);
   }
   Transferred pop_some(std::output_iterator<T> auto output, std::size_t most,
                        const Wait& wait = {}) const {
-    return queue().pop_some(std::move(output), most, wait);
+    return held()->pop_some(std::move(output), most, wait);
   }
   Transferred pop_up_to(std::output_iterator<T> auto output, std::size_t wanted,
                         const Wait& wait = {}) const {
-    return queue().pop_up_to(std::move(output), wanted, wait);
+    return held()->pop_up_to(std::move(output), wanted, wait);
   }
   Transferred pop_exactly(std::output_iterator<T> auto output, std::size_t wanted,
                           const Wait& wait = {}) const {
-    return queue().pop_exactly(std::move(output), wanted, wait);
+    return held()->pop_exactly(std::move(output), wanted, wait);
   }
-  [[nodiscard]] auto begin() const { return queue().begin(); }
+  [[nodiscard]] auto begin() const { return iterator_from(queue().begin()); }
   [[nodiscard]] std::default_sentinel_t end() const noexcept { return {}; }
-  [[nodiscard]] auto items(Wait wait) const { return queue().items(std::move(wait)); }
+  [[nodiscard]] auto items(Wait wait) const {
+    return std::ranges::subrange(iterator_from(queue().items(std::move(wait)).begin()), end());
+  }
 
   [[nodiscard]] Event& elements_event() const noexcept { return queue().elements_event(); }
+
+ private:
+  template <class Iterator>
+  [[nodiscard]] auto iterator_from(Iterator popping) const {
+    return detail::ChannelIterator<detail::Channel<Queue>, Iterator>(held(), std::move(popping));
+  }
 };
 
 /// Makes a queue from `args`, and returns its first Sender and Receiver.

@@ -11,21 +11,22 @@
 #include <utility>
 #include <variant>
 
-#include <asio/any_io_executor.hpp>
-#include <asio/bind_cancellation_slot.hpp>
-#include <asio/bind_executor.hpp>
-#include <asio/co_spawn.hpp>
-#include <asio/detached.hpp>
+// tests/packaging/asio also builds it against other versions, and Boost's.
+#ifdef SLUICE_TEST_BOOST_ASIO
+#include <boost/asio.hpp>
+#include <boost/asio/experimental/awaitable_operators.hpp>
+
+#include <sluice/boost_asio.hpp>
+namespace asio = boost::asio;
+#else
+#include <asio.hpp>
 #include <asio/experimental/awaitable_operators.hpp>
-#include <asio/io_context.hpp>
-#include <asio/io_context_strand.hpp>
-#include <asio/steady_timer.hpp>
-#include <asio/strand.hpp>
-#include <asio/use_awaitable.hpp>
-#include <asio/use_future.hpp>
 
 #include <sluice/asio.hpp>
+#endif
+
 #include <sluice/channel.hpp>
+#include <sluice/spsc_queue.hpp>
 
 #include "wait/coroutines.hpp"
 #include "wait/helpers.hpp"
@@ -177,6 +178,79 @@ TEST_F(Asio, APushThatCannotAllocateThrowsFromRunAndIsOver) {
   EXPECT_EQ(own.size(), 0U);
 }
 
+/// An executor that has no memory for work.
+struct Refusing {
+  [[nodiscard]] asio::io_context& query(asio::execution::context_t /*tag*/) const { return *io; }
+  [[nodiscard]] Refusing require(asio::execution::blocking_t::never_t /*tag*/) const {
+    return *this;
+  }
+  void execute(auto /*work*/) const { throw std::bad_alloc(); }
+  bool operator==(const Refusing&) const noexcept = default;
+
+  asio::io_context* io;
+};
+
+TEST_F(Asio, AStartThatThrowsIsUndone) {
+  const auto in_handler = std::make_shared<int>();
+  const auto handler = [in_handler](Status) { ADD_FAILURE(); };
+  EXPECT_THROW(asio_push(queue_, 7, asio::bind_executor(Refusing{io_.get()}, handler)),
+               std::bad_alloc);
+  EXPECT_EQ(in_handler.use_count(), 2);
+  queue_.close();
+  EXPECT_EQ(queue_.try_pop().status(), closed);
+}
+
+TEST_F(Asio, AStoppedContextsPushesDoNotHoldUpAClose) {
+  const auto shut_down = [&](auto& queue) {
+    put(queue, 1);
+    asio_push(queue, 2, on_push());  // Will be woken,
+    asio_push(queue, 4, on_push());  // waiting,
+    poll();
+    asio_push(queue, 8, on_push());  // and not yet begun.
+    io_->stop();
+    int sum = queue.try_pop().value();
+    std::thread closer([&] { queue.close(); });
+    for (const int value : queue) sum += value;
+    closer.join();
+    EXPECT_EQ(sum, 15);
+    EXPECT_FALSE(status_);
+    poll();
+    EXPECT_EQ(std::exchange(status_, {}), ok);
+    EXPECT_TRUE(io_->stopped());
+  };
+  shut_down(queue_);
+  SpscQueue<int> one_each_side(1);
+  shut_down(one_each_side);
+}
+
+TEST_F(Asio, AStoppedContextKeepsNoElementFromAnother) {
+  asio::io_context stopped_io;
+  asio_pop(queue_, callback_on<Result<int>>(stopped_io.get_executor(), {}, kIgnore));
+  stopped_io.poll();
+  asio_pop(queue_, on_pop());
+  poll();
+  put(queue_, 7);
+  poll();
+  EXPECT_EQ(value_, 7);
+}
+
+// The sanitizers judge it too: the closer, the consumer and the context all take steps.
+TEST_F(Asio, NorIsAnElementLostWhileTheContextRunsOrIsDestroyed) {
+  for (int round = 0; round < 100; ++round) {
+    SpscQueue<int> queue(1);
+    io_ = std::make_unique<asio::io_context>();
+    for (int i = 0; i < 4; ++i) asio_push(queue, 1, on_push());
+    int sum = 0;
+    std::jthread consumer([&] {
+      for (const int value : queue) sum += value;
+    });
+    const std::jthread closer([&] { queue.close(); });
+    round % 2 == 0 ? void(io_->run()) : io_.reset();
+    consumer.join();
+    ASSERT_TRUE(sum == 4 || !io_) << sum;
+  }
+}
+
 TEST_F(Asio, AChannelsEndMayGoWhileItsOperationIsPending) {
   auto [sender, receiver] = make_channel<IntQueue>(1);
   asio_push(sender, 7, on_push());
@@ -237,6 +311,37 @@ TEST_F(Asio, AFutureNeedsNoContext) {
   put(queue_, 7);
   EXPECT_EQ(popped.get().value(), 7);
 }
+
+TEST_F(Asio, NorDoesAPlainCallback) {
+  const auto popped = std::make_shared<std::promise<int>>();
+  asio_pop(queue_, [popped](Result<int> next) { popped->set_value(next.value()); });
+  put(queue_, 7);
+  EXPECT_EQ(popped->get_future().get(), 7);
+}
+
+#if ASIO_VERSION >= 103100 || BOOST_ASIO_VERSION >= 103100
+TEST_F(Asio, CancelAfterStopsItOnTheHandlersOwnContext) {
+  const auto wait = [&]() -> asio::awaitable<void> {
+    const Result<int> none =
+        co_await asio_pop(queue_, asio::cancel_after(1ms, asio::use_awaitable));
+    EXPECT_EQ(none.status(), stopped);
+    const Status pushed = co_await asio_push(queue_, 7, asio::cancel_after(1h));
+    EXPECT_EQ(pushed, ok);
+    const auto limit = asio::cancel_at(std::chrono::steady_clock::now() + 1h, asio::use_awaitable);
+    value_ = (co_await asio_pop(queue_, limit)).value();
+  };
+  asio::co_spawn(*io_, wait(), asio::detached);
+  io_->run();
+  EXPECT_EQ(value_, 7);
+
+  EXPECT_EQ(asio_pop(queue_, asio::cancel_after(1ms, asio::use_future)).get().status(), stopped);
+
+  const auto in_handler = std::make_shared<int>();
+  asio_pop(queue_, asio::cancel_after(1h, asio::bind_executor(*io_, [in_handler](Result<int>) {})));
+  io_.reset();
+  EXPECT_EQ(in_handler.use_count(), 1);
+}
+#endif
 
 TEST_F(Asio, ACoroutineThatOwnsItsQueueIsDestroyedWithTheContext) {
   auto [sender, receiver] = make_channel<IntQueue>(1);

@@ -1,3 +1,5 @@
+#include <algorithm>
+#include <array>
 #include <deque>
 #include <functional>
 #include <memory>
@@ -81,6 +83,25 @@ TEST_F(Async, OnePushResumesOneOfTenThousandAndTheEndResumesAll) {
   EXPECT_EQ(count(cancelled), 10'000 - 3);
 }
 
+TEST_F(Async, AnExecutorThatNeverRunsKeepsNoElementFromAnother) {
+  const auto check = [](auto executor_of) {
+    IntQueue queue(1);
+    Loop idle;
+    Loop running;
+    int value = 0;
+    const auto pop = [&](Loop& loop) -> Task {
+      value = (co_await async_pop(queue, executor_of(loop))).value();
+    };
+    const std::array tasks{pop(idle), pop(idle), pop(running), pop(running)};
+    put(queue, 7);
+    EXPECT_EQ(running.run(), 1U);
+    EXPECT_EQ(value, 7);
+  };
+  check([](Loop& loop) -> Loop& { return loop; });
+  check([](Loop& loop) { return std::ref(loop); });
+  check([](Loop& loop) { return [&loop](auto work) { loop(std::move(work)); }; });
+}
+
 TEST_F(Async, AStopResumesOnlyItsOwnCoroutine) {
   const AsyncPop before(queue_, loop_);
   const AsyncPop stoppable(queue_, loop_, stop_.get_token());
@@ -120,17 +141,38 @@ TEST_F(Async, TheWorkOfADestroyedCoroutineMayRunAfterItsQueueHasGone) {
   EXPECT_EQ(loop_.run(), 1U);
 }
 
-TEST_F(Async, ASuspendedPushOutlastsAClose) {
+TEST_F(Async, ASuspendedPushOutlastsACloseWithoutItsExecutor) {
   put(items_, 1);
   Item value(2);
   const Task task = push(value);
   items_.close();
   EXPECT_EQ(items_.try_pop()->value(), 1);
-  EXPECT_EQ(items_.try_pop().status(), empty);
+  EXPECT_EQ(items_.try_pop().value().value(), 2);
+  EXPECT_EQ(items_.try_pop().status(), closed);
+  EXPECT_FALSE(pushed_);
   loop_.run();
   EXPECT_EQ(pushed_, ok);
-  EXPECT_EQ(items_.try_pop()->value(), 2);
-  EXPECT_EQ(items_.try_pop().status(), closed);
+}
+
+TEST_F(Async, SoDoManyOfWhichSomeHadBeenWoken) {
+  constexpr int kPushes = 2'000;
+  for (const bool cancels : {false, true}) {
+    IntQueue queue(4);
+    int finished = 0;
+    const auto push_one = [&]() -> Task { finished += ok == co_await async_push(queue, 1, loop_); };
+    std::deque<Task> tasks;
+    for (int i = 0; i < kPushes; ++i) tasks.push_back(push_one());
+    int sum = 0;
+    while (queue.try_pop()) ++sum;
+    queue.close();
+    if (cancels) queue.cancel();
+    while (queue.try_pop()) ++sum;
+    EXPECT_EQ(queue.try_pop().status(), cancels ? cancelled : closed);
+    loop_.run();
+    EXPECT_EQ(sum, cancels ? 8 : kPushes);
+    EXPECT_EQ(finished, sum);
+    EXPECT_TRUE(std::ranges::all_of(tasks, &Task::done));
+  }
 }
 
 TEST_F(Async, APushThatGivesUpKeepsItsValueAndLetsACloseComplete) {
@@ -139,13 +181,13 @@ TEST_F(Async, APushThatGivesUpKeepsItsValueAndLetsACloseComplete) {
   const Task stoppable = push(value, stop_.get_token());
   Task doomed = push(value);
   items_.close();
-  EXPECT_TRUE(items_.try_pop());
   stop_.request_stop();
   doomed.destroy();
+  EXPECT_TRUE(items_.try_pop());
+  EXPECT_EQ(items_.try_pop().status(), closed);
   loop_.run();
   EXPECT_EQ(pushed_, stopped);
   EXPECT_EQ(value.value(), 2);
-  EXPECT_EQ(items_.try_pop().status(), closed);
 }
 
 TEST_F(Async, ACancelTurnsASuspendedPushAwayWithItsValue) {

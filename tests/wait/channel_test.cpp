@@ -1,9 +1,11 @@
 #include <array>
 #include <chrono>
 #include <concepts>
+#include <functional>
 #include <iterator>
 #include <optional>
 #include <stdexcept>
+#include <string_view>
 #include <thread>
 #include <utility>
 #include <vector>
@@ -91,6 +93,13 @@ TEST(Channel, ItIsCancelledInTheEndIfAnySenderWasDestroyedByUnwinding) {
   EXPECT_EQ(receiver.pop().value(), 7);
   EXPECT_EQ(receiver.pop().value(), 8);
   EXPECT_EQ(receiver.pop().status(), cancelled);
+  try {
+    for (const int value : receiver) ADD_FAILURE() << value;
+    ADD_FAILURE();
+  } catch (const StatusError& error) {
+    EXPECT_EQ(error.status(), cancelled);
+    EXPECT_NE(std::string_view(error.what()).find("Senders"), std::string_view::npos);
+  }
 }
 
 TEST(Channel, ASenderThatLivesWhollyWithinACleanUpWasNotUnwound) {
@@ -122,6 +131,72 @@ TEST(Channel, TheLastReceiverCancelsItAndDestroysWhatIsStored) {
   leaver.join();
   EXPECT_EQ(value.value(), 2);  // NOLINT(bugprone-use-after-move): it was refused
   EXPECT_EQ(Item::alive(), 1);
+}
+
+/// As if each push were suspended on its way out, while other threads ran `meanwhile`.
+class SlowQueue : public IntQueue {
+ public:
+  SlowQueue(std::function<void()> meanwhile, bool& alive)
+      : IntQueue(1), meanwhile_(std::move(meanwhile)), alive_(alive = true) {}
+  ~SlowQueue() { alive_ = false; }
+
+  Status try_push(int /*value*/) { return linger(); }
+  Status push(int /*value*/, const Wait& /*wait*/) { return linger(); }
+  Status try_emplace() { return linger(); }
+  Status emplace() { return linger(); }
+  Status push_overwrite(int /*value*/) { return linger(); }
+  Transferred try_push_many(auto /*range*/) { return {1, linger()}; }
+  Transferred push_many(auto /*range*/, const Wait& /*wait*/) { return {1, linger()}; }
+
+ private:
+  Status linger() {
+    const bool& alive = alive_;
+    std::function<void()>{meanwhile_}();
+    EXPECT_TRUE(alive);
+    return ok;
+  }
+
+  std::function<void()> meanwhile_;
+  bool& alive_;
+};
+
+TEST(Channel, APushKeepsItAliveThoughBothEndsGoMeanwhile) {
+  using End = Sender<SlowQueue>;
+  Loop loop;
+  const auto push_async = [&](const End& end) -> Task { (void)co_await async_push(end, 1, loop); };
+  const std::vector<std::function<void(const End&)>> pushes{
+      [](const End& end) { (void)end.try_push(1); },
+      [](const End& end) { (void)end.push(1); },
+      [](const End& end) { (void)end.try_emplace(); },
+      [](const End& end) { (void)end.emplace(); },
+      [](const End& end) { (void)end.push_overwrite(1); },
+      [](const End& end) { (void)end.try_push_many({1}); },
+      [](const End& end) { (void)end.push_many({1}); },
+      [](const End& end) { (void)select(on_push(end, 1, kIgnore)); },
+      [&](const End& end) { (void)push_async(end); }};
+  for (const auto& push : pushes) {
+    bool alive = false;
+    std::pair<End, Receiver<SlowQueue>> ends;
+    ends = make_channel<SlowQueue>([&] { ends = {}; }, alive);
+    push(ends.first);
+    EXPECT_FALSE(alive);
+  }
+}
+
+TEST(Channel, ALoopOrASuspendedCoroutineKeepsItAliveToo) {
+  auto ends = make_channel<IntQueue>(1);
+  put(ends.first, 1);
+  ends.first.reset();
+  int turns = 0;
+  for (const int value : ends.second) turns += value, ends.second.reset();
+  EXPECT_EQ(turns, 1);
+
+  ends = make_channel<IntQueue>(1);
+  Loop loop;
+  const AsyncPop pop(ends.second, loop);
+  ends = {};
+  loop.run();
+  EXPECT_EQ(pop.status, closed);
 }
 
 struct Question {

@@ -1,6 +1,7 @@
 sources = files(
   'async_test.cpp',
   'channel_test.cpp',
+  'choice_test.cpp',
   'items_test.cpp',
   'kinds_test.cpp',
   'select_test.cpp',

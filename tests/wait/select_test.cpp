@@ -4,6 +4,7 @@
 #include <memory>
 #include <stdexcept>
 #include <stop_token>
+#include <string>
 #include <thread>
 #include <vector>
 
@@ -42,6 +43,24 @@ TEST(Select, OneCaseTakesEffectAndTheOthersTouchNothing) {
     ASSERT_EQ(value.value(), winner == 2 ? Item::kMovedFrom : 3);
   }
   for (const int count : wins) EXPECT_GT(count, 0);
+  EXPECT_EQ(Item::alive(), 0);
+}
+
+TEST(Select, AKeptCasePushesItsConstValueEachTimeAndKeepsNoElement) {
+  FifoQueue<std::string> texts(2);
+  const std::string ping(40, 'x');
+  auto send = on_push(texts, ping, kIgnore);
+  for (int i = 0; i < 2; ++i) EXPECT_TRUE(select(send));
+  EXPECT_EQ(select(0s, send).status(), timeout);
+  for (int i = 0; i < 3; ++i) {
+    EXPECT_EQ(texts.try_pop().value(), ping);
+    EXPECT_TRUE(select(in_order, send));
+  }
+
+  ItemQueue items(1);
+  put(items, 1);
+  auto receive = on_pop(items, kIgnore);
+  EXPECT_TRUE(select(receive));
   EXPECT_EQ(Item::alive(), 0);
 }
 

@@ -84,14 +84,19 @@ TEST_F(Herd, ATimeoutWakesOnlyItsOwnWaiter) {
   EXPECT_EQ(undisturbed(), kSize);
 }
 
-TEST_F(Herd, OneElementWakesOneWaiterOfAnyKind) {
+TEST_F(Herd, OneElementWakesOneThreadAndOneCoroutine) {
   Loop loop;
   const AsyncPop coroutine(queue_, loop);
-  for (std::ptrdiff_t pushes = 1; pushes <= kSize + 1; ++pushes) {
+  const AsyncPop another(queue_, loop);
+  for (std::ptrdiff_t pushes = 1; pushes <= kSize; ++pushes) {
     put(queue_, 1);
-    loop.run();
-    EXPECT_EQ(undisturbed() + (coroutine.status ? 0 : 1), kSize + 1 - pushes);
+    while (!queue_.empty()) std::this_thread::yield();
+    EXPECT_EQ(loop.run(), 1U);
+    EXPECT_EQ(undisturbed(), kSize - pushes);
   }
+  put(queue_, 1);
+  loop.run();
+  EXPECT_NE(coroutine.status, another.status);
 }
 
 /// A selector is first in line for `contested`, and is woken for it, but takes from another queue.

@@ -6,6 +6,13 @@
 #error "sluice needs C++20: compile with -std=c++20 or later"
 #endif
 
+// A missing file ends the compilation at once, where an #error would be buried under others.
+// Apple's clang 15 is LLVM's 16.
+#if (defined(__clang__) && __clang_major__ < (defined(__apple_build_version__) ? 15 : 16)) || \
+    (defined(__GNUC__) && !defined(__clang__) && __GNUC__ < 11)
+#include "sluice needs g++ 11, clang 16, or a later one"
+#endif
+
 #if defined(_WIN32) && (defined(min) || defined(max))
 #error "sluice needs std::min and std::max: define NOMINMAX before including <windows.h>"
 #endif

@@ -181,6 +181,7 @@ using Thread = std::thread;
 
 /// For set-up and shutdown only; never on a `try_` path.
 using Mutex = std::mutex;
+using RecursiveMutex = std::recursive_mutex;
 
 [[nodiscard]] SLUICE_API const void* ask_thread_identity() noexcept;
 

@@ -124,7 +124,8 @@ SLUICE_MODEL(a_suspended_push_outlasts_close_but_not_cancel_or_its_coroutine, .r
                 }});
   if (fate == finishes) SLUICE_EXPECT(answer.status == Status::ok);
   if (answer.status == Status::cancelled) SLUICE_EXPECT(answer.value == 2);
-  SLUICE_EXPECT(sum == (answer.status == Status::ok ? 3 : 1));
+  // A pop that came between the close and the destruction has finished the push.
+  SLUICE_EXPECT(sum == (answer.status == Status::ok ? 3 : 1) || (fate == is_destroyed && sum == 3));
 }
 
 // Three elements, as the coroutine may keep one, and the wake-up for another.
@@ -143,32 +144,65 @@ SLUICE_MODEL(a_frozen_coroutine_or_push_stops_no_other_waiter, .random = 4'000,
   finish(loop, answer);
 }
 
-// As Asio's cancellation does it, and with less than a stop token promises: a relaxed flag.
-SLUICE_MODEL(a_step_sees_why_it_was_woken, .random = 3'000, .bound = 2) {
-  using Pop = detail::PopOperation<TrackedQueue>;
-  struct Cancellable final : detail::Resumption<Pop> {
-    Cancellable(TrackedQueue& queue, EventLoop& executor)
-        : Resumption(Pop(queue)), loop(executor) {}
+// The executor runs for a while or not at all. The push may have been woken before the close.
+SLUICE_MODEL(a_stopped_executors_push_does_not_hold_up_a_close, .random = 4'000, .bound = 1,
+             .reaches = {"sleep"}) {
+  TrackedQueue queue(1);
+  put(queue, 1);
+  EventLoop loop;
+  Answer answer;
+  std::optional<Task> task;
+  const bool runs = one_in(2);
+  const auto begin = [&] {
+    task.emplace(push_once(queue, loop, answer));
+    if (runs) step(), loop.run_what_is_there();
+  };
+  int sum = 0;
+  const auto consume = [&] {
+    while (const int value = value_or_zero(queue.pop())) sum += value;
+  };
+  concurrently({begin, consume, [&] { queue.close(); }});
+  finish(loop, answer);
+  SLUICE_EXPECT(sum == (answer.status == Status::ok ? 3 : 1));
+}
 
-    void advance() {
-      if (step([&] { return cancelled.load(std::memory_order_relaxed); })) {
-        answer.status = conclude().status();
-      }
+// As Asio does it: the first step is scheduled, and a cancellation is no more than stop().
+SLUICE_MODEL(a_push_that_is_begun_later_is_ended_by_a_stop_or_a_close, .random = 3'000,
+             .bound = 1) {
+  using Push = detail::SuspendedPush<TrackedQueue, Tracked, true>;
+  struct Posted final : detail::Resumption<Push> {
+    Posted(TrackedQueue& queue, EventLoop& executor)
+        : Resumption(Push(queue, Tracked(2))), loop(executor) {}
+
+    void begin() {
+      begin_later(0, [this] { schedule_step(); });
     }
     void schedule_step() noexcept override {
-      loop([self = detail::Held(*this)] { self->advance(); });
+      loop([self = detail::Held(*this)] {
+        if (!self->take_step()) return;
+        self->answer.status = self->conclude();
+        if (self->answer.status == Status::stopped) self->answer.value = self->reason.read();
+      });
     }
 
     EventLoop& loop;
     Answer answer;
-    platform::Atomic<bool> cancelled{false};
+    platform::Plain<int> reason;
   };
   TrackedQueue queue(1);
   EventLoop loop;
-  const auto pop = detail::Held<Cancellable>::make(queue, loop);
-  concurrently({[&] { pop->advance(), wake(&loop); }, [&] { finish(loop, pop->answer); },
-                [&] { pop->cancelled.store(true, std::memory_order_relaxed), pop->wake(); }});
-  SLUICE_EXPECT(pop->answer.status == Status::stopped);
+  const bool stops = one_in(2);
+  if (stops) put(queue, 1);
+  const auto push = detail::Held<Posted>::make(queue, loop);
+  const auto end = [&] {
+    if (stops) return push->reason.write() = 7, push->stop();
+    queue.close();
+    while (queue.pop()) {
+    }
+  };
+  concurrently({[&] { push->begin(); }, end, [&] { stops ? finish(loop, push->answer) : void(); }});
+  finish(loop, push->answer);
+  SLUICE_EXPECT(stops == (push->answer.value == 7));
 }
 
 }  // namespace sluice::verify

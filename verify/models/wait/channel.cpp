@@ -42,6 +42,17 @@ SLUICE_MODEL(whoever_reads_the_reply_may_free_the_queue, .random = 1'000, .bound
        [&] { SLUICE_EXPECT(value_or_zero(ends.second.pop()) == 1), ends.second.reset(); }});
 }
 
+SLUICE_MODEL(a_job_may_requeue_itself_through_its_own_sender, .random = 1'000, .bound = 1) {
+  struct Job {
+    Sender<FifoQueue<Job>> home;
+  };
+  auto ends = make_channel<FifoQueue<Job>>(1);
+  Job job{std::move(ends.first)};
+  const auto requeue = [&] { SLUICE_EXPECT(job.home.push(std::move(job)) == Status::ok); };
+  concurrently(
+      {requeue, [&] { SLUICE_EXPECT(ends.second.pop().has_value()), ends.second.reset(); }});
+}
+
 SLUICE_MODEL(a_sender_lost_to_an_exception_never_looks_like_the_end, .random = 2'000, .bound = 2) {
   auto ends = make_channel<TrackedQueue>(1);
   auto copy = ends.first;

@@ -1,10 +1,110 @@
 #include <array>
+#include <chrono>
+#include <cstdint>
+#include <vector>
 
 #include <sluice/select.hpp>
 
 #include "queues.hpp"
+#include "support/select_history.hpp"
 
 namespace sluice::verify {
+namespace {
+
+/// Two queues, and a history of the calls on them.
+class RecordedQueues {
+ public:
+  using Case = test::SelectCall::Case;
+
+  void push(std::size_t queue) {
+    record({{queue, true}}, [&](test::SelectCall& call) {
+      if (queues_[queue].try_push(Tracked(call.value)) == Status::ok) call.chosen = 0;
+    });
+  }
+  void pop(std::size_t queue) {
+    record({{queue}}, [&](test::SelectCall& call) {
+      call.value = value_or_zero(queues_[queue].try_pop());
+      if (call.value != 0) call.chosen = 0;
+    });
+  }
+  /// A pop from the first queue, or a call on the second.
+  void select_once(bool pushes, bool ordered, std::chrono::seconds timeout) {
+    record({{0}, {1, pushes}}, [&](test::SelectCall& call) {
+      const auto keep = [&](Tracked item) { call.value = item.value(); };
+      const auto with = [&](auto second) {
+        auto first = on_pop(queues_[0], keep);
+        return ordered ? select(in_order, timeout, first, second) : select(timeout, first, second);
+      };
+      Tracked offer(call.value);
+      const Result<std::size_t> chosen =
+          pushes ? with(on_push(queues_[1], offer, [] {})) : with(on_pop(queues_[1], keep));
+      call.in_order = ordered;
+      if (chosen) call.chosen = *chosen;
+      reached(chosen ? "chose" : "timed out");
+    });
+  }
+
+  [[nodiscard]] bool are_linearizable() const {
+    return test::selects_are_linearizable(queues_.size(), kCapacity, history_);
+  }
+
+ private:
+  static constexpr std::size_t kCapacity = 2;
+
+  void record(std::vector<Case> cases, auto make) {
+    test::SelectCall call{.cases = std::move(cases), .begin = ++time_};
+    call.value = static_cast<int>(call.begin);
+    make(call);
+    call.end = ++time_;
+    history_.push_back(std::move(call));
+  }
+
+  std::array<TrackedQueue, 2> queues_{TrackedQueue(kCapacity), TrackedQueue(kCapacity)};
+  std::vector<test::SelectCall> history_;
+  std::uint64_t time_ = 0;
+};
+
+}  // namespace
+
+SLUICE_MODEL(a_sole_consumers_selects_in_order_are_linearizable, .random = 3'000, .bound = 1,
+             .reaches = {"sleep", "chose", "timed out"}) {
+  RecordedQueues queues;
+  const std::chrono::seconds timeout(choose(2));
+  const auto consume = [&] {
+    for (int i = 0; i != 2; ++i) queues.select_once(false, true, timeout);
+  };
+  const auto produce = [&] {
+    for (int i = 0; i != 2; ++i) queues.push(choose(2));
+  };
+  concurrently({consume, produce});
+  SLUICE_EXPECT(queues.are_linearizable());
+}
+
+// One case is ready at the start, and the rival may make the other ready before it takes that away.
+SLUICE_MODEL(selects_that_compete_are_linearizable, .random = 4'000, .bound = 1,
+             .reaches = {"chose", "timed out"}) {
+  RecordedQueues queues;
+  const bool pushes = one_in(2);
+  const std::size_t ready = choose(2);
+  if (pushes) queues.push(1), queues.push(1);
+  const auto toggle = [&](std::size_t queue, bool on) {
+    on != (pushes && queue == 1) ? queues.push(queue) : queues.pop(queue);
+  };
+  toggle(ready, true);
+  const auto rival = [&] {
+    for (std::size_t turn = ready, last = ready + choose(2); turn <= last; ++turn) {
+      if (!one_in(3)) toggle((turn + 1) % 2, true);
+      toggle(turn % 2, false);
+    }
+  };
+  const auto selector = [&] {
+    for (unsigned skip = choose(4); skip != 0; --skip)
+      static_cast<void>(detail::random_for_choice());
+    queues.select_once(pushes, false, {});
+  };
+  concurrently({selector, rival});
+  SLUICE_EXPECT(queues.are_linearizable());
+}
 
 SLUICE_MODEL(exactly_one_case_takes_effect, .random = 4'000, .bound = 1,
              .reaches = {"sleep", "popped", "pushed"}) {
@@ -124,11 +224,11 @@ SLUICE_MODEL(a_frozen_selector_stops_nobody, .random = 3'000, .reaches = {"sleep
 }
 
 SLUICE_MODEL(threads_that_select_once_do_not_all_prefer_one_case, .random = 10) {
-  TrackedQueue first(4);
-  TrackedQueue second(4);
-  for (int value = 1; value <= 4; ++value) put(first, value), put(second, value);
+  TrackedQueue first(7);
+  TrackedQueue second(7);
+  for (int value = 1; value <= 7; ++value) put(first, value), put(second, value);
   const auto once = [&] { SLUICE_EXPECT(pop_any(std::array{&first, &second}).has_value()); };
-  concurrently({once, once, once, once});
+  concurrently({once, once, once, once, once, once, once});
   SLUICE_EXPECT(!first.empty() && !second.empty());
 }
 
