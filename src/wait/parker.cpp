@@ -1,4 +1,5 @@
 #include <array>
+#include <chrono>
 
 #include <sluice/detail/wait/parker.hpp>
 
@@ -12,21 +13,36 @@ Parker& Parker::of_this_thread() noexcept {
 }
 
 bool Parker::wake() noexcept {
-  if constexpr (kManagesContention) {
-    wakers_processor_.store(platform::current_processor(), std::memory_order_relaxed);
-  }
+  if constexpr (kManagesContention) note_waker(of_this_thread());
   // [parker] release: pairs with sleep_until(), which then sees why it was woken.
   wakes_.fetch_add(1, std::memory_order_release);
   return platform::unpark(&wakes_, platform::kEveryone);
+}
+
+void Parker::note_waker(const Parker& waker) noexcept {
+  wakers_processor_.store(platform::current_processor(), std::memory_order_relaxed);
+  woken_by_.store(&waker, std::memory_order_relaxed);
+  if (waker.woken_by_.load(std::memory_order_relaxed) != this) return;
+  const platform::Duration resumed(waker.resumed_at_.load(std::memory_order_relaxed));
+  if (platform::now().time_since_epoch() - resumed < SpinPlan().longest) {  // P2
+    was_answered_at_once_.store(true, std::memory_order_relaxed);
+  }
 }
 
 bool Parker::spin(platform::TimePoint deadline, FunctionRef<bool()> poll) noexcept {
   if constexpr (!kManagesContention) return false;
   const std::uint32_t theirs = wakers_processor_.load(std::memory_order_relaxed);
   if (theirs != platform::kUnknownProcessor && theirs == platform::current_processor()) {
-    return false;
+    return false;  // P1
   }
-  return policy_.spin(deadline, poll);
+  if (!was_answered_at_once_.load(std::memory_order_relaxed)) return policy_.spin(deadline, poll);
+
+  // P2. In a virtual machine, waking a thread on an idle processor can take 50 microseconds.
+  was_answered_at_once_.store(false, std::memory_order_relaxed);
+  const bool paid =
+      long_spin_policy_.spin(deadline, poll, {.longest = std::chrono::microseconds(200)});
+  if (paid) policy_.forgive();
+  return paid;
 }
 
 bool Parker::sleep_until(FunctionRef<bool()> condition, Deadline deadline) noexcept {
@@ -35,6 +51,9 @@ bool Parker::sleep_until(FunctionRef<bool()> condition, Deadline deadline) noexc
     if (condition()) return true;
     if (deadline.has_passed()) return false;
     platform::park(wakes_, wakes, deadline.next_check());
+    if constexpr (kManagesContention) {
+      resumed_at_.store(platform::now().time_since_epoch().count(), std::memory_order_relaxed);
+    }
   }
 }
 

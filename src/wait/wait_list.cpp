@@ -97,7 +97,9 @@ void WaitList::notify(FunctionRef<std::size_t(std::uint32_t)> quota, FunctionRef
   if (wanted == 0) return;
 
   const std::size_t size = size_of_ring(count_chunks());
-  const std::size_t start = next_to_notify_.load(std::memory_order_relaxed);
+  // A lap that wakes all begins where newcomers go, or it would meet those it woke coming back.
+  const std::size_t start =
+      (wanted <= count_in(word) ? next_to_notify_ : next_to_claim_).load(std::memory_order_relaxed);
   for (std::size_t position = start; position < start + size;) {
     const Place place = place_of(position % size);
     if (const std::size_t stretch = place.vacant_stretch(); stretch != 0) {

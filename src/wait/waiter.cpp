@@ -88,10 +88,11 @@ bool Waiter::is_over() noexcept {
 
 Outcome Waiter::spin(const Choices& choices, Parker& parker) noexcept {
   Outcome outcome = Outcome::blocked;
-  static_cast<void>(parker.spin(deadline().next_check(), [&] {
+  const auto poll = [&] {
     outcome = attempt_any(choices.count, choices.attempt);
     return outcome != Outcome::blocked;
-  }));
+  };
+  static_cast<void>(parker.spin(deadline().next_check(), poll));
   return outcome;
 }
 

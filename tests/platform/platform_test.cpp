@@ -100,6 +100,32 @@ TEST(Pages, AreZeroedAndMayBeGoneByTheTimeOfAnUnpark) {
   platform::unpark(words, 1);
 }
 
+TEST(ThreadNumber, StaysTheSameAndDiffersAmongRunningThreads) {
+  std::array<std::size_t, 100> numbers{};
+  std::atomic<std::size_t> numbered = 0;
+  {
+    std::deque<std::jthread> threads;
+    for (std::size_t& number : numbers) {
+      threads.emplace_back([&] {
+        number = platform::thread_number();
+        ++numbered;
+        poll_until([&] { return numbered == numbers.size(); });
+        EXPECT_EQ(platform::thread_number(), number);
+      });
+    }
+  }
+  std::ranges::sort(numbers);
+  EXPECT_EQ(std::ranges::adjacent_find(numbers), numbers.end());
+}
+
+TEST(SharedLines, AnyMachineCanTakeEitherWay) {
+  const bool detected = platform::shared_lines_stall_writes();
+  for (const bool stall : {!detected, detected}) {
+    platform::assume_shared_lines_stall_writes(stall);
+    EXPECT_EQ(platform::shared_lines_stall_writes(), stall);
+  }
+}
+
 TEST(ThreadIdentity, DiffersAmongRunningThreads) {
   for (const auto identity : {platform::thread_identity, platform::ask_thread_identity}) {
     const void* const own = identity();

@@ -2,9 +2,12 @@ sources = files(
   'async_test.cpp',
   'channel_test.cpp',
   'choice_test.cpp',
+  'clocks_test.cpp',
+  'event_test.cpp',
   'items_test.cpp',
   'kinds_test.cpp',
   'select_test.cpp',
+  'spinning_test.cpp',
 )
 if host_machine.system() == 'linux'
   sources += files('pollable_test.cpp')
@@ -19,6 +22,32 @@ if has_asio
     dependencies: [sluice_dep, asio_dep, gtest],
   )
   test('asio_test', program, suite: 'unit', timeout: 180)
+endif
+
+# Without a sanitizer, whose own run-time library makes system calls and has thread-local storage.
+if back_end == 'linux' and get_option('b_sanitize') == 'none' and not meson.is_cross_build()
+  plugin = shared_module('waiting_plugin', 'plugin.cpp',
+    dependencies: sluice_dep,
+    gnu_symbol_visibility: 'inlineshidden',
+  )
+  program = executable('system_calls_test', 'system_calls_test.cpp',
+    cpp_args: '-DSLUICE_TEST_PLUGIN="@0@"'.format(plugin.full_path()),
+    include_directories: test_support,
+    dependencies: [sluice_dep, gtest, dependency('dl')],
+  )
+  test('system_calls_test', program, depends: plugin, suite: 'unit', timeout: 180)
+
+  # The waiting layer once more, on a back end that counts its atomic steps.
+  counted = []
+  foreach name : ['descriptor_waker', 'event', 'parker', 'spin_policy', 'wait_entry', 'wait_list']
+    counted += files('../../src/wait' / name + '.cpp')
+  endforeach
+  program = executable('wait_steps_test', 'steps_test.cpp', counted,
+    cpp_args: '-DSLUICE_PLATFORM_BACKEND="shuffle/counting_backend.hpp"',
+    include_directories: test_support,
+    dependencies: [sluice_dep, gtest],
+  )
+  test('wait_steps_test', program, suite: 'unit', timeout: 180)
 endif
 
 properties += files('mixed_waiters_property.cpp')

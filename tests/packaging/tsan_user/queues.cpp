@@ -132,6 +132,35 @@ void a_pollable_hands_data_over() {
   }
 }
 
+/// The second gets the first's descriptor number, and nothing orders the two.
+void pollables_of_different_threads_are_unrelated() {
+  const auto use_one = [](std::chrono::milliseconds delay) {
+    std::this_thread::sleep_for(delay);
+    Notes queue(1);
+    const Pollable source(queue);
+  };
+  const std::jthread first(use_one, 5ms);
+  const std::jthread second(use_one, 30ms);
+}
+
+/// Nothing but the wait entry leads from the making of the waker to the push that calls it.
+void a_waker_is_handed_to_a_notifier_that_was_already_under_way() {
+  struct Counter final : detail::SharedWaker {
+    bool wake() noexcept override { return ++*wakes, true; }
+    std::unique_ptr<int> wakes = std::make_unique<int>(0);
+  };
+  Event event;
+  std::atomic<bool> is_woken = false;
+  const std::jthread notifier([&] {
+    while (!is_woken.load(std::memory_order_relaxed)) event.notify(1);
+  });
+  const auto counter = detail::Held<Counter>::make();
+  detail::WaitEntry* const entry = event.enlist(*counter);
+  while (!entry->is_notified()) std::this_thread::sleep_for(50us);
+  is_woken.store(true, std::memory_order_relaxed);
+  event.abandon(entry);
+}
+
 void sections_hand_data_over() {
   static int by_name = 0;
   int by_lock = 0;
@@ -169,6 +198,8 @@ int main(int argc, char** /*argv*/) {
     channels_and_select_hand_data_over();
     a_coroutine_takes_its_data_from_thread_to_thread();
     a_pollable_hands_data_over();
+    pollables_of_different_threads_are_unrelated();
+    a_waker_is_handed_to_a_notifier_that_was_already_under_way();
     sections_hand_data_over();
   }
 }

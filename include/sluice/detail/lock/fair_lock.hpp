@@ -62,7 +62,8 @@ class FairLock {
   static_assert(alignof(Parker) > kFlags);
 
   /// Every look at the lock takes its cache line from the owner, so a spinner looks seldom.
-  static constexpr PollRate kPollRate{.least = std::chrono::nanoseconds(200), .divisor = 1};
+  static constexpr SpinPlan kSpinPlan{
+      .eager_polls = 0, .least_gap = std::chrono::nanoseconds(200), .divisor = 1};
 
   /// How long a thread in line lets others overtake it.
   static constexpr std::chrono::microseconds kPatience{500};
@@ -91,7 +92,7 @@ class FairLock {
 
   [[nodiscard]] bool spin(Rank rank, const Deadline& deadline) noexcept {
     const auto try_take = [&] { return take_if_open(rank); };
-    return policy_.spin(deadline.next_check(), try_take, kPollRate) || try_take();
+    return policy_.spin(deadline.next_check(), try_take, kSpinPlan) || try_take();
   }
 
   [[nodiscard]] SLUICE_SLOW_PATH Status wait_in_line(const Deadline& deadline,

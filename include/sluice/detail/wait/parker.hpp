@@ -1,7 +1,6 @@
 #pragma once
 
 #include <cstdint>
-#include <optional>
 #include <stop_token>
 
 #include <sluice/detail/util/function_ref.hpp>
@@ -16,6 +15,14 @@ namespace sluice::detail {
 /// The waker of a thread, with the only word that sluice parks on. Parkers are never destroyed, so
 /// a late wake-up is harmless. Past a thousand threads some share one, and wake for each other.
 /// It starts as all zeros.
+//
+// It also decides whether its thread spins first: as a SpinPolicy says, with two exceptions.
+//
+// P1. Not while the thread was last woken from the processor that it is on. The other side then
+//     cannot be running.
+// P2. Two threads that answer each other at once can still both fall asleep. If a wake-up takes
+//     longer than a spin, they would then sleep in turn for ever. So a thread that wakes its own
+//     waker just after resuming tells it so, and that one's next spin outlasts a wake-up.
 class alignas(64) Parker final : public Waker {
  public:
   [[nodiscard]] SLUICE_API static Parker& of_this_thread() noexcept;
@@ -23,8 +30,7 @@ class alignas(64) Parker final : public Waker {
   /// Returns whether the thread was parked. One that was not may be suspended.
   SLUICE_API bool wake() noexcept;
 
-  /// As this thread's SpinPolicy says, but not at all while the thread that woke it last did so
-  /// from the same processor: that one cannot be running.
+  /// Spins if that is likely to pay, and returns whether `poll` came true.
   [[nodiscard]] SLUICE_API bool spin(platform::TimePoint deadline,
                                      FunctionRef<bool()> poll) noexcept;
 
@@ -32,40 +38,42 @@ class alignas(64) Parker final : public Waker {
   /// call wake().
   SLUICE_API bool sleep_until(FunctionRef<bool()> condition, Deadline deadline = {}) noexcept;
 
-  /// Likewise, with `ok` if it came to hold, and otherwise `timeout` or `stopped`.
+  /// Returns `sleep()`, during which a stop wakes this parker. It is for use in headers only, since
+  /// a program's ThreadSanitizer must see both the registration and the request.
+  auto waking_on_stop(const std::stop_token& token, auto sleep) noexcept {
+    if (!token.stop_possible()) return sleep();
+    const platform::StopCallback<WakeUp> on_stop(token, WakeUp{this});
+    return sleep();
+  }
+
+  /// As sleep_until(), with `ok` if it came to hold, and otherwise `timeout` or `stopped`.
   Status sleep_until(FunctionRef<bool()> condition, Deadline deadline,
-                     const std::stop_token& token) noexcept;
-
- private:
-  platform::Atomic<std::uint32_t> wakes_{0};
-  platform::Atomic<std::uint32_t> wakers_processor_{platform::kUnknownProcessor};
-  SpinPolicy policy_;
-};
-
-/// While it lives, a stop wakes the parker. It is used in headers only, since a program's
-/// ThreadSanitizer must see both the registration and the request.
-class WakeOnStopRequest {
- public:
-  WakeOnStopRequest(Parker& parker, const std::stop_token& token) noexcept {
-    if (token.stop_possible()) callback_.emplace(token, Callback{&parker});
+                     const std::stop_token& token) noexcept {
+    bool holds = false;
+    const auto is_over = [&] { return (holds = condition()) || token.stop_requested(); };
+    if (!waking_on_stop(token, [&] { return sleep_until(is_over, deadline); })) {
+      return Status::timeout;
+    }
+    return holds ? Status::ok : Status::stopped;
   }
 
  private:
-  struct Callback {
+  struct WakeUp {
     void operator()() const noexcept { parker->wake(); }
     Parker* parker;
   };
 
-  std::optional<platform::StopCallback<Callback>> callback_;
-};
+  void note_waker(const Parker& waker) noexcept;
 
-inline Status Parker::sleep_until(FunctionRef<bool()> condition, Deadline deadline,
-                                  const std::stop_token& token) noexcept {
-  const WakeOnStopRequest on_stop(*this, token);
-  bool holds = false;
-  const auto is_over = [&] { return (holds = condition()) || token.stop_requested(); };
-  if (!sleep_until(is_over, deadline)) return Status::timeout;
-  return holds ? Status::ok : Status::stopped;
-}
+  platform::Atomic<std::uint32_t> wakes_{0};
+
+  // Only speed depends on these.
+  platform::Atomic<std::uint32_t> wakers_processor_{platform::kUnknownProcessor};
+  platform::Atomic<const Parker*> woken_by_{nullptr};
+  platform::Atomic<platform::Duration::rep> resumed_at_{0};
+  platform::Atomic<bool> was_answered_at_once_{false};
+  SpinPolicy policy_;
+  SpinPolicy long_spin_policy_;
+};
 
 }  // namespace sluice::detail

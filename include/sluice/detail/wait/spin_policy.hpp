@@ -12,10 +12,13 @@ namespace sluice::detail {
 /// spinning or idling.
 inline constexpr bool kManagesContention = platform::tuned(true, false);
 
-/// How often a spinner polls. Each poll takes a cache line from the thread that it waits for, so
-/// polls thin out: the next comes after `least`, or the time so far over `divisor` if that is more.
-struct PollRate {
-  platform::Duration least{};
+/// How long a spin lasts, and how often it polls. Each poll takes a cache line from the thread that
+/// it waits for, so after the eager ones they thin out: the gap is the time so far over `divisor`,
+/// and at least `least_gap`.
+struct SpinPlan {
+  platform::Duration longest = std::chrono::microseconds(20);
+  unsigned eager_polls = 16;  ///< Before it reads the clock, which takes longer than a poll.
+  platform::Duration least_gap{};
   unsigned divisor = 8;
 };
 
@@ -29,16 +32,15 @@ struct PollRate {
 /// It starts as all zeros. Threads may share one, and may then overwrite each other's updates.
 class SpinPolicy {
  public:
-  /// A spin must outlast the wake-up of the other side, or two sleepers would never start spinning.
-  static constexpr platform::Duration kLongestSpin = std::chrono::microseconds(20);
-
   /// If it says yes, record() how that went.
   [[nodiscard]] SLUICE_API bool should_try() noexcept;
   SLUICE_API void record(bool paid) noexcept;
+  /// For when there is reason to think that the next try will pay.
+  SLUICE_API void forgive() noexcept;
 
   /// Spins if it should, and not past `deadline`. Returns whether `poll` came true.
   [[nodiscard]] SLUICE_API bool spin(platform::TimePoint deadline, FunctionRef<bool()> poll,
-                                     PollRate rate = {}) noexcept;
+                                     SpinPlan plan = {}) noexcept;
 
  private:
   platform::Atomic<std::int32_t> balance_{0};

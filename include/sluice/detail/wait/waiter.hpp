@@ -67,8 +67,8 @@ class Waiter {
 
   /// `blocked` only once the Wait is over.
   [[nodiscard]] Outcome sleep(const Choices& choices, Parker& parker) noexcept {
-    const WakeOnStopRequest on_stop(parker, wait_.stop_token());
-    return sleep_and_retry(choices, parker);
+    return parker.waking_on_stop(wait_.stop_token(),
+                                 [&] { return sleep_and_retry(choices, parker); });
   }
   [[nodiscard]] SLUICE_API Outcome sleep_and_retry(const Choices& choices, Parker& parker) noexcept;
 

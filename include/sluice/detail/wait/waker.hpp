@@ -55,7 +55,8 @@ class TaskWaker : public Waker {
   virtual void release() noexcept = 0;
 
   // A wait entry hands the waker over inside the compiled library. These two are virtual so that
-  // they are compiled with the program, whose ThreadSanitizer then sees a hand-over too.
+  // they are compiled with the program, whose ThreadSanitizer then sees a hand-over too:
+  // from the waiter to the notifier, and from that to the last owner.
 
   virtual void hold_for_entry() noexcept {
     hold();
@@ -63,7 +64,10 @@ class TaskWaker : public Waker {
   }
   virtual bool wake_for_entry() noexcept {
     static_cast<void>(enlisted_.load(std::memory_order_acquire));  // [enlisted]
-    return wake();
+    hold();
+    const bool was_idle = wake();
+    release();
+    return was_idle;
   }
 
  protected:
