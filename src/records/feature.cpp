@@ -167,21 +167,21 @@ void throw_missing(const EncodedFeatureList& list) {
   throw ParseError(describe_list(list.name) + " is missing, and allow_missing is not set");
 }
 
-template <FeatureValue T>
+template <class T>
 T only_value(const EncodedFeature& feature) {
   T value{};
   read_exactly(feature, 1, std::span(&value, 1));
   return value;
 }
 
-template <FeatureValue T>
+template <class T>
 void append_exactly(const EncodedFeature& feature, std::size_t count, std::vector<T>& values) {
   const std::size_t room = std::min(count, feature.bytes.size());  // No value is under a byte.
   values.resize(values.size() + room);
   read_exactly(feature, count, std::span(values).last(room));
 }
 
-template <FeatureValue T>
+template <class T>
 void append_values(const EncodedFeature& feature, std::vector<T>& values) {
   for_each_value<T>(feature, [&](auto value) { values.emplace_back(value); });
 }

@@ -46,16 +46,18 @@ SLUICE_API std::size_t for_each_step(const EncodedFeatureList& list,
 
 [[noreturn]] SLUICE_API void throw_missing(const EncodedFeatureList& list);
 
-template <FeatureValue T>
+// `T` is a FeatureValue. Saying so would put the concept in clang's symbols, and not in g++'s.
+
+template <class T>
 [[nodiscard]] SLUICE_API T only_value(const EncodedFeature& feature);
 
 /// Allocates no more than the record could fill, so `count` need not be trusted.
-template <FeatureValue T>
+template <class T>
 SLUICE_API void append_exactly(const EncodedFeature& feature, std::size_t count,
                                std::vector<T>& values);
 
 /// Any number of values; none of an absent feature.
-template <FeatureValue T>
+template <class T>
 SLUICE_API void append_values(const EncodedFeature& feature, std::vector<T>& values);
 
 /// The one bytes value, which must fill `shape` with numbers of `width` bytes.
