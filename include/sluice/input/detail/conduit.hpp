@@ -62,13 +62,16 @@ class Conduit : public QueueRef, public Reporting {
   [[nodiscard]] ByteBudget* budget() noexcept { return budget_ ? &*budget_ : nullptr; }
 
   void linger_for_items(const Wait& wait) noexcept {
-    if (for_items_.await(wait, [&] { return stored() >= levels_.plenty; })) return;
     // A lone item was kept waiting, and the next may not come until its consumer has had it.
-    if (levels_.least < levels_.plenty && stored() == levels_.least) for_items_.back_off();
+    const auto held_up = [&] {
+      return levels_.least < levels_.plenty && stored() == levels_.least;
+    };
+    for_items_.await(wait, [&] { return stored() >= levels_.plenty; }, held_up);
   }
   void linger_for_room() noexcept {
-    if (for_room_.await({}, [&] { return stored() <= levels_.low; })) return;
-    if (stored() == 0) for_room_.back_off();  // Pops straight from the queue tell us nothing.
+    // Pops straight from the queue announce no room.
+    const auto held_up = [&] { return stored() == 0; };
+    for_room_.await({}, [&] { return stored() <= levels_.low; }, held_up);
   }
   void announce_items() noexcept { for_items_.end(); }
   void announce_room() noexcept { for_room_.end(); }

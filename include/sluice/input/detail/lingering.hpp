@@ -4,6 +4,7 @@
 #include <chrono>
 #include <concepts>
 
+#include <sluice/detail/wait/spin_policy.hpp>
 #include <sluice/input/detail/chime.hpp>
 #include <sluice/platform/platform.hpp>
 #include <sluice/wait.hpp>
@@ -15,30 +16,24 @@ namespace sluice::detail {
 /// to do. That is only a hint: lingering ends by itself after half a millisecond.
 class Lingering {
  public:
-  /// Returns at once if `is_enough()`. False if its time ran out.
-  bool await(const Wait& wait, std::predicate auto is_enough) noexcept {
-    if (const unsigned left = to_skip_.load(std::memory_order_relaxed); left != 0) {
-      to_skip_.store(left - 1, std::memory_order_relaxed);
-      return true;
-    }
+  /// Returns at once if `is_enough()`, or if lingering has lately held up the stream: its time ran
+  /// out, and then `held_up()`.
+  void await(const Wait& wait, std::predicate auto is_enough,
+             std::predicate auto held_up) noexcept {
     chime_.silence();
-    if (is_enough()) return true;
+    if (is_enough() || !policy_.should_try()) return;
     const platform::TimePoint until = std::min(wait.deadline(), platform::now() + kLongest);
-    return chime_.await({until, wait.stop_token()}) != Status::timeout;
+    policy_.record(chime_.await({until, wait.stop_token()}) != Status::timeout || !held_up());
   }
-
-  /// Says that the last await() held up the stream, so that the next ones return at once.
-  void back_off() noexcept { to_skip_.store(kSkipped, std::memory_order_relaxed); }
 
   void end() noexcept { chime_.ring(); }
   void close() noexcept { chime_.close(); }
 
  private:
   static constexpr std::chrono::microseconds kLongest{500};
-  static constexpr unsigned kSkipped = 128;
 
   Chime chime_;
-  platform::Atomic<unsigned> to_skip_{0};  // Threads may overwrite each other's counts.
+  SpinPolicy policy_;
 };
 
 }  // namespace sluice::detail
