@@ -51,6 +51,10 @@ foreach peer, package : {'absl': 'absl_synchronization', 'tbb': 'tbb'}
   endif
 endforeach
 
+if back_end == 'linux'
+  subdir('shared')
+endif
+
 # A folly prefix, such as a conda environment, has its own Boost and libstdc++. So one file alone
 # sees its headers, and only static archives are linked: no search path leads there at run time.
 folly_prefix = get_option('folly_prefix')

@@ -27,6 +27,11 @@ subdir('lock')
 subdir('shuffle')
 subdir('runners')
 subdir('input')
+# qemu-user does not keep a mapping from a forked child, which SharedQueue's proof of life needs.
+is_emulated = meson.is_cross_build() and host_machine.cpu_family() == 'aarch64'
+if back_end == 'linux' and not is_emulated
+  subdir('shared')
+endif
 
 test('an_old_standard_is_refused', expect_compile_error,
   args: [

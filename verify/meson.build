@@ -24,6 +24,14 @@ waiting_models = files(
   'models/wait/select.cpp',
 )
 
+# With the one source of SharedQueue that makes no system call.
+shared_models = files(
+  '../src/shared/errors.cpp',
+  'models/shared/deaths.cpp',
+  'models/shared/kernel.cpp',
+  'models/shared/shared.cpp',
+)
+
 harness = files(
   'backend.cpp',
   'driver/lists.cpp',
@@ -53,7 +61,12 @@ checked_build = {
 }
 checked_options = ['b_sanitize=none', 'optimization=1', 'unity_size=32']
 parts = [engine]
-foreach name, sources : {'harness': harness, 'shipped': concurrent_sources, 'waiting': waiting_models}
+foreach name, sources : {
+  'harness': harness,
+  'shared': shared_models,
+  'shipped': concurrent_sources,
+  'waiting': waiting_models,
+}
   parts += static_library(name, sources,
     kwargs: checked_build,
     pic: false,

@@ -136,6 +136,12 @@ TARGETS = {
         AgainstPeer(f"unbounded/(try|blocking)/{_BASE}", 1.5, "moodycamel-tokens"),
         AgainstPeer(f"unbounded/(try|blocking)/{_BASE}", 0.7, "fifo-queue"),
     ],
+    "SharedQueue": [
+        AgainstPeer("shared/stream/64B/cap1024", 8, "boost-mq"),
+        AgainstPeer("shared/stream/64B/cap1024", 25, "unix-socket"),
+        AgainstPeer("shared/stream/1MB/cap8", 5, "boost-mq|unix-socket"),
+        AgainstPeer("shared/round-trip/.*", 1, "boost-mq|unix-socket"),
+    ],
     "Ordered stages": [
         AgainstPeer("pipeline/map-20us/.*", 1.7, "one-thread"),
         AgainstPeer("pipeline/seeded/.*", 0.7, "one-thread"),

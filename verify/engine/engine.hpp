@@ -70,8 +70,9 @@ unsigned wake(const void* key, unsigned count = platform::kEveryone);
 /// Blocks until every other thread is asleep or finished. False if some only spin instead.
 bool await_quiet();
 
-/// From now until thaw(), `thread` may be suspended at any step or freeze_point().
-void allow_freezing(unsigned thread);
+/// From now until thaw(), `thread` may be suspended at any step or freeze_point(). A random search
+/// does so at one step in `odds`. The thread calls `when_frozen` first, which must take no step.
+void allow_freezing(unsigned thread, unsigned odds = 10, std::function<void()> when_frozen = {});
 /// From now until thaw(), `thread` gets past no step.
 void freeze(unsigned thread);
 void freeze_point(unsigned odds);

@@ -34,7 +34,6 @@ namespace {
 
 constexpr unsigned kHangSeconds = 120;
 constexpr unsigned kStaleLoadOdds = 3;
-constexpr unsigned kFreezeOdds = 10;
 
 /// Kills the process after this much CPU time, or never for 0. The wall clock would also count the
 /// time that a run spends suspended.
@@ -50,6 +49,8 @@ struct Fiber {
   rl::win_waitable_object* handle = nullptr;
   unsigned steps = 0;
   Freezing freezing = Freezing::never;
+  unsigned freeze_odds = 0;
+  std::function<void()> when_frozen;
 };
 
 // One exploration's state. Relacy's own is process-wide too.
@@ -212,7 +213,7 @@ unsigned steps_taken() { return run.fibers[this_thread()].steps; }
 void step() {
   if (++run.steps > kLivelockSteps) rl::ctx().fail_test("", rl::test_result_livelock, kNowhere);
   ++run.fibers[this_thread()].steps;
-  freeze_point(kFreezeOdds);
+  freeze_point(run.fibers[this_thread()].freeze_odds);
 
   // Most steps stay on their thread, and Relacy would switch fibers even for those.
   const unsigned thread = this_thread();
@@ -267,7 +268,12 @@ bool await_quiet() {
   return run.threads.is_alone();
 }
 
-void allow_freezing(unsigned thread) { run.fibers[thread].freezing = Freezing::anywhere; }
+void allow_freezing(unsigned thread, unsigned odds, std::function<void()> when_frozen) {
+  Fiber& fiber = run.fibers[thread];
+  fiber.freezing = Freezing::anywhere;
+  fiber.freeze_odds = odds;
+  fiber.when_frozen = std::move(when_frozen);
+}
 void freeze(unsigned thread) { run.fibers[thread].freezing = Freezing::at_once; }
 
 void freeze_point(unsigned odds) {
@@ -276,11 +282,13 @@ void freeze_point(unsigned odds) {
   if (fiber.freezing == Freezing::anywhere && !one_in(odds)) return;
   note("is frozen after steps:", fiber.steps, {});
   reached("freeze");
+  if (fiber.when_frozen) fiber.when_frozen();
   sleep_on(&fiber);
 }
 
 void thaw(unsigned thread) {
   run.fibers[thread].freezing = Freezing::never;
+  run.fibers[thread].when_frozen = nullptr;
   wake(&run.fibers[thread]);
 }
 
