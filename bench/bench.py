@@ -7,11 +7,12 @@ compiler when the build folder is first made.
 import argparse
 import os
 import re
+import shutil
 import subprocess
 import sys
 from pathlib import Path
 
-from report import BenchError, instructions, runner, tables, targets
+from report import BenchError, instructions, manual, runner, tables, targets
 from report.results import Results
 
 ROOT = Path(__file__).resolve().parent.parent
@@ -45,6 +46,10 @@ def build(options, program):
     return path
 
 
+def build_counters(options):
+    return build(options, "sluice-instructions"), build(options, "sluice-objects")
+
+
 def report_folder(options):
     folder = options.out or options.build_dir / "report"
     folder.mkdir(parents=True, exist_ok=True)
@@ -60,6 +65,12 @@ def publish(results, folder, options):
         from report import charts  # Only here: nothing else needs matplotlib.
 
         charts.draw_all(results, folder)
+    if options.manual:
+        page = ROOT / "docs/performance.md"
+        page.write_text(manual.filled(page.read_text(encoding="utf-8"), results), encoding="utf-8")
+        for chart in (ROOT / "docs/images").glob("*.svg"):
+            if not options.no_charts and (folder / chart.name).exists():
+                shutil.copy(folder / chart.name, chart)
     print(f"Written to {folder}")
 
 
@@ -68,17 +79,18 @@ def run(options):
     folder = report_folder(options)  # First, so that a bad one costs no measurements.
     program = build(options, "sluice-bench")
     is_wanted = targets.is_needed if options.targets else lambda _name: True
-    results = runner.measure(program, options.filter, is_wanted, options.rounds, options.seconds)
+    results = runner.measure(program, build(options, "sluice-objects"), options.filter, is_wanted,
+                             options.rounds, options.seconds)
     results.save(folder / "results.json")
     publish(results, folder, options)
 
 
 def check(options):
-    """The short form for CI. Fails on a checksum, a crash or an instruction count; never a time."""
+    """The short form for CI. Fails on a checksum, a crash, a count or a size; never a time."""
     subprocess.run([sys.executable, ROOT / "bench/report_test.py"], check=True)
     results = runner.smoke_test(build(options, "sluice-bench"))
     print(tables.report(results))
-    instructions.check(build(options, "sluice-instructions"))
+    instructions.check(*build_counters(options))
 
 
 def report(options):
@@ -92,9 +104,9 @@ def compare(options):
 
 
 def count_instructions(options):
-    """Counts the instructions on the uncontended paths, and holds them to their budgets."""
+    """Counts the instructions on the uncontended paths, and the sizes, against their budgets."""
     action = instructions.update if options.update else instructions.check
-    action(build(options, "sluice-instructions"))
+    action(*build_counters(options))
 
 
 def pattern(text):
@@ -127,6 +139,8 @@ def parse(arguments):
         if action in (run, report):
             sub.add_argument("--out", type=Path, metavar="DIR", help="default: BUILD_DIR/report")
             sub.add_argument("--no-charts", action="store_true")
+            sub.add_argument("--manual", action="store_true",
+                             help="put the figures into docs/performance.md, and the charts beside it")
         return sub.add_argument
 
     option = command("run", run)

@@ -3,12 +3,14 @@ bench_sources = files(
   'coordinator.cpp',
   'fifo/matrix.cpp',
   'fifo/mutex.cpp',
+  'fifo/overwrite.cpp',
   'fifo/sluice.cpp',
   'pipeline/ordered.cpp',
   'shuffle/pools.cpp',
   'section/sluice.cpp',
   'spsc/sluice.cpp',
   'unbounded/sluice.cpp',
+  'waiting/reply.cpp',
   'waiting/select.cpp',
 )
 bench_deps = [sluice_dep, dependency('benchmark')]
@@ -40,6 +42,15 @@ foreach peer, header : {
   endif
 endforeach
 bench_deps += dependency('tbb', required: false)
+
+# Its headers alone, as its thread pool is compiled with another queue.
+fmt_dep = dependency('fmt', required: false)
+if fmt_dep.found() and cpp.has_header('spdlog/async_logger.h')
+  bench_sources += files('programs/spdlog.cpp')
+  bench_deps += fmt_dep
+else
+  skipped_peers += 'spdlog'
+endif
 
 foreach peer, package : {'absl': 'absl_synchronization', 'tbb': 'tbb'}
   peer_dep = dependency(package, required: false)
@@ -87,6 +98,7 @@ bench_main = static_library('bench-main', 'driver/suite.cpp',
 bench_driver = static_library('bench-driver',
   'driver/crew.cpp',
   'driver/latencies.cpp',
+  'driver/paced.cpp',
   'driver/race.cpp',
   'driver/round_trip.cpp',
   'driver/stream.cpp',
@@ -119,6 +131,8 @@ executable('sluice-bench',
   dependencies: bench_deps,
   override_options: ['unity=off'],  # No subject may affect how another is inlined.
 )
+
+executable('sluice-objects', 'weight/objects.cpp', dependencies: sluice_dep)
 
 if cpp.has_header('valgrind/callgrind.h')
   # Names the budgets that apply in instructions/budgets.json.

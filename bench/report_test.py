@@ -11,7 +11,7 @@ from pathlib import Path
 from xml.etree import ElementTree
 
 import bench
-from report import BenchError, instructions, runner, tables, targets
+from report import BenchError, instructions, manual, runner, tables, targets
 from report.results import Name, Results
 
 CONTEXT = {"cpu": "CPU", "num_cpus": 2, "compiler": "gcc", "rounds": 3, "seconds": 0.03,
@@ -67,7 +67,30 @@ class Verdicts(unittest.TestCase):
 
     def test_targets_are_met_or_missed(self):
         words = self.words(results({"sluice": [10], "mutex": [2], "ck": [5]}, PUSH_POP))
-        self.assertEqual((words["mutex"], words["fastest peer (ck)"]), ("met", "MISSED"))
+        self.assertEqual((words["mutex"], words["ck"]), ("met", "MISSED"))
+
+    def test_contention_is_judged_against_peers_that_keep_one_order(self):
+        run = results({"sluice": [10], "ck": [2], "moodycamel-tokens": [20]}, PUSH_POP)
+        self.assertEqual(self.words(run)["ck"], "met")
+
+    def test_a_cost_is_excused_only_by_a_far_shorter_latency_and_not_at_ordinary_rates(self):
+        for pace, cost, latency, words in [
+            ("steady/100000", 14, 50, ["met"]),
+            ("steady/100000", 16, 34, ["MISSED"]),
+            ("bursts-of-10/1000", 90, 33, ["met"]),
+            ("steady/1000", 14, 10, ["MISSED", "met"]),
+            ("steady/10000", 12, 101, ["met", "MISSED"]),
+        ]:
+            run = Results(CONTEXT, {
+                f"paced/fifo/{pace}/{name}": [{"cpu_ns_per_message": cpu, "latency_p50_ns": p50}]
+                for name, cpu, p50 in [("sluice", cost, latency), ("mutex", 10, 100)]})
+            self.assertEqual([verdict.word for verdict in targets.judge(run)], words, pace)
+
+    def test_a_size_must_keep_to_its_limit(self):
+        for size, word in [(1200, "met"), (1201, "MISSED")]:
+            run = results({"sluice": [size]}, "weight/memory/reply-channel", "bytes")
+            self.assertEqual(self.words(run)["a fixed size"], word)
+            self.assertIn("at most 1200 B", tables.report(run))
 
     def test_a_tail_must_be_no_longer_than_the_peers(self):
         for ours, word in [(900, "met"), (1100, "MISSED")]:
@@ -92,7 +115,7 @@ class Verdicts(unittest.TestCase):
             ("fifo/try/8P8C/8B/cap1024/sluice@yield", True),
             ("fifo/try/8P8C/8B/cap1024/boost@yield", True),
             ("fifo/try/8P8C/8B/cap1024/ck@yield", False),
-            ("fifo/try/2P2C/8B/cap1024/ck@yield", True),
+            (f"{PUSH_POP}/moodycamel-tokens", True),
             ("fifo/try/2P2C/8B/cap16/sluice@yield", False),
             ("fifo/try/2P2C/8B/cap1M/sluice@yield", True),
             ("fifo/try/2P2C/8B/cap1M/boost@yield", False),
@@ -187,6 +210,15 @@ class Files(unittest.TestCase):
         with contextlib.redirect_stdout(io.StringIO()):
             bench.report(bench.parse(["report", str(older), "--no-charts", f"--out={self.folder}"]))
         self.assertEqual(latest.read_text(), measured)
+
+    def test_the_manual_takes_a_runs_figures_in_place_of_the_last(self):
+        page = (bench.ROOT / "docs/performance.md").read_text(encoding="utf-8")
+        first = manual.filled(page, results({"sluice": [6], "boost": [2]}))
+        self.assertIn("| Against Boost.Lockfree |  | 3.00 |  |", first)
+        second = results({"sluice": [8], "boost": [2]})
+        self.assertEqual(manual.filled(first, second), manual.filled(page, second))
+        with self.assertRaisesRegex(BenchError, "no '<!-- paced -->'"):
+            manual.filled(page.replace("<!-- paced -->", ""), second)
 
     def test_names_stay_text_in_tables(self):
         self.assertIn(r"a\|\<b\>\&\$x^\$", tables.report(results({self.ODD: [1]})))

@@ -1,6 +1,6 @@
 #pragma once
 
-// The four ways to call a queue, each as a `send` and a `receive` over an adapter.
+// The ways to call a queue, each as a `send` and a `receive` over an adapter.
 // bench/README.md lists what an adapter offers.
 
 #include <cstddef>
@@ -63,7 +63,7 @@ Checksum take_the_rest(Queue& queue) {
   return received;
 }
 
-// `send` and `receive` make one call and no other, and return how many items it moved.
+// `send` and `receive` make only these calls, and return how many items it moved.
 
 struct TryCalls {
   static constexpr std::string_view kName = "try";
@@ -130,6 +130,23 @@ struct BlockingBatchCalls {
   }
   [[gnu::always_inline]] static std::size_t receive(auto& from, auto items) {
     return from.pop_many(items);
+  }
+};
+
+struct BatchesIntoSingles : BlockingBatchCalls {
+  static constexpr std::string_view kName = "blocking-64-into-1";
+
+  [[gnu::always_inline]] static std::size_t receive(auto& from, auto items) {
+    return BlockingCalls::receive(from, items);
+  }
+};
+
+struct SinglesIntoBatches : BlockingBatchCalls {
+  static constexpr std::string_view kName = "blocking-1-into-64";
+
+  [[gnu::always_inline]] static std::size_t send(auto& to, auto items) {
+    for (auto& item : items) to.push(item);
+    return items.size();
   }
 };
 

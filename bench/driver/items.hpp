@@ -3,10 +3,12 @@
 // What travels through the queues. Each item carries an id, by which a run is checked.
 
 #include <array>
+#include <cstddef>
 #include <cstdint>
 #include <cstring>
 #include <string>
 #include <string_view>
+#include <utility>
 
 namespace sluice::bench {
 
@@ -17,9 +19,11 @@ inline constexpr Id kEndOfStream = ~Id{0};
 
 using Word = std::uint64_t;
 
-struct Block {
-  std::array<std::uint64_t, 8> words;
+template <std::size_t kSize>
+struct Bytes {
+  std::array<std::uint64_t, kSize / 8> words;
 };
+using Block = Bytes<64>;
 
 template <class T>
 struct ItemTraits;
@@ -31,12 +35,16 @@ struct ItemTraits<Word> {
   static Id id(Word item) noexcept { return item; }
 };
 
-template <>
-struct ItemTraits<Block> {
-  static constexpr std::string_view kName = "64B";
-  static Block make(Id id) noexcept { return {{id, id, id, id, id, id, id, id}}; }
+template <std::size_t kSize>
+struct ItemTraits<Bytes<kSize>> {
+  static inline const std::string kName = std::to_string(kSize) + 'B';
+  static Bytes<kSize> make(Id id) noexcept {
+    return [id]<std::size_t... kWord>(std::index_sequence<kWord...>) {
+      return Bytes<kSize>{{(void(kWord), id)...}};
+    }(std::make_index_sequence<kSize / 8>());
+  }
   /// A torn item has an id that nobody sent.
-  static Id id(const Block& item) noexcept {
+  static Id id(const Bytes<kSize>& item) noexcept {
     return item.words.front() == item.words.back() ? item.words.front() : 0;
   }
 };

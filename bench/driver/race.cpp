@@ -1,6 +1,7 @@
 #include "driver/race.hpp"
 
 #include <algorithm>
+#include <thread>
 #include <vector>
 
 #include <sched.h>
@@ -62,6 +63,12 @@ void run_race(benchmark::State& state, const Workload& workload, Ledger& ledger,
   for (const Latencies& own : latencies) all.add(own);
   all.record(state, "call_");
   if (!all_pinned) fail(state, "the system refused to pin a thread to a core");
+}
+
+void on_one_cpu(benchmark::State& state, const std::function<void()>& run) {
+  std::thread([&] {
+    pin_to(usable_cores().front()) ? run() : fail(state, "the system refused to pin a thread");
+  }).join();
 }
 
 void add_race(const std::string& table, const std::string& subject, Run run, Workload workload) {

@@ -131,6 +131,9 @@ void race(benchmark::State& state, const Workload& workload) {
   ledger.audit(state);
 }
 
+/// Calls `run` with this thread, and so those that it starts, confined to one core.
+void on_one_cpu(benchmark::State& state, const std::function<void()>& run);
+
 /// Adds "TABLE/THREADS/8B/CAPACITY/SUBJECT", with and without work, for 2, 4, 8... threads and for
 /// as many as there are cores. With one core it adds nothing.
 void add_race(const std::string& table, const std::string& subject, Run run, Workload workload);

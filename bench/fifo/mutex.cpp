@@ -6,6 +6,7 @@
 #include <span>
 #include <utility>
 
+#include "fifo/everyday.hpp"
 #include "fifo/matrix.hpp"
 
 namespace sluice::bench {
@@ -80,6 +81,8 @@ const Suite suite([] {
            "std::mutex; as a queue, with a std::deque and two condition variables. "
            "Bounded, ordered, NOT lock-free.");
   enter<MutexQueue, Word, Block, std::string>("mutex");
+  enter_everyday<MutexQueue<Word>>("mutex");
+  add_paces("paced/spsc", "mutex", paced<MutexQueue<Word>>);
 });
 
 }  // namespace

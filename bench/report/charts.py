@@ -28,7 +28,7 @@ def draw_all(results, folder):
         _draw(folder / (re.sub(r"[^\w-]+", "-", name).strip("-") + ".svg"), name, panels, footer)
     if all(name in results.rows for name in HEADLINE):
         panels = [(title, results.rows[name]) for name, title in HEADLINE.items()]
-        title = "8-byte items through a queue of capacity 1024"
+        title = "FifoQueue: its cost at ordinary rates, and its speed flat out"
         _draw(folder / "headline.svg", title, panels, footer)
 
 

@@ -1,4 +1,5 @@
-"""Guards the uncontended paths by callgrind's instruction counts, which no noise disturbs."""
+"""Guards the uncontended paths by callgrind's instruction counts, and the sizes of code and of
+objects. No noise disturbs either."""
 
 import json
 import platform
@@ -7,7 +8,7 @@ import subprocess
 import tempfile
 from pathlib import Path
 
-from . import BenchError
+from . import BenchError, weight
 from .tables import table
 
 BUDGETS = Path(__file__).resolve().parent.parent / "instructions/budgets.json"
@@ -16,8 +17,8 @@ BUDGETS = Path(__file__).resolve().parent.parent / "instructions/budgets.json"
 _SLACK_SHARE, _SLACK_LEAST = 0.03, 1
 
 
-def count(program):
-    """Returns the toolchain's name, and the instructions per item on each path."""
+def count(program, objects):
+    """Returns the toolchain's name, and the instructions per item on each path with the sizes."""
     counts = {}
     with tempfile.TemporaryDirectory() as folder:
         command = ["valgrind", "-q", "--tool=callgrind", "--collect-atstart=no",
@@ -29,6 +30,7 @@ def count(program):
             counts[path] = round(int(re.search(r"^summary: (\d+)", text, re.M)[1]) / int(items), 1)
     if not counts:
         raise BenchError("callgrind counted nothing")
+    counts.update(weight.sizes(objects.parent.parent, objects))
     return f"{platform.machine()} {ended.stdout.strip()}", dict(sorted(counts.items()))
 
 
@@ -43,8 +45,8 @@ def verdict(measured, budget):
     return "ok" if measured >= budget - slack else "under"
 
 
-def check(program):
-    toolchain, counts = count(program)
+def check(program, objects):
+    toolchain, counts = count(program, objects)
     hold_to(_load_budgets().get(toolchain, {}), toolchain, counts)
 
 
@@ -54,7 +56,7 @@ def hold_to(budgets, toolchain, counts):
     verdicts = [verdict(counts.get(path), budgets.get(path)) for path in paths]
     lines = [[path, str(counts.get(path, "")), str(budgets.get(path, "")), word]
              for path, word in zip(paths, verdicts)]
-    print(f"## Instructions per item: {toolchain}\n")
+    print(f"## Instructions per item, and sizes: {toolchain}\n")
     print(table(["Path", "Counted", "Budget", "Verdict"], lines))
     advice = "scripts/bench instructions --update makes these counts the budgets"
     broken = [f"{path}: {word}" for path, word in zip(paths, verdicts) if word not in ("ok", "under")]
@@ -71,8 +73,8 @@ def _load_budgets():
         raise BenchError(f"{BUDGETS} is not JSON: {error}") from None
 
 
-def update(program):
-    toolchain, counts = count(program)
+def update(program, objects):
+    toolchain, counts = count(program, objects)
     budgets = {**_load_budgets(), toolchain: counts}
     BUDGETS.write_text(json.dumps(budgets, indent=2, sort_keys=True) + "\n")
     print(table(["Path", toolchain], [[path, str(value)] for path, value in counts.items()]))

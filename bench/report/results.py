@@ -44,6 +44,9 @@ class Metric:
 
 
 _METRICS = [
+    Metric("cpu_ns_per_message", "µs of CPU a message", 1e-3, False),
+    Metric("compile_ms", "ms", 1, False),
+    Metric("bytes", "bytes", 1, False),
     Metric("p50_ns", "ns at p50", 1, False),
     Metric("bytes_per_second", "MB/s", 1e-6, True),
     Metric("items_per_second", "M items/s", 1e-6, True),

@@ -15,7 +15,7 @@ import tempfile
 from pathlib import Path
 from statistics import fmean
 
-from . import BenchError
+from . import BenchError, weight
 from .results import Entry, Name, Results
 
 # After this many rounds: how many of a subject's variants go on.
@@ -31,14 +31,18 @@ _BOOKKEEPING = {
 }  # fmt: skip
 
 
-def measure(program, pattern, is_wanted, rounds, seconds):
+def measure(program, objects, pattern, is_wanted, rounds, seconds):
     """Runs the wanted benchmarks that match `pattern`, dropping slow variants as it goes."""
     homes = _homes(program)
-    names = [name for name in homes if pattern.search(name) and is_wanted(Name.parse(name))]
-    if not names:
+    names, weights = ([name for name in found if pattern.search(name) and is_wanted(Name.parse(name))]
+                      for found in (homes, weight.names(objects, list(homes))))
+    if not names and not weights:
         raise BenchError(f"no benchmark matches '{pattern.pattern}'; to see the names, run "
                          f"{program} --benchmark_list_tests")
-    return _run_rounds(homes, names, rounds, seconds)
+    # Only a benchmark's run describes the machine.
+    timed = _run_rounds(homes, names or list(homes)[:1], rounds, seconds)
+    weighed = weight.measure(program.parent.parent, objects, weights, rounds)
+    return Results(timed.context, {**(timed.samples if names else {}), **weighed})
 
 
 def smoke_test(program):

@@ -59,7 +59,7 @@ def report(results):
 
 
 def _verdicts(verdicts):
-    lines = [[v.topic, v.row, v.against, f"{v.target.goal:g}{v.target.unit}",
+    lines = [[v.topic, v.row, v.against, v.target.goal_text,
               times(v.figure, v.target.unit), v.word] for v in verdicts]
     return table(["Topic", "Row", "Against", "Target", "Measured", "Verdict"], lines)
 

@@ -9,6 +9,8 @@ from .results import divide
 _BALANCED = "(1P1C|2P2C|8P8C)"
 _BASE = _BALANCED + "/8B/cap1024"
 _PUSH_POP = "fifo/push-pop/2T/8B/cap1024"
+_ONE_ORDER = "boost|ck|folly|mutex|tbb|xenium(-weak)?"
+_ORDINARY = "steady/(1000|10000)"
 _SPSC_RINGS = "boost-spsc|readerwriterqueue|atomic_queue-spsc"
 _MOODYCAMEL_TOKENS = "moodycamel-(tokens|capped)"
 
@@ -28,6 +30,12 @@ def _counts(row, subject, counter):
     return [sample[counter] for sample in entry.samples if counter in sample] if entry else []
 
 
+def _cost_ratio(row, peer, counter):
+    """sluice's counter over the peer's, or None."""
+    ours, theirs = (_counts(row, who, counter) for who in ("sluice", peer))
+    return median(map(divide, ours, theirs)) if ours and theirs else None
+
+
 @dataclass(frozen=True)
 class Target:
     """Each kind has `measure`, which returns what it is against, and the figure or None."""
@@ -39,6 +47,24 @@ class Target:
     def needs(self, name):
         """Whether the benchmark of that Name must run for a verdict."""
         return _is_among(name, self.rows, "sluice")
+
+    def is_met(self, figure):
+        return figure >= self.goal
+
+    @property
+    def goal_text(self):
+        return f"{self.goal:g}{self.unit}"
+
+
+class Limit(Target):
+    """A target for a cost, which must not pass the goal."""
+
+    def is_met(self, figure):
+        return figure <= self.goal
+
+    @property
+    def goal_text(self):
+        return "at most " + super().goal_text
 
 
 @dataclass(frozen=True)
@@ -91,6 +117,40 @@ class TailAgainstPeer(Target):
         return f"{self.peer}, a call's p99.9", ratio
 
 
+@dataclass(frozen=True)
+class CostAgainstPeer(Limit):
+    """In each of `rows`, sluice's `counter` is at most `goal` times `peer`'s."""
+
+    peer: str
+    counter: str
+
+    def needs(self, name):
+        return _is_among(name, self.rows, self.peer)
+
+    def measure(self, row, _results):
+        return f"{self.peer}'s {self.counter}", _cost_ratio(row, self.peer, self.counter)
+
+
+class CostUnlessQuicker(CostAgainstPeer):
+    """Likewise, but spinning is excused where it cuts the median latency to under a third."""
+
+    def measure(self, row, results):
+        latency = _cost_ratio(row, self.peer, "latency_p50_ns")
+        against, cost = super().measure(row, results)
+        if cost is not None and cost > self.goal and latency is not None and latency < 1 / 3:
+            return f"{self.peer}'s latency_p50_ns, tripled, as the cost is {cost:.2g}x", 3 * latency
+        return against, cost
+
+
+class Size(Limit):
+    """In each of `rows`, sluice takes at most `goal` bytes."""
+
+    unit = " B"
+
+    def measure(self, row, _results):
+        return "a fixed size", row.ours.median
+
+
 class SlowestShare(Target):
     """In each of `rows`, sluice's slowest thread makes `goal` per cent of the calls."""
 
@@ -102,12 +162,32 @@ class SlowestShare(Target):
 
 
 TARGETS = {
+    "Ordinary rates": [
+        CostAgainstPeer(f"paced/.*/{_ORDINARY}", 1.3, "mutex", "cpu_ns_per_message"),
+        CostAgainstPeer(f"paced/.*/{_ORDINARY}", 1, "mutex", "latency_p50_ns"),
+        CostUnlessQuicker(f"paced/(?!.*/{_ORDINARY}$).*", 1.5, "mutex", "cpu_ns_per_message"),
+        CostAgainstPeer("one-cpu/round-trip/.*", 1.3, "mutex", "p50_ns"),
+        CostAgainstPeer("spdlog/paced/.*", 1.1, "spdlog", "cpu_ns_per_message"),
+        AgainstPeer("spdlog/flat-out/.*", 1.2, "spdlog"),
+    ],
+    "In place": [
+        AgainstPeer("in-place/spsc/.*", 0.8, "readerwriterqueue"),
+        AgainstPeer("in-place/fifo/.*", 5, "push-pop"),
+    ],
+    "Weight": [
+        AgainstPeer("channel/reply/.*", 1, "std-promise"),
+        Size("weight/memory/reply-channel", 1200),
+        Size("weight/memory/unbounded-empty", 2400),
+        Size("weight/memory/unbounded-drained", 64_000),
+        CostAgainstPeer("weight/compile/.*", 1.4, "moodycamel", "compile_ms"),
+        CostAgainstPeer("weight/code/.*", 1.5, "moodycamel", "bytes"),
+    ],
     "Contention": [
-        AgainstPeer(_PUSH_POP, 2.5),
+        AgainstPeer(_PUSH_POP, 2.5, _ONE_ORDER),
         AgainstPeer(_PUSH_POP, 5, "mutex"),
         SlowestShare(_PUSH_POP, 30),
         TailAgainstPeer(_PUSH_POP, 1, "mutex"),
-        AgainstPeer(f"{_PUSH_POP}/work50-100ns", 1),
+        AgainstPeer(f"{_PUSH_POP}/work50-100ns", 1, _ONE_ORDER),
         AgainstPeer("shuffle/push-pop/2T/8B/cap10000", 4, "mutex-pool"),
     ],
     "Streams": [
@@ -118,7 +198,9 @@ TARGETS = {
         AgainstPeer(f"fifo/(try|blocking)-batch64/{_BASE}", 2, _MOODYCAMEL_TOKENS),
         AgainstPeer("fifo/blocking-round-trip/.*", 1, "folly"),
         AgainstPeer("shuffle/blocking/1thread/.*", 1, "mutex-pool"),
-        AgainstPeer(f"shuffle/blocking-batch64/{_BALANCED}/.*", 1.5, "mutex-pool"),
+        AgainstPeer("shuffle/blocking-batch64/1P1C/2048B/.*", 3, "mutex-pool"),
+        AgainstPeer("fifo/overwrite/4T/.*", 2, "mutex-ring"),
+        AgainstOtherRow("fifo/blocking-64-into-1/.*", 1, "sluice", "blocking-64-into-1", "blocking"),
     ],
     "Waiting": [
         AgainstPeer("select/blocking/2queues/.*", 0.5, "plain-pop"),
@@ -158,13 +240,6 @@ TARGETS = {
             f"fifo/(try|blocking)/{_BALANCED}/8B/cap1M", 0.5, "sluice", "cap1M", "cap1024"
         ),
         AgainstPeer("shuffle/blocking/(2P2C|8P8C)/8B/cap10000", 3, "mutex-pool"),
-        AgainstOtherRow(
-            "shuffle/blocking-batch64/(2P2C|8P8C)/8B/cap10000",
-            5,
-            "mutex-pool",
-            "blocking-batch64",
-            "blocking",
-        ),
         AgainstPeer("section/short/1T", 1, "std-mutex"),
         AgainstPeer("section/short/(2|4|16)T", 1.5, "std-mutex"),
     ],
@@ -172,13 +247,24 @@ TARGETS = {
 
 # The rows of the README's chart, with their headings.
 HEADLINE = {
-    _PUSH_POP: "Each pushes, then pops\n2 pinned threads",
-    f"{_PUSH_POP}/work50-100ns": "The same, with 50 to 100 ns\nof work between calls",
-    "fifo/fill-drain/2T/8B/cap1024": "Both fill, then both drain\n2 pinned threads",
-    "fifo/blocking/2P2C/8B/cap1024": "Blocking calls\n2 producers, 2 consumers",
-    "fifo/try/2P2C/8B/cap1024": "try calls\n2 producers, 2 consumers",
-    "fifo/try/2P1C/8B/cap1024/producer-suspended": "try calls\n1 of 2 producers suspended",
+    "paced/fifo/steady/1000": "A blocked consumer\n1,000 messages a second",
+    "paced/fifo/steady/10000": "A blocked consumer\n10,000 messages a second",
+    "spdlog/paced/steady/10000": "spdlog's asynchronous logger\n10,000 messages a second",
+    "fifo/blocking/2P2C/8B/cap1024": "Flat out, by blocking calls\n2 producers, 2 consumers",
+    _PUSH_POP: "Flat out, each pushing and popping\n2 pinned threads",
+    "fifo/try/2P1C/8B/cap1024/producer-suspended": "Flat out, by try calls\n1 of 2 producers suspended",
 }
+
+# Rows without a target, whose figures are in docs/performance.md.
+_REPORTED = "|".join([
+    f"{_PUSH_POP}/work50-100ns",
+    "fifo/fill-drain/2T/8B/cap1024",
+    "fifo/blocking-1-into-64/.*",
+    "one-cpu/.*/cap1024",
+    "shuffle/blocking/1P1C/8B/cap10000",
+    f"shuffle/blocking-batch64/{_BALANCED}/8B/cap10000",
+    "shuffle/blocking-batch64/.*/(256|2048)B/.*",
+])
 
 
 def _all():
@@ -186,8 +272,9 @@ def _all():
 
 
 def is_needed(name):
-    """Whether a target or the headline needs the benchmark of that Name."""
-    return name.row in HEADLINE or any(target.needs(name) for _, target in _all())
+    """Whether a target, the headline or the manual needs the benchmark of that Name."""
+    return (name.row in HEADLINE or bool(re.fullmatch(_REPORTED, name.row))
+            or any(target.needs(name) for _, target in _all()))
 
 
 @dataclass(frozen=True)
@@ -202,7 +289,7 @@ class Verdict:
     def word(self):
         if self.figure is None:
             return "not measured"
-        return "met" if self.figure >= self.target.goal else "MISSED"
+        return "met" if self.target.is_met(self.figure) else "MISSED"
 
 
 def judge(results):

@@ -20,15 +20,17 @@
 namespace sluice::bench {
 namespace {
 
-struct Shuffle : SluiceAdapter<ShuffleQueue<Word>, Word> {
+template <class T>
+struct Shuffle : SluiceAdapter<ShuffleQueue<T>, T> {
   explicit Shuffle(const Workload& workload)
-      : SluiceAdapter(ShuffleOptions{workload.capacity, workload.floor, 1}) {}
+      : SluiceAdapter<ShuffleQueue<T>, T>(ShuffleOptions{workload.capacity, workload.floor, 1}) {}
 };
 
 /// One vector under one mutex, as in TensorFlow, with the same generator as ShuffleQueue.
+template <class T>
 class MutexPool {
  public:
-  using Item = Word;
+  using Item = T;
 
   explicit MutexPool(const Workload& workload)
       : capacity_(workload.capacity), floor_(workload.floor) {
@@ -68,14 +70,16 @@ class MutexPool {
 
   std::size_t add(Lock lock, std::span<Item> items) {
     items = items.first(std::min(items.size(), capacity_ - items_.size()));
-    for (const Item item : items) items_.push_back(item);
+    for (const Item& item : items) items_.push_back(item);
     return finish(std::move(lock), above_floor_, items.size());
   }
 
   std::size_t draw(Lock lock, std::span<Item> items) {
     items = items.first(std::min(items.size(), items_.size() - std::min(items_.size(), floor_)));
     for (Item& item : items) {
-      item = std::exchange(items_[random_.below(items_.size())], items_.back());
+      Item& drawn = items_[random_.below(items_.size())];
+      item = drawn;
+      drawn = items_.back();
       items_.pop_back();
     }
     return finish(std::move(lock), has_room_, items.size());
@@ -104,7 +108,19 @@ Workload sized(Workload workload, std::size_t capacity) {
 }
 
 template <class Pool>
+void enter_large(const std::string& subject) {
+  for (const unsigned pairs : {1U, 2U}) {
+    const Workload workload = sized({.producers = pairs, .consumers = pairs}, 10'000);
+    add_stream<Pool, BlockingCalls>("shuffle", subject, workload);
+    add_stream<Pool, BlockingBatchCalls>("shuffle", subject, workload);
+  }
+}
+
+template <template <class> class PoolOf>
 void enter(const std::string& subject) {
+  enter_large<PoolOf<Bytes<256>>>(subject);
+  enter_large<PoolOf<Bytes<2048>>>(subject);
+  using Pool = PoolOf<Word>;
   for (const std::size_t capacity : {10'000U, 1'000'000U}) {
     add_variants("shuffle/blocking/1thread/8B/cap" + std::to_string(capacity) + '/' + subject,
                  push_then_pop<Pool, BlockingCalls>, sized({}, capacity), false);

@@ -3,6 +3,7 @@
 #include <readerwriterqueue/readerwritercircularbuffer.h>
 #include <readerwriterqueue/readerwriterqueue.h>
 
+#include "in_place/rows.hpp"
 #include "spsc/rows.hpp"
 
 namespace sluice::bench {
@@ -30,11 +31,28 @@ struct ReaderWriterRing : Polled<moodycamel::BlockingReaderWriterCircularBuffer<
   bool pop(Item& item) { return queue.wait_dequeue(item), true; }
 };
 
+struct InPlace {
+  using Item = Block;
+
+  explicit InPlace(const Workload& workload) : queue(workload.capacity - 1) {}
+
+  bool try_push(Item& item) { return queue.try_emplace(item); }
+  bool try_pop(Item& item) {
+    const Page* const page = queue.peek();
+    if (page == nullptr) return false;
+    item = page->used;
+    return queue.pop();
+  }
+
+  moodycamel::ReaderWriterQueue<Page> queue;
+};
+
 const Suite suite([] {
   describe("readerwriterqueue",
            "moodycamel's ReaderWriterQueue, by the calls that never allocate. Bounded, wait-free. "
            "Cannot sleep.");
   enter_spsc<ReaderWriter>("readerwriterqueue");
+  enter_in_place<InPlace>("spsc", "readerwriterqueue");
   describe("readerwriter-ring",
            "moodycamel's BlockingReaderWriterCircularBuffer. Bounded, and both sides can sleep.");
   enter_spsc<ReaderWriterRing>("readerwriter-ring");
