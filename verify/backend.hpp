@@ -18,6 +18,7 @@
 #include <thread>
 #include <type_traits>
 #include <utility>
+#include <vector>
 
 #include <sluice/platform/vocabulary.hpp>
 
@@ -127,9 +128,11 @@ class Cell {
 
   template <class... Args>
   void emplace(Args&&... args) {
-    shadow_.write();
-    if (occupied_) verify::fail("a cell was filled twice");
-    std::construct_at(std::addressof(value_), std::forward<Args>(args)...);
+    std::construct_at(vacancy(), std::forward<Args>(args)...);
+    occupied_ = true;
+  }
+  void emplace_for_overwrite() {
+    ::new (static_cast<void*>(vacancy())) T;
     occupied_ = true;
   }
   [[nodiscard]] T& get(Where at = Where::current()) noexcept {
@@ -143,12 +146,51 @@ class Cell {
     occupied_ = false;
   }
 
+  static void copy_in(Cell* cells, const T* block, std::size_t count) noexcept {
+    for (std::size_t i = 0; i != count; ++i) cells[i].emplace(block[i]);
+    verify::reached("a block is copied in");
+  }
+  static void copy_out(Cell* cells, std::size_t count, auto take_block) noexcept {
+    std::vector<T> block;
+    block.reserve(count);
+    for (std::size_t i = 0; i != count; ++i) {
+      block.push_back(cells[i].get());
+      cells[i].destroy();
+    }
+    take_block(block.data());
+    verify::reached("a block is copied out");
+  }
+
  private:
+  [[nodiscard]] T* vacancy() {
+    shadow_.write();
+    if (occupied_) verify::fail("a cell was filled twice");
+    return std::addressof(value_);
+  }
+
   union {
     T value_;
   };
   bool occupied_ = false;
   verify::Shadow shadow_;
+};
+
+struct CellType {
+  template <class T>
+  [[nodiscard]] static constexpr CellType of() noexcept {
+    return {sizeof(Cell<T>), alignof(Cell<T>),
+            [](void* cells, std::size_t count) {
+              std::uninitialized_default_construct_n(static_cast<Cell<T>*>(cells), count);
+            },
+            [](void* cells, std::size_t count) {
+              std::destroy_n(static_cast<Cell<T>*>(cells), count);
+            }};
+  }
+
+  std::size_t size;
+  std::size_t alignment;
+  void (*create)(void* cells, std::size_t count);
+  void (*destroy)(void* cells, std::size_t count);
 };
 
 template <class T>
@@ -362,7 +404,9 @@ template <class T>
 }
 
 [[nodiscard]] inline std::size_t thread_number() noexcept { return verify::this_thread(); }
-[[nodiscard]] inline std::uint32_t thread_hash() noexcept { return verify::this_thread(); }
+[[nodiscard]] inline std::uint32_t thread_hash() noexcept {
+  return static_cast<std::uint32_t>(verify::this_thread() * kGoldenRatio >> 32);
+}
 [[nodiscard]] inline std::uint32_t current_processor() noexcept { return kUnknownProcessor; }
 
 template <class T>

@@ -9,6 +9,7 @@ models = files(
   'models/lock/critical_section.cpp',
   'models/error/first_error.cpp',
   'models/runners/runners.cpp',
+  'models/queue/elements.cpp',
   'models/fifo/ring.cpp',
   'models/shuffle/shuffle.cpp',
   'models/spsc/spsc.cpp',

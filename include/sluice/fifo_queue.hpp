@@ -2,56 +2,52 @@
 
 #include <concepts>
 #include <cstddef>
-#include <functional>
-#include <optional>
+#include <memory>
 #include <ranges>
+#include <type_traits>
 #include <utility>
 
-#include <sluice/basic_queue.hpp>
-#include <sluice/detail/fifo/ring.hpp>
-#include <sluice/status.hpp>  // IWYU pragma: export
-#include <sluice/wait.hpp>    // IWYU pragma: export
+#include <sluice/basic_queue.hpp>  // IWYU pragma: export
+#include <sluice/detail/fifo/fifo_core.hpp>
+#include <sluice/detail/fifo/overwrite.hpp>
 
 namespace sluice {
 
 /// A bounded queue for any number of producers and consumers. Elements leave in the order their
 /// pushes took effect. Only the constructor allocates. The calls are in basic_queue.hpp.
-///
-/// `T` is any type whose move constructor and destructor are noexcept.
 template <class T>
-class FifoQueue : public BasicQueue<detail::Ring<T>> {
+class FifoQueue : public BasicQueue<T, detail::FifoCore> {
  public:
   /// Holds exactly `capacity` elements. Throws std::invalid_argument for 0 or an impossible number.
-  explicit FifoQueue(std::size_t capacity)
-      : FifoQueue(std::in_place, detail::RingShape::for_capacity(capacity, sizeof(T))) {}
+  explicit FifoQueue(std::size_t capacity, const QueueOptions& options = {})
+      : FifoQueue(detail::RingShape::for_capacity(capacity, sizeof(T)), options) {}
 
-  /// Adds `value`. While the queue is full, it first drops the oldest element, and gives that to
-  /// `on_drop`. It never waits.
+  /// Adds `value`. If the queue is full it drops the oldest element, and gives that to `on_drop`.
+  /// The room is for `value`, so it drops a second only if another push takes that room. It never
+  /// waits, and drops nothing if a close() refuses it.
   ///
-  /// Returns:    `ok`, `closed` or `cancelled`; or `full` if suspended threads hold all the
+  /// Returns:    `ok`, `closed` or `cancelled`; or `full` if other calls and handles hold all the
   ///             capacity. Only `ok` moves from `value`.
   /// Progress:   lock-free.
-  /// Exceptions: those of `on_drop` and of `T`'s copy. `value` has then not been added.
+  /// Exceptions: those of `T` and of `on_drop`. `value` has then not been added, unless `on_drop`
+  ///             threw for an element that was dropped because another push took the room.
   template <std::invocable<T&&> OnDrop = detail::Discard>
   [[nodiscard]] Status push_overwrite(T&& value, OnDrop&& on_drop = {}) {
-    for (;;) {
-      // NOLINTNEXTLINE(bugprone-use-after-move): a refused value is untouched
-      if (const Status status = this->try_push(std::move(value)); status != Status::full)
-        return status;
-      std::optional<T> oldest;
-      const auto keep = [&](T&& element) noexcept { oldest.emplace(std::move(element)); };
-      if (this->core().take_if_full(keep) == detail::Outcome::ended) return Status::full;
-      if (oldest) std::invoke(on_drop, *std::move(oldest));
-    }
+    return detail::overwrite(this->internals(), detail::MoveOffer<T>{std::addressof(value)},
+                             on_drop);
   }
   template <std::invocable<T&&> OnDrop = detail::Discard>
   [[nodiscard]] Status push_overwrite(const T& value, OnDrop&& on_drop = {}) {
-    return push_overwrite(T(value), on_drop);
+    if constexpr (detail::CopyOffer<T>::kNothrow) {
+      return detail::overwrite(this->internals(), this->copy_of(value), on_drop);
+    } else {
+      return push_overwrite(T(value), on_drop);  // A copy that throws has dropped nothing.
+    }
   }
 
  protected:
-  FifoQueue(std::in_place_t tag, const detail::RingShape& shape)
-      : BasicQueue<detail::Ring<T>>(tag, shape) {}
+  FifoQueue(const detail::RingShape& shape, const QueueOptions& options)
+      : BasicQueue<T, detail::FifoCore>(shape, options) {}
 };
 
 }  // namespace sluice

@@ -1,13 +1,17 @@
 #pragma once
 
+#include <concepts>
 #include <cstddef>
 #include <exception>
 #include <iterator>
 #include <limits>
 #include <optional>
 #include <stop_token>
+#include <string>
+#include <type_traits>
 #include <utility>
 
+#include <sluice/detail/queue/offers.hpp>
 #include <sluice/platform/platform.hpp>
 #include <sluice/queue_concepts.hpp>
 #include <sluice/status.hpp>
@@ -65,14 +69,22 @@ class StopAllowance {
 /// element or about the end, so a loop that stops early has taken nothing it did not see.
 template <class Queue>
 class PopIterator {
+  static constexpr bool kNothrowMove =
+      std::is_nothrow_move_constructible_v<typename Queue::value_type>;
+
  public:
   using value_type = typename Queue::value_type;
   using difference_type = std::ptrdiff_t;
+  /// `for (T item : queue)` moves only from an rvalue, and `for (auto& item : queue)` binds only to
+  /// an lvalue. So it is an lvalue where a copy is sure to compile, and to be a copy of bytes.
+  using Reference =
+      std::conditional_t<MovesAsBytes<value_type> || std::same_as<value_type, std::string>,
+                         value_type&, value_type&&>;
 
   explicit PopIterator(Queue& queue, Wait wait = {}) noexcept
       : queue_(&queue), wait_(std::move(wait)) {}
-  PopIterator(PopIterator&&) noexcept = default;
-  PopIterator& operator=(PopIterator&& other) noexcept {
+  PopIterator(PopIterator&&) noexcept(kNothrowMove) = default;
+  PopIterator& operator=(PopIterator&& other) noexcept(kNothrowMove) {
     if (this != &other) {  // By hand, because elements need not be assignable.
       queue_ = other.queue_;
       wait_ = std::move(other.wait_);
@@ -83,8 +95,7 @@ class PopIterator {
     return *this;
   }
 
-  /// An rvalue, so that `for (T item : queue)` moves.
-  [[nodiscard]] value_type&& operator*() const { return *std::move(fetch()); }
+  [[nodiscard]] Reference operator*() const { return static_cast<Reference>(*fetch()); }
 
   PopIterator& operator++() {
     fetch().reset();

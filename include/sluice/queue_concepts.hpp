@@ -29,15 +29,16 @@ concept ClosableQueue = requires(Queue& queue, std::exception_ptr cause) {
   { queue.cause() } -> std::convertible_to<std::exception_ptr>;
 };
 
-/// What on_pop(), pop_any(), async_pop(), asio_pop() and Pollable need. try_pop() does not throw.
+/// What on_pop(), pop_any(), async_pop(), asio_pop() and Pollable need. try_pop() throws only if
+/// the element's move does.
 template <class Queue>
 concept PopQueue = requires(Queue& queue) {
   { queue.try_pop() } -> std::same_as<Result<typename Queue::value_type>>;
   { queue.elements_event() } -> std::same_as<Event&>;
 };
 
-/// What on_push() needs. Only `ok` moves from the value, and a try_push() that may say `full` does
-/// not throw.
+/// What on_push() needs. Only `ok` moves from the value, and a try_push() that may say `full`
+/// throws only if the element's move does.
 template <class Queue>
 concept PushQueue = requires(Queue& queue, typename Queue::value_type&& value) {
   { queue.try_push(std::move(value)) } -> std::same_as<Status>;

@@ -1,11 +1,11 @@
 #pragma once
 
 #include <cstddef>
+#include <memory>
 #include <ranges>
-#include <utility>
 
 #include <sluice/basic_queue.hpp>  // IWYU pragma: export
-#include <sluice/detail/spsc/spsc_ring.hpp>
+#include <sluice/detail/spsc/spsc_core.hpp>
 
 namespace sluice {
 
@@ -15,13 +15,24 @@ namespace sluice {
 /// The single `try_` calls are wait-free, and make no read-modify-write and no fence while nobody
 /// sleeps. A push happens before its pop, but the calls are not in the seq_cst order.
 ///
-/// Unless NDEBUG is defined, pushes that overlap, or pops, abort with a message.
+/// Each side may hold one handle, and makes no other call meanwhile. A call that finds a handle out
+/// aborts with a message. Unless NDEBUG is defined, so do pushes that overlap, or pops.
 template <class T>
-class SpscQueue : public BasicQueue<detail::SpscRing<T>> {
+class SpscQueue : public BasicQueue<T, detail::SpscCore> {
  public:
   /// Holds exactly `capacity` elements. Throws std::invalid_argument for 0 or an impossible number.
-  explicit SpscQueue(std::size_t capacity)
-      : BasicQueue<detail::SpscRing<T>>(std::in_place, capacity) {}
+  explicit SpscQueue(std::size_t capacity, const QueueOptions& options = {})
+      : BasicQueue<T, detail::SpscCore>(detail::SpscCore::Shape::for_capacity(capacity, sizeof(T)),
+                                        options) {}
+
+  /// For the consumer: the element that the next pop will take, or null if there is none.
+  [[nodiscard]] T* front() noexcept {
+    detail::SpscCore& core = this->internals().core();
+    detail::SpscCore::FilledCell first{};
+    if (core.claim(first) != detail::Outcome::ok) return nullptr;
+    core.unclaim();
+    return std::addressof(this->internals().cells(first)[first.slot].get());
+  }
 };
 
 template <class T>

@@ -73,6 +73,16 @@ class [[nodiscard]] Result {
   const T& value() const& { return require_value(), *value_; }
   T&& value() && { return require_value(), *std::move(value_); }
 
+  /// The value, or else `fallback`.
+  template <class U = T>
+  [[nodiscard]] T value_or(U&& fallback) const& {
+    return value_.value_or(std::forward<U>(fallback));
+  }
+  template <class U = T>
+  [[nodiscard]] T value_or(U&& fallback) && {
+    return std::move(value_).value_or(std::forward<U>(fallback));
+  }
+
  private:
   void require_value() const {
     if (!has_value()) platform::throw_error(StatusError(status_));

@@ -1,10 +1,9 @@
 #pragma once
 
 #include <ranges>
-#include <utility>
 
 #include <sluice/basic_queue.hpp>  // IWYU pragma: export
-#include <sluice/detail/unbounded/chain.hpp>
+#include <sluice/detail/unbounded/unbounded_core.hpp>
 
 namespace sluice {
 
@@ -14,9 +13,14 @@ namespace sluice {
 /// It is lock-free but for the allocator. A push that cannot allocate throws std::bad_alloc, and
 /// leaves its value with the caller.
 template <class T>
-class UnboundedQueue : public BasicQueue<detail::Chain<T>> {
+class UnboundedQueue : public BasicQueue<T, detail::UnboundedCore> {
  public:
-  UnboundedQueue() : BasicQueue<detail::Chain<T>>(std::in_place) {}
+  using Options = QueueOptions;
+
+  UnboundedQueue() : UnboundedQueue(QueueOptions{}) {}
+  /// Throws std::invalid_argument for `real_time`.
+  explicit UnboundedQueue(const QueueOptions& options)
+      : BasicQueue<T, detail::UnboundedCore>({}, options) {}
 };
 
 }  // namespace sluice

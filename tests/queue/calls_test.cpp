@@ -346,11 +346,10 @@ TEST(FifoOrder, SurvivesTheWrapAroundOfItsCounters) {
     const auto size = static_cast<std::size_t>(capacity);
     for (const std::size_t spare : {1U, 2U, 64U}) {
       // Once just short of zero, and once just short of where the sign bit flips.
-      const auto lap = std::bit_ceil(size + spare) * detail::kOneTicket;
+      const auto lap = std::bit_ceil(detail::RingShape{size, spare}.length()) * detail::kOneTicket;
       const auto halfway = static_cast<std::int64_t>((std::uint64_t{1} << 63) / lap);
       for (const std::int64_t first_lap : {std::int64_t{-1}, halfway - 1}) {
-        BasicQueue<detail::Ring<int>> queue(std::in_place,
-                                            detail::RingShape{size, spare, first_lap});
+        BasicQueue<int, detail::FifoCore> queue({size, spare, first_lap}, {});
         for (int first = 0; first < 3 * (capacity + 64); first += capacity) {
           const Ints values = sequence(first, first + capacity - 1);
           ASSERT_EQ(queue.push_many(values, 0s), (Transferred{size, ok}));

@@ -38,9 +38,8 @@ Container items(const Ints& values) {
   return made;
 }
 
-TYPED_TEST(Elements, NeedOnlyAMoveConstructor) {
-  static_assert(!std::is_move_assignable_v<Item> && !std::is_copy_constructible_v<Item> &&
-                !std::is_default_constructible_v<Item>);
+TYPED_TEST(Elements, NeedNoCopyNorDefaultConstructor) {
+  static_assert(!std::is_copy_constructible_v<Item> && !std::is_default_constructible_v<Item>);
   {
     auto queue = make_queue<TypeParam, Item>(10);
     EXPECT_EQ(Item::alive(), 0);

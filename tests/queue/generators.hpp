@@ -34,12 +34,15 @@ inline rc::Gen<QueueConfig> configs(const QueueConfig& kind, std::size_t most_ca
 /// One call in `endings` or so closes or cancels.
 inline rc::Gen<Op> ops(const QueueConfig& config, std::size_t endings) {
   const Op overwrite = config.is_fifo_queue() ? Op::push_overwrite : Op::try_pop;
+  const Op reserve = config.unbounded ? Op::push : Op::reserve;
+  const Op try_reserve = config.unbounded ? Op::try_push : Op::try_reserve;
   return rc::gen::weightedOneOf<Op>({
       {endings, rc::gen::element(Op::try_push, Op::try_pop, Op::push, Op::pop, Op::push_many,
                                  Op::try_pop_many, Op::pop_up_to, Op::pop_exactly, Op::try_push,
-                                 Op::push_many, Op::try_push_many, Op::pop_some, overwrite)},
+                                 Op::push_many, Op::try_push_many, Op::pop_some, overwrite, reserve,
+                                 try_reserve, Op::borrow, Op::try_borrow)},
       {1, rc::gen::element(Op::close, Op::cancel)},
-      {1, rc::gen::element(Op::is_closed, Op::cause)},
+      {1, rc::gen::element(Op::is_closed, Op::cause, Op::clear)},
   });
 }
 

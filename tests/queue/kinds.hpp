@@ -20,8 +20,8 @@ using Ints = std::vector<int>;
 
 struct Fifo {
   template <class T>
-  static FifoQueue<T> make(std::size_t capacity) {
-    return FifoQueue<T>(capacity);
+  static FifoQueue<T> make(std::size_t capacity, const QueueOptions& options = {}) {
+    return FifoQueue<T>(capacity, options);
   }
   /// Rising values as they came out, less any disorder that this kind of queue is allowed.
   static Ints in_order(Ints values) { return values; }
@@ -29,8 +29,11 @@ struct Fifo {
 
 struct Shuffle {
   template <class T>
-  static ShuffleQueue<T> make(std::size_t capacity) {
-    return ShuffleQueue<T>({.capacity = capacity, .shards = 2});
+  static ShuffleQueue<T> make(std::size_t capacity, const QueueOptions& options = {}) {
+    return ShuffleQueue<T>({.capacity = capacity,
+                            .shards = 2,
+                            .memory = options.memory,
+                            .real_time = options.real_time});
   }
   static Ints in_order(Ints values) {
     std::ranges::sort(values);
@@ -40,15 +43,15 @@ struct Shuffle {
 
 struct Spsc : Fifo {
   template <class T>
-  static SpscQueue<T> make(std::size_t capacity) {
-    return SpscQueue<T>(capacity);
+  static SpscQueue<T> make(std::size_t capacity, const QueueOptions& options = {}) {
+    return SpscQueue<T>(capacity, options);
   }
 };
 
 struct Unbounded : Fifo {
   template <class T>
-  static UnboundedQueue<T> make(std::size_t /*capacity*/) {
-    return {};
+  static UnboundedQueue<T> make(std::size_t /*capacity*/, const QueueOptions& options = {}) {
+    return UnboundedQueue<T>(options);
   }
 };
 
@@ -66,8 +69,8 @@ using BoundedSharedKinds = testing::Types<Fifo, Shuffle>;
 // NOLINTEND(bugprone-macro-parentheses)
 
 template <class Kind, class T = int>
-auto make_queue(std::size_t capacity) {
-  return Kind::template make<T>(capacity);
+auto make_queue(std::size_t capacity, const QueueOptions& options = {}) {
+  return Kind::template make<T>(capacity, options);
 }
 
 /// `first`, `first + 1` ... `last`.

@@ -3,12 +3,15 @@ under_tsan = get_option('b_sanitize').contains('thread')
 programs = {
   'queue_test': files(
     'calls_test.cpp',
+    'cells_test.cpp',
     'elements_test.cpp',
     'frozen_test.cpp',
     'progress_test.cpp',
     'overwrite_test.cpp',
+    'single_pass_test.cpp',
     'storage_test.cpp',
     'traces_test.cpp',
+    'unassignable_test.cpp',
     'waiting_test.cpp',
     '../spsc/spsc_test.cpp',
     '../unbounded/unbounded_test.cpp',
@@ -32,7 +35,8 @@ foreach name, sources : programs
   test(name, program, suite: 'unit', timeout: 180, workdir: meson.current_source_dir() / '..')
 endforeach
 
-properties += files('concurrent_properties.cpp', 'sequential_properties.cpp')
+properties += files('concurrent_properties.cpp', 'sequential_properties.cpp',
+                    'throwing_properties.cpp')
 
 program = executable('queue_stress', 'stress.cpp',
   include_directories: test_support,
@@ -42,8 +46,10 @@ program = executable('queue_stress', 'stress.cpp',
 test('queue_stress', program, args: ['8', '2'], suite: 'stress', timeout: 180)
 
 foreach misuse, message : {
-  'THROWING_MOVE': 'need a noexcept move constructor',
-  'THROWING_DESTRUCTOR': 'need a noexcept move constructor and destructor',
+  'PUSHED_IMMOVABLE': 'build it in its cell with reserve()',
+  'POPPED_IMMOVABLE': 'use it in its cell with borrow()',
+  'QUEUE_IN_A_VECTOR': 'keep queues in a std::deque',
+  'THROWING_DESTRUCTOR': 'need a destructor that does not throw',
   'COPIED_MOVE_ONLY_RANGE': 'in std::move(container)',
   'COPIED_MOVE_ONLY_VALUE': 'push std::move(value)',
   'MOVED_RANGE_OF_ANOTHER_TYPE': 'own element type',

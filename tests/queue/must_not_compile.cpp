@@ -7,17 +7,25 @@
 
 struct Element {
   Element() = default;
-#ifdef THROWING_MOVE
-  Element(Element&&) noexcept(false);
-#endif
+  Element(Element&&) = delete;
 #ifdef THROWING_DESTRUCTOR
   ~Element() noexcept(false);
 #endif
 };
 
 int main() {
-  const sluice::FifoQueue<Element> elements(1);
+  sluice::FifoQueue<Element> elements(1);
 
+#ifdef PUSHED_IMMOVABLE
+  (void)elements.push(Element());
+#endif
+#ifdef POPPED_IMMOVABLE
+  (void)elements.pop();
+#endif
+#ifdef QUEUE_IN_A_VECTOR
+  std::vector<sluice::FifoQueue<int>> queues;
+  queues.emplace_back(1);
+#endif
 #ifdef COPIED_MOVE_ONLY_RANGE
   sluice::FifoQueue<std::unique_ptr<int>> pointers(1);
   std::vector<std::unique_ptr<int>> named(1);

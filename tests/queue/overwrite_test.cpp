@@ -6,6 +6,7 @@
 #include "queue/kinds.hpp"
 #include "support/any_queue.hpp"
 #include "support/frozen.hpp"
+#include "support/sleeper.hpp"
 
 namespace sluice::test {
 namespace {
@@ -31,6 +32,30 @@ TEST(Overwrite, AnOnDropThatThrowsCostsOnlyTheDroppedElement) {
   EXPECT_THROW((void)queue.push_overwrite(3, refuse), std::range_error);
   EXPECT_EQ(queue.push_overwrite(4), ok);
   EXPECT_EQ(drain(queue), (Ints{2, 4}));
+}
+
+TEST(Overwrite, KeepsItsRoomFromWaitingAndRacingPushes) {
+  FifoQueue<int> queue(2);
+  fill(queue, {1, 2});
+  Sleeper waiting([&] { return queue.push(9); });
+  Ints dropped;
+  const auto race_for_the_room = [&](int oldest) {
+    dropped.push_back(oldest);
+    EXPECT_TRUE(waiting.still_waits());
+    static_cast<void>(queue.try_push(7));
+  };
+  EXPECT_EQ(queue.push_overwrite(3, race_for_the_room), ok);
+  EXPECT_EQ(dropped, (Ints{1, 2}));
+  queue.cancel();
+  EXPECT_EQ(drain(queue), (Ints{7, 3}));
+}
+
+TEST(Overwrite, ThatHasDroppedIsNotRefusedByAClose) {
+  FifoQueue<int> queue(1);
+  fill(queue, {1});
+  EXPECT_EQ(queue.push_overwrite(2, [&](int) { queue.close(); }), ok);
+  EXPECT_EQ(drain(queue), Ints{2});
+  EXPECT_EQ(queue.try_pop().status(), closed);
 }
 
 TEST(Overwrite, DropsNothingAfterTheEnd) {

@@ -37,8 +37,8 @@ enum class Suspended { in_a_move, by_a_signal };
 
 constexpr std::array kPushOps{Op::try_push, Op::try_push_many, Op::push, Op::push_many,
                               Op::push_many};
-constexpr std::array kPopOps{Op::try_pop,   Op::pop_some,    Op::pop,        Op::try_pop_many,
-                             Op::pop_up_to, Op::pop_exactly, Op::pop_exactly};
+constexpr std::array kPopOps{Op::try_pop,   Op::pop_some,    Op::pop,         Op::try_pop_many,
+                             Op::pop_up_to, Op::pop_exactly, Op::pop_exactly, Op::borrow};
 
 /// A call of any of these kinds, for 1 to `most` elements.
 Request any_request(Random& random, const auto& ops, std::size_t most) {

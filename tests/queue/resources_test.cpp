@@ -27,6 +27,7 @@
 
 #include "queue/kinds.hpp"
 #include "support/counted_new.hpp"
+#include "support/counting_resource.hpp"
 #include "support/sleeper.hpp"
 #include "wait/coroutines.hpp"
 
@@ -140,6 +141,33 @@ TYPED_TEST(BoundedResources, MemoryIsCloseToTheElementsPlusAWordEach) {
   expect_memory_within_bounds<TypeParam, 4000>();
 }
 
+TYPED_TEST(Resources, AllStorageComesFromTheMemoryResourceAndGoesBack) {
+  const Ints values = sequence(1, 5000);
+  Ints out(values.size());
+  CountingResource memory;
+  const std::size_t before = bytes_allocated;
+  {
+    auto queue = make_queue<TypeParam>(values.size(), {.memory = &memory});
+    EXPECT_EQ(queue.push_many(values).status, Status::ok);
+    EXPECT_GE(memory.held(), values.size() * sizeof(int));
+    EXPECT_EQ(queue.pop_exactly(out.data(), out.size() / 2).status, Status::ok);
+  }
+  EXPECT_EQ(memory.held(), 0U);
+  EXPECT_EQ(bytes_allocated, before);
+}
+
+TYPED_TEST(BoundedResources, ASmallQueueIsSmallAndNeedsNoSpecialAlignment) {
+  const std::size_t before = bytes_allocated;
+  const auto queue = make_queue<TypeParam>(1);
+  EXPECT_LE(bytes_allocated - before + sizeof queue, 1500U);
+  static_assert(alignof(decltype(queue)) <= alignof(std::max_align_t));
+  static_assert(alignof(UnboundedQueue<int>) <= alignof(std::max_align_t));
+}
+
+TEST(RealTime, IsRefusedByAnUnboundedQueue) {
+  EXPECT_THROW(UnboundedQueue<int>({.real_time = true}), std::invalid_argument);
+}
+
 #ifdef __linux__
 /// Has the kernel kill this process at any system call, but for reading the clock and exiting.
 [[noreturn]] void run_without_system_calls(const std::function<bool()>& body) {
@@ -175,6 +203,30 @@ TYPED_TEST(BoundedResources, NoSystemCallWhenNobodySleeps) {
   EXPECT_EXIT(run_without_system_calls(use_and_close), testing::ExitedWithCode(0), "");
   const auto sleep = [&] { return !queue.pop(1h); };
   EXPECT_EXIT(run_without_system_calls(sleep), testing::KilledBySignal(SIGSYS), "");
+}
+
+TYPED_TEST(BoundedResources, NoSystemCallWhenHandlesHoldEveryCell) {
+  if (prctl(PR_GET_SECCOMP) < 0) GTEST_SKIP() << "no seccomp here, as under an emulator";
+  auto queue = make_queue<TypeParam>(1);
+  const auto run_out_and_recover = [&] {
+    std::array<typename decltype(queue)::Borrowed, 64> held;
+    for (auto* next = held.data(); queue.try_push(1) == Status::ok;) *next++ = queue.try_borrow();
+    const bool ran_out = queue.empty();
+    held.front().reset();
+    return ran_out && queue.try_push(1) == Status::ok;
+  };
+  EXPECT_EXIT(run_without_system_calls(run_out_and_recover), testing::ExitedWithCode(0), "");
+}
+
+TYPED_TEST(BoundedResources, InRealTimeNotEvenTheEndMakesASystemCall) {
+  if (prctl(PR_GET_SECCOMP) < 0) GTEST_SKIP() << "no seccomp here, as under an emulator";
+  auto queue = make_queue<TypeParam>(4, {.real_time = true});
+  const auto use_and_close = [&] {
+    const bool used = make_every_call(queue);
+    queue.close();
+    return used && queue.try_push(1) == Status::closed && !queue.try_pop();
+  };
+  EXPECT_EXIT(run_without_system_calls(use_and_close), testing::ExitedWithCode(0), "");
 }
 
 /// An executor that holds one piece of work without allocating.

@@ -5,6 +5,7 @@
 #include <chrono>
 #include <deque>
 #include <optional>
+#include <utility>
 
 #include <gtest/gtest.h>
 #include <rapidcheck/gtest.h>
@@ -28,6 +29,7 @@ struct Model {
 
   Transferred answer(const Request& request) {
     if (is_push(request.op)) return push(request);
+    if (request.op == Op::clear) return {std::exchange(size, 0), Status::ok};
     if (is_pop(request.op)) return pop(request);
     if (request.op == Op::close && !end) end = Status::closed;
     if (request.op == Op::cancel && !end) {
@@ -60,7 +62,7 @@ struct Model {
         all_or_none && available < request.count ? 0 : std::min(request.count, available);
     size -= count;
 
-    const bool tries = request.op == Op::try_pop || request.op == Op::try_pop_many;
+    const bool tries = !may_wait(request.op);
     const bool settles = tries || end || request.op == Op::pop_some;
     if (count == request.count || (count != 0 && settles)) return {count, Status::ok};
     return {count, end.value_or(tries ? Status::empty : Status::timeout)};

@@ -7,8 +7,9 @@
 #include <gtest/gtest.h>
 
 #include <sluice/detail/fifo/slot_pool.hpp>
-#include <sluice/detail/queue/cell_runs.hpp>
-#include <sluice/detail/util/aligned_array.hpp>
+#include <sluice/detail/util/prefetch.hpp>
+
+#include "support/own_arena.hpp"
 
 namespace sluice::test {
 namespace {
@@ -24,20 +25,24 @@ std::set<std::size_t> claim_every_slot(detail::SlotPool& pool) {
 
 TEST(SlotPool, AnyRunComesBackAndNothingElse) {
   constexpr std::size_t kSlots = 3 * detail::SlotPool::kPerBlock + 5;
-  detail::SlotPool pool(kSlots);
+  OwnArena storage(detail::SlotPool::footprint(kSlots, OwnArena::plan()));
+  detail::SlotPool pool(kSlots, storage.arena);
   ASSERT_EQ(claim_every_slot(pool).size(), kSlots);
   for (std::size_t first = 0; first != kSlots; ++first) {
     std::set<std::size_t> released;
     for (std::size_t last = first; last != kSlots; ++last) {
       released.insert(last);
+      ASSERT_TRUE(pool.is_exhausted());
       pool.release({first, released.size()});
+      ASSERT_FALSE(pool.is_exhausted());
       ASSERT_EQ(claim_every_slot(pool), released);
     }
   }
 }
 
 TEST(SlotPool, AShortBatchPopLeavesSinglePushesTheirTurn) {
-  detail::SlotPool pool(64);
+  OwnArena storage(detail::SlotPool::footprint(64, OwnArena::plan()));
+  detail::SlotPool pool(64, storage.arena);
   for (std::size_t expected = 0; expected != detail::SlotPool::kPerBlock; ++expected) {
     std::size_t slot = 0;
     ASSERT_EQ(pool.claim_quickly(slot), detail::Quick::done);
@@ -46,12 +51,11 @@ TEST(SlotPool, AShortBatchPopLeavesSinglePushesTheirTurn) {
   }
 }
 
-// Called directly, as the queues do so only on some processors.
 TEST(TakeLines, WritesToNoCellButItsOwn) {
   using Bytes = std::array<unsigned char, 3>;
   constexpr Bytes kStored{1, 2, 3};
   constexpr std::size_t kCells = 70;
-  const detail::AlignedArray<platform::Cell<Bytes>> cells(kCells);
+  alignas(64) std::array<platform::Cell<Bytes>, kCells> cells;
   for (std::size_t first = 0; first != kCells; ++first) {
     for (std::size_t end = first + 1; end <= kCells; ++end) {
       for (std::size_t i = 0; i != kCells; ++i) cells[i].emplace(kStored);

@@ -70,10 +70,12 @@ struct Plan {
         timed_waits(below(random, 2) == 0),
         pushes(some_of(random, {Op::try_push, Op::push, Op::push_many, Op::try_push_many})),
         pops(some_of(random, {Op::try_pop, Op::pop, Op::try_pop_many, Op::pop_some, Op::pop_up_to,
-                              Op::pop_exactly})),
+                              Op::pop_exactly, Op::try_borrow, Op::borrow})),
         ending(pick(random, {Op::close, Op::cancel})),
         ends_early(below(random, 2) == 0) {
     if (kind.is_fifo_queue() && below(random, 3) == 0) pushes.push_back(Op::push_overwrite);
+    if (!kind.unbounded && below(random, 2) == 0)
+      pushes.push_back(pick(random, {Op::reserve, Op::try_reserve}));
   }
 
   QueueConfig config;

@@ -15,6 +15,8 @@
 
 #include <sluice/shuffle_queue.hpp>
 
+#include "support/own_arena.hpp"
+
 namespace sluice::detail {
 namespace {
 
@@ -71,7 +73,9 @@ RC_GTEST_PROP(Laps, CountRoundAnyRingAndThroughTheWrap, ()) {
 
 RC_GTEST_PROP(SlotShards, HandOutEveryFreeSlotOnceWhereverItIs, ()) {
   const std::uint32_t slots = any_from(1, 2000);
-  SlotShards shards(slots, any_from(1, 40));
+  const std::uint32_t shard_count = any_from(1, 40);
+  test::OwnArena storage(SlotShards::footprint(slots, shard_count, test::OwnArena::plan()));
+  SlotShards shards(slots, shard_count, storage.arena);
   const std::uint32_t most = any_from(1, 70);
   const auto claim_all = [&] {
     Numbers claimed;

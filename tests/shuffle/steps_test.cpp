@@ -9,10 +9,35 @@
 
 #include <sluice/detail/shuffle/shuffle_core.hpp>
 
+#include "support/own_arena.hpp"
+
 namespace sluice::detail {
 namespace {
 
 constexpr std::size_t kMillion = 1'000'000;
+
+class BareCore : test::OwnArena, public ShuffleCore {
+ public:
+  BareCore(std::size_t capacity, std::size_t shard_count)
+      : BareCore(ShuffleShape::checked(capacity, 0, shard_count, /*seed=*/1, sizeof(int))) {}
+
+  Outcome push() {
+    EmptyCells empty;
+    const Outcome claimed = claim(empty, 1, Pusher::fresh, Quick::complicated);
+    return claimed != Outcome::ok ? claimed
+                                  : publish(empty, Pusher::fresh, Quick::complicated).outcome;
+  }
+  Outcome pop() {
+    FilledCell filled{};
+    const Outcome claimed = claim(filled);
+    if (claimed == Outcome::ok) release(filled);
+    return claimed;
+  }
+
+ private:
+  explicit BareCore(const ShuffleShape& shape)
+      : OwnArena(footprint(shape, plan())), ShuffleCore(shape, arena) {}
+};
 
 class Bill {
  public:
@@ -44,20 +69,16 @@ class Bill {
 class Cost : public testing::TestWithParam<std::size_t> {
  protected:
   void push(std::size_t times = 1) {
-    for (const int value = 0; times != 0; --times) {
-      pushes_.charge([&] { return core_.put_one(CopyOffer<int>{&value}, Pusher::fresh); });
-    }
+    for (; times != 0; --times) pushes_.charge([&] { return core_.push(); });
   }
   void pop(std::size_t times = 1) {
-    for (; times != 0; --times) {
-      pops_.charge([&] { return core_.take_one([](int&& /*element*/) noexcept {}); });
-    }
+    for (; times != 0; --times) pops_.charge([&] { return core_.pop(); });
   }
   void churn(std::size_t rounds) {
     for (; rounds != 0; --rounds) pop(), push();
   }
 
-  ShuffleCore<int> core_{ShuffleShape::checked(kMillion, 0, GetParam(), sizeof(int)), 1};
+  BareCore core_{kMillion, GetParam()};
   Bill pushes_;
   Bill pops_;
 };
@@ -90,22 +111,21 @@ TEST_P(Cost, IsConstantForANewThreadWhoseFirstShardIsFull) {
 TEST_P(Cost, IsConstantWhileAHugeBatchHoldsAllTheSpareSlots) {
   constexpr std::size_t kDrawsRaced = 1000;
   push(kMillion);
-  std::size_t taken = 0;
-  const auto race = [&](int&& /*element*/) noexcept {
-    if (taken == 0) push(kMillion / 8);
-    if (taken % kLargestDraw == 0 && taken / kLargestDraw < kDrawsRaced) push(kLargestDraw + 1);
-    ++taken;
-  };
-  EXPECT_EQ(core_.take_exactly(race, kMillion / 4), Outcome::ok);
+  ShuffleCore::FilledCells filled;
+  ASSERT_EQ(core_.claim_exactly(filled, kMillion / 4), Outcome::ok);
+  push(kMillion / 8);
+  std::size_t draws = 0;
+  do {
+    if (draws++ < kDrawsRaced) push(kLargestDraw + 1);
+  } while (core_.release(filled));
   pushes_.expect_constant(kDrawsRaced);
 }
 
 // A third of the slots are free throughout, but never in the word that the push looks at.
 TEST(Search, ThatOtherPushesKeepOutrunningNeverSaysFull) {
-  ShuffleCore<int> core(ShuffleShape::checked(128, 0, 1, sizeof(int)), 1);
-  const int value = 0;
-  const auto push = [&] { return core.put_one(CopyOffer<int>{&value}, Pusher::fresh); };
-  const auto pop = [&] { return core.take_one([](int&& /*element*/) noexcept {}); };
+  BareCore core(128, 1);
+  const auto push = [&] { return core.push(); };
+  const auto pop = [&] { return core.pop(); };
   for (int i = 0; i < 127; ++i) ASSERT_EQ(push(), Outcome::ok);
 
   for (int unlucky_looks = 1; unlucky_looks <= 30; ++unlucky_looks) {

@@ -69,6 +69,26 @@ TEST(SpscQueue, AFrozenBatchPopKeepsAnEighthAtMost) {
   EXPECT_EQ(queue->perform({Op::try_push_many, 64}).values.size(), 56U);
 }
 
+TEST(SpscQueue, FrontShowsTheNextElementAndLeavesIt) {
+  SpscQueue<int> queue(2);
+  for (int value = 1; value != 100; ++value) {
+    ASSERT_EQ(queue.front(), nullptr);
+    ASSERT_EQ(queue.push(value), ok);
+    ++*queue.front();
+    ASSERT_EQ(queue.size(), 1U);
+    ASSERT_EQ(queue.pop().value(), value + 1);
+  }
+}
+
+TEST(SpscQueueDeathTest, ACallBesideAHandleIsReported) {
+  SpscQueue<int> queue(4);
+  fill(queue, {1, 2});
+  const auto cell = queue.reserve();
+  const auto item = queue.borrow();
+  EXPECT_DEATH((void)queue.try_push(3), "still holds a reservation");
+  EXPECT_DEATH((void)queue.try_pop(), "still holds a borrowed element");
+}
+
 #ifndef NDEBUG
 TEST(SpscQueueDeathTest, ASecondProducerOrConsumerIsReported) {
   const auto overlap = [](Op op) {

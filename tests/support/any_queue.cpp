@@ -1,6 +1,7 @@
 #include "support/any_queue.hpp"
 
 #include <iterator>
+#include <limits>
 #include <stdexcept>
 #include <utility>
 #include <vector>
@@ -36,17 +37,7 @@ struct InQueueCall {
 };
 
 struct ShapedFifo : FifoQueue<Item> {
-  explicit ShapedFifo(const detail::RingShape& shape) : FifoQueue(std::in_place, shape) {}
-};
-
-struct UsedUnbounded : UnboundedQueue<Item> {
-  UsedUnbounded() {
-    std::vector<Item> items;
-    items.reserve(detail::kCellsPerSegment<Item> - 3);
-    while (items.size() != items.capacity()) items.emplace_back(0);
-    const std::size_t count = push_many(std::move(items)).count;
-    static_cast<void>(core().take_exactly(detail::Discard(), count));
-  }
+  explicit ShapedFifo(const detail::RingShape& shape) : FifoQueue(shape, {}) {}
 };
 
 template <class Queue>
@@ -93,6 +84,7 @@ class Adapter final : public AnyQueue {
     if (op == Op::try_push_many) return queue_.try_push_many(std::move(items));
     if (op == Op::push_many) return queue_.push_many(std::move(items), wait);
     const Status status = op == Op::push_overwrite ? overwrite(items[0], call.dropped)
+                          : reserves(op)           ? reserve(op, items[0], wait)
                           : op == Op::push         ? queue_.push(std::move(items[0]), wait)
                                                    : queue_.try_push(std::move(items[0]));
     return {status == Status::ok ? 1U : 0U, status};
@@ -100,13 +92,36 @@ class Adapter final : public AnyQueue {
 
   Status overwrite(Item& item, std::vector<int>& dropped) {
     if constexpr (std::same_as<Queue, ShapedFifo>) {
-      const auto note = [&](Item&& oldest) { dropped.push_back(oldest.value()); };
-      return queue_.push_overwrite(std::move(item), note);
+      const auto note = [&](Item&& oldest) { dropped.push_back(Item(std::move(oldest)).value()); };
+      if (item.value() % 2 == 0) return queue_.push_overwrite(std::move(item), note);
+      return queue_.push_overwrite(std::move(item),  // This one adds before it drops.
+                                   [&](Item&& oldest) noexcept { note(std::move(oldest)); });
     }
     throw std::logic_error("only a FifoQueue overwrites");
   }
 
+  Status reserve(Op op, Item& item, const Wait& wait) {
+    if constexpr (requires { queue_.reserve(); }) {
+      auto cell = op == Op::reserve ? queue_.reserve(wait) : queue_.try_reserve();
+      if (!cell) return cell.status();
+      cell.emplace(std::move(item));
+      const Status status = cell.commit();
+      if (status != Status::ok) item = std::move(*cell);
+      return status;
+    }
+    throw std::logic_error("an UnboundedQueue does not reserve");
+  }
+
+  void clear(Call& call) {
+    call.asked = std::numeric_limits<std::size_t>::max();
+    Item::destroyed = &call.values;
+    const std::size_t count = queue_.clear();
+    Item::destroyed = nullptr;
+    if (count != call.values.size()) throw std::logic_error("a clear miscounted its elements");
+  }
+
   void pop(Call& call, const Wait& wait) {
+    if (call.op == Op::clear) return clear(call);
     if (!is_batch(call.op)) {
       const Result<Item> result = take_one(call.op, wait);
       call.status = result.status();
@@ -123,7 +138,10 @@ class Adapter final : public AnyQueue {
 
   Result<Item> take_one(Op op, const Wait& wait) {
     const InQueueCall inside;
-    return op == Op::pop ? queue_.pop(wait) : queue_.try_pop();
+    if (op == Op::pop) return queue_.pop(wait);
+    if (op == Op::try_pop) return queue_.try_pop();
+    const auto item = op == Op::borrow ? queue_.borrow(wait) : queue_.try_borrow();
+    return item ? Result<Item>(std::in_place, std::move(*item)) : Result<Item>(item.status());
   }
 
   Transferred take(const Call& call, auto output, const Wait& wait) {
@@ -144,7 +162,8 @@ std::unique_ptr<AnyQueue> AnyQueue::make(const QueueConfig& config) {
     return std::make_unique<Adapter<ShuffleQueue<Item>>>(ShuffleOptions{
         .capacity = config.capacity, .min_after_dequeue = config.floor, .shards = config.shards});
   }
-  if (config.unbounded) return std::make_unique<Adapter<UsedUnbounded>>();
+  if (config.unbounded)
+    return std::make_unique<Adapter<UnboundedQueue<Item>>>(QueueOptions{.memory = config.memory});
   if (config.sharing == Sharing::one_each_side) {
     return std::make_unique<Adapter<SpscQueue<Item>>>(config.capacity);
   }

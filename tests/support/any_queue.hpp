@@ -7,6 +7,7 @@
 #include <cstddef>
 #include <exception>
 #include <memory>
+#include <memory_resource>
 #include <ostream>
 #include <string>
 
@@ -27,8 +28,8 @@ struct QueueConfig {
   /// around after one lap. That brings its rarest paths within reach of a short run.
   std::size_t spare = 0;
   Sharing sharing = Sharing::any_threads;  ///< The other makes it an SpscQueue.
-  /// An UnboundedQueue, which starts near the end of a segment. `capacity` then only gives a scale.
-  bool unbounded = false;
+  bool unbounded = false;  ///< An UnboundedQueue. `capacity` then only gives a scale.
+  std::pmr::memory_resource* memory = nullptr;  ///< UnboundedQueue only.
 
   [[nodiscard]] Spec spec() const {
     return {unbounded ? Spec::kUnbounded : capacity, order, floor, sharing};

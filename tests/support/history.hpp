@@ -17,9 +17,14 @@ enum class Op {
   push,
   push_many,
   try_push_many,
+  try_reserve,  ///< And then commit, as with the next.
+  reserve,
   push_overwrite,
   try_pop,
   pop,
+  try_borrow,  ///< And then let go, as with the next.
+  borrow,
+  clear,
   try_pop_many,
   pop_some,
   pop_up_to,
@@ -32,9 +37,10 @@ enum class Op {
 
 [[nodiscard]] constexpr bool is_push(Op op) { return op <= Op::push_overwrite; }
 [[nodiscard]] constexpr bool is_pop(Op op) { return op >= Op::try_pop && op <= Op::pop_exactly; }
+[[nodiscard]] constexpr bool reserves(Op op) { return op == Op::try_reserve || op == Op::reserve; }
 [[nodiscard]] constexpr bool may_wait(Op op) {
-  return op == Op::push || op == Op::push_many || op == Op::pop ||
-         (op >= Op::pop_some && op <= Op::pop_exactly);
+  return op == Op::push || op == Op::push_many || op == Op::reserve || op == Op::pop ||
+         op == Op::borrow || (op >= Op::pop_some && op <= Op::pop_exactly);
 }
 [[nodiscard]] constexpr bool is_batch(Op op) {
   return op == Op::push_many || op == Op::try_push_many ||
@@ -51,7 +57,7 @@ struct Call {
   Status status = Status::ok;
   // The braces let designated initialisers leave it out
   std::vector<int> values{};  ///< Those that really went in or came out, in order.
-  std::size_t asked = 1;      ///< The size of a batch.
+  std::size_t asked = 1;      ///< The size of a batch. For `clear`, more than can be stored.
   int cause = 0;              ///< Given to `cancel`, or returned by `cause`; 0 is none.
   unsigned thread = 0;        ///< Only printed.
   std::uint64_t begin = 0;
@@ -68,6 +74,11 @@ using History = std::vector<Call>;
     case Op::push: return "push";
     case Op::push_many: return "push_many";
     case Op::try_push_many: return "try_push_many";
+    case Op::try_reserve: return "try_reserve";
+    case Op::reserve: return "reserve";
+    case Op::try_borrow: return "try_borrow";
+    case Op::borrow: return "borrow";
+    case Op::clear: return "clear";
     case Op::push_overwrite: return "push_overwrite";
     case Op::try_pop: return "try_pop";
     case Op::pop: return "pop";

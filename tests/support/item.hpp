@@ -3,6 +3,7 @@
 #include <atomic>
 #include <functional>
 #include <utility>
+#include <vector>
 
 #ifdef __MINGW32__
 #include <cxxabi.h>
@@ -28,7 +29,7 @@ class OnMove {
   std::function<void()> action_;
 };
 
-/// The least that a queue asks of an element: it cannot be copied, assigned or default-constructed.
+/// An element that cannot be copied or default-constructed.
 class Item {
  public:
   static constexpr int kMovedFrom = -1;
@@ -39,12 +40,20 @@ class Item {
     OnMove::notify();
     other.value_ = kMovedFrom;
   }
+  Item& operator=(Item&& other) noexcept {
+    value_ = std::exchange(other.value_, kMovedFrom);
+    return *this;
+  }
   ~Item() {
+    if (destroyed != nullptr) destroyed->push_back(value_);
     count(-1);
     *static_cast<volatile int*>(&value_) = kDestroyed;  // A plain store would be optimised away.
   }
 
   [[nodiscard]] int value() const noexcept { return value_; }
+
+  /// If set, it gets the value of each Item that this thread destroys.
+  static inline thread_local std::vector<int>* destroyed = nullptr;
 
   /// Constructions less destructions, by this thread and those that have exited.
   [[nodiscard]] static long alive() noexcept { return exited.load() + own().count; }
@@ -72,6 +81,12 @@ class Item {
   static inline std::atomic<long> exited{0};
 
   int value_;
+};
+
+/// A push cannot give this one back, once it has moved it.
+struct Unassignable : Item {
+  using Item::Item;
+  Unassignable(Unassignable&&) noexcept = default;
 };
 
 }  // namespace sluice::test

@@ -17,10 +17,15 @@
 //     Such pushes outlast a close, and the queue ends when the last of them leaves. Until then, a
 //     push that overlapped the close may get in.
 // L4. The first cancel ends the queue and decides the cause, unless the queue has ended already.
-// L5. A push_overwrite drops the oldest element, a step each, while the queue is open and full
-//     (L1). It says `full` only when held cells alone reach the capacity.
+// L5. A push_overwrite stores whatever the size, and then drops the oldest element if the size is
+//     above the capacity. Before that it may drop while the queue is full (L1), but only as a push
+//     that is waiting (L3). It says `full` only when held cells alone reach the capacity.
 // L6. With one thread each side, calls are not in the seq_cst order. So a push need not see the
 //     room made by a pop that had not returned when the push began.
+// L7. A reservation counts as waiting once it has begun. It needs room at some instant, and then
+//     stores whatever the size. Room that a pop makes is enough, even if a commit has taken it.
+// L8. A batch of what there is may look once, after its first step, at how much more there is, and
+//     stop at that. A clear looks at any time.
 
 #include <algorithm>
 #include <array>
@@ -30,6 +35,7 @@
 #include <set>
 #include <span>
 #include <stdexcept>
+#include <utility>
 #include <vector>
 
 #include <sluice/status.hpp>
@@ -75,6 +81,7 @@ class LinearizationSearch {
     std::array<Phase, kMaxCalls> phase{};
     std::array<std::uint8_t, kMaxCalls> moved{};
     std::array<std::uint8_t, kMaxCalls> dropped{};
+    std::array<bool, kMaxCalls> has_looked{};  // L7, L8
     std::array<int, kMaxStored> stored{};  // Oldest first, or sorted for Order::any; then zeros.
     std::size_t size = 0;
     std::size_t set_aside = 0;
@@ -111,7 +118,7 @@ class LinearizationSearch {
   bool search() {
     struct Fork {
       State state;
-      std::size_t tried = 0;  // Each call has two ways to go on.
+      std::size_t tried = 0;  // Each call has three ways to go on.
     };
     for (std::vector<Fork> path(1); !path.empty();) {
       const State& state = path.back().state;
@@ -120,12 +127,14 @@ class LinearizationSearch {
 
       State next;
       bool found = false;
-      for (std::size_t& way = path.back().tried; !found && way < 2 * calls_.size(); ++way) {
-        const std::size_t i = way / 2;
+      for (std::size_t& way = path.back().tried; !found && way < 3 * calls_.size(); ++way) {
+        const std::size_t i = way / 3;
         if (state.phase[i] == Phase::done || calls_[i].begin > latest) continue;
         next = state;
         next.time = std::max(state.time, calls_[i].begin);
-        found = (way % 2 == 0 ? advance(next, i) : start_waiting(next, i)) &&
+        found = (way % 3 == 0   ? advance(next, i)
+                 : way % 3 == 1 ? change_waiting(next, i)
+                                : take_optional_step(next, i)) &&
                 !dead_ends_.contains(next);
       }
       if (found) {
@@ -153,6 +162,7 @@ class LinearizationSearch {
   static bool is_well_formed(const Call& call) {
     const std::size_t count = call.values.size();
     if (!is_push(call.op) && !is_pop(call.op)) return count == 0;
+    if (call.op == Op::clear) return call.status == Status::ok;
     if (count >= call.asked) return count == call.asked && call.status == Status::ok;
     const bool waits = may_wait(call.op);
     if (settles_for_some(call.op) && count > 0) return call.status == Status::ok;
@@ -194,16 +204,21 @@ class LinearizationSearch {
     Phase& phase = state.phase[i];
     if (phase == Phase::leaving) {
       phase = Phase::done;
-      if (--state.waiters == 0 && state.stage == Stage::closing) state.stage = Stage::closed;
-      return true;
+      return stop_waiting(state), true;
     }
+    const bool has_stored_all = state.moved[i] == call.asked;
     if (state.dropped[i] < call.dropped.size()) {  // L5
-      return state.stage == Stage::open && finds_full(state, i) &&
-             take(state, call.dropped[state.dropped[i]++]);
-    }
-    if (state.moved[i] < call.values.size()) {
-      if (!may_enter(state, i) || jumps_the_queue(state, i)) return false;
-      if (!store(state, call.values[state.moved[i]++])) return false;
+      const bool may_drop = has_stored_all ? state.counted() > spec_.capacity
+                                           : phase == Phase::waiting && finds_full(state, i);
+      if (!may_drop || !take(state, call.dropped[state.dropped[i]++])) return false;
+      if (!has_stored_all) return true;
+      if (state.dropped[i] < call.dropped.size()) return false;
+    } else if (call.op == Op::push_overwrite && !call.values.empty()) {
+      if (!has_stored_all || state.counted() > spec_.capacity) return false;
+    } else if (state.moved[i] < call.values.size()) {
+      if (!(reserves(call.op) ? state.has_looked[i] : state.counted() < spec_.capacity))
+        return false;
+      if (!store_next(state, i)) return false;
       if (state.moved[i] < call.asked) return true;
     } else if (call.asked != 0 && !explains_refusal(state, i)) {
       return false;
@@ -212,15 +227,47 @@ class LinearizationSearch {
     return true;
   }
 
-  bool start_waiting(State& state, std::size_t i) const {  // L3
+  bool change_waiting(State& state, std::size_t i) const {  // L3
     const Call& call = calls_[i];
-    if (close_returned_ == kNever) return false;  // It would make no difference.
-    if (!is_push(call.op) || !may_wait(call.op) || call.asked == 0) return false;
+    const bool overwrites = call.op == Op::push_overwrite;
+    if (overwrites && state.moved[i] != 0) {  // It stops before its last drop.
+      return std::exchange(state.phase[i], Phase::running) == Phase::waiting &&
+             (stop_waiting(state), true);
+    }
+    if (close_returned_ == kNever && call.dropped.empty()) return false;  // It would not show.
+    if (!is_push(call.op) || call.asked == 0) return false;
+    if (!may_wait(call.op) && !reserves(call.op) && !overwrites) return false;
     if (state.phase[i] != Phase::running || !may_enter(state, i)) return false;
-    if (call.op == Op::push && !finds_full(state, i)) return false;
+    if ((call.op == Op::push || overwrites) && !finds_full(state, i)) return false;
     state.phase[i] = Phase::waiting;
     ++state.waiters;
     return true;
+  }
+
+  static void stop_waiting(State& state) {
+    if (--state.waiters == 0 && state.stage == Stage::closing) state.stage = Stage::closed;
+  }
+
+  /// The step whose place among a call's others is open.
+  bool take_optional_step(State& state, std::size_t i) const {
+    const Call& call = calls_[i];
+    const std::size_t still_to_move = call.values.size() - state.moved[i];
+    if (call.op == Op::push_overwrite) return still_to_move != 0 && store_next(state, i);  // L5
+    if (std::exchange(state.has_looked[i], true)) return false;
+    if (reserves(call.op))  // L7
+      return still_to_move != 0 && (state.counted() < spec_.capacity || overlaps_a_pop(call));
+    if (call.op == Op::clear) return state.counted() <= still_to_move;  // L8
+    if (!settles_for_some(call.op) || state.moved[i] == 0 || call.values.size() == call.asked)
+      return false;
+    return is_push(call.op) ? finds_full(state, i, still_to_move)
+                            : available(state) <= still_to_move;
+  }
+
+  [[nodiscard]] bool overlaps_a_pop(const Call& call) const {
+    return std::ranges::any_of(calls_, [&](const Call& other) {
+      const bool took = is_pop(other.op) ? !other.values.empty() : !other.dropped.empty();
+      return took && other.begin <= call.end && call.begin <= other.end;
+    });
   }
 
   [[nodiscard]] bool may_enter(const State& state, std::size_t i) const {  // L3
@@ -230,7 +277,8 @@ class LinearizationSearch {
 
   [[nodiscard]] bool explains_refusal(State& state, std::size_t i) const {
     const Status status = calls_[i].status;
-    if (status == Status::ok) return state.stage != Stage::open || finds_full(state, i);
+    if (status == Status::ok)
+      return state.has_looked[i] || state.stage != Stage::open || finds_full(state, i);
     if (status == Status::full && calls_[i].op == Op::push_overwrite && state.size != 0) {
       return false;  // L5
     }
@@ -242,9 +290,10 @@ class LinearizationSearch {
   }
 
   /// Moves the time on to the first moment at which enough is held. Only a call's begin adds any.
-  [[nodiscard]] bool finds_full(State& state, std::size_t asker) const {  // L1
+  [[nodiscard]] bool finds_full(State& state, std::size_t asker,
+                                std::size_t more = 0) const {  // L1
     for (const std::uint64_t latest = horizon(state); state.time <= latest;) {
-      std::size_t taken = state.counted();
+      std::size_t taken = state.counted() + more;
       std::uint64_t next_begin = kNever;
       for (std::size_t i = 0; i < calls_.size(); ++i) {
         if (calls_[i].begin > state.time) {
@@ -267,16 +316,17 @@ class LinearizationSearch {
 
   [[nodiscard]] std::size_t held(const State& state, std::size_t i) const {
     const Call& call = calls_[i];
+    if (!call.dropped.empty()) return 1;
     const std::size_t moved = state.phase[i] == Phase::drawing ? call.asked : state.moved[i];
     const std::size_t still_to_store = state.phase[i] < Phase::leaving ? call.asked - moved : 0;
     return std::min(spec_.most_held(call.op, call.asked),
                     is_push(call.op) ? still_to_store : moved);
   }
 
-  bool store(State& state, int value) const {
-    if (state.counted() == spec_.capacity) return false;
+  bool store_next(State& state, std::size_t i) const {
+    if (!may_enter(state, i) || jumps_the_queue(state, i)) return false;
     if (state.size == kMaxStored) refuse();
-    state.stored[state.size++] = value;
+    state.stored[state.size++] = calls_[i].values[state.moved[i]++];
     if (spec_.order == Order::any) std::ranges::sort(std::span(state.stored).first(state.size));
     return true;
   }
@@ -311,11 +361,14 @@ class LinearizationSearch {
     if (state.moved[i] < call.values.size()) {
       if (state.phase[i] == Phase::drawing)
         --state.set_aside;
-      else if (available(state) == 0)
+      else if ((call.op == Op::clear ? state.counted() : available(state)) == 0)
         return false;
       if (!take(state, call.values[state.moved[i]++])) return false;
       if (state.moved[i] < call.asked) return true;
-    } else if (call.asked != 0 && !explains_shortfall(state, call, 1)) {
+    } else if (call.op == Op::clear) {
+      if (!state.has_looked[i]) return false;
+    } else if (call.asked != 0 && !(state.has_looked[i] && call.status == Status::ok) &&
+               !explains_shortfall(state, call, 1)) {
       return false;
     }
     state.phase[i] = Phase::done;

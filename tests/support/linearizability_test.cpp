@@ -98,10 +98,38 @@ TEST(Linearizability, AnOverwriteDropsOnlyTheOldestOfAFullAndOpenQueue) {
   rejects(kTwo, in_turn({pushed(2), pushed(1), drops_1}));
   rejects(kTwo, in_turn({pushed(1), drops_1}));
   const Call refused{.op = Op::push_overwrite, .status = closed, .dropped = {1}};
-  accepts(kOne, with(in_turn({pushed(1), close()}), refused));
+  rejects(kOne, with(in_turn({pushed(1), close()}), refused));
   rejects(kOne, in_turn({pushed(1), close(), refused}));
   accepts(kOne, with(in_turn({{Op::push_overwrite, full}}), pushed(1)));
   rejects(kOne, in_turn({pushed(1), {Op::push_overwrite, full}}));
+}
+
+TEST(Linearizability, AnOverwriteOfAFullQueueMustDrop) {
+  accepts(kTwo, in_turn({pushed(1), {Op::push_overwrite, ok, {2}}}));
+  rejects(kOne, in_turn({pushed(1), {Op::push_overwrite, ok, {2}}}));
+  rejects(kTwo, in_turn({pushed(1),
+                         pushed(2),
+                         {.op = Op::push_overwrite, .values = {3}, .dropped = {1, 2}}}));
+}
+
+TEST(Linearizability, AReservationNeedsRoomOnlyWhenItIsMadeAndOutlastsAClose) {
+  const Call reserved{Op::try_reserve, ok, {2}};
+  const History overfilled = in_turn({pushed(1), close(), popped(1), popped(2)});
+  accepts(kOne, with(overfilled, reserved, 0, 25));
+  rejects(kOne, with(overfilled, reserved, 11, 25));
+  rejects(kOne, with(overfilled, {Op::try_push, ok, {2}}, 0, 25));
+  rejects(kTwo, with(overfilled, reserved, 21, 25));
+  rejects(kOne, with(in_turn({cancel(), {Op::pop, cancelled}}), reserved));
+}
+
+TEST(Linearizability, AClearLeavesOnlyWhatCameAfterItBegan) {
+  const auto cleared = [](std::vector<int> values) {
+    return Call{Op::clear, ok, std::move(values), 99};
+  };
+  accepts(kBag, in_turn({pushed(1), pushed(2), cleared({1, 2}), cleared({})}));
+  rejects(kBag, in_turn({pushed(1), pushed(2), cleared({1})}));
+  accepts(kTwo, with(in_turn({pushed(1), pushed(2), popped(2)}), cleared({1}), 11, 25));
+  rejects(kTwo, with(in_turn({pushed(1), pushed(2), popped(2)}), cleared({1}), 21, 25));
 }
 
 TEST(Linearizability, ASingleProducerMayMissOnlyThePopsThatOverlapIt) {

@@ -1,15 +1,19 @@
-// UnboundedQueue's memory, counted through operator new.
+// UnboundedQueue's memory.
 
 #include <cstddef>
 #include <cstdint>
 #include <iterator>
 #include <memory>
 #include <new>
+#include <string>
 #include <thread>
+#include <utility>
+#include <vector>
 
 #include "queue/kinds.hpp"
 #include "support/any_queue.hpp"
 #include "support/counted_new.hpp"
+#include "support/counting_resource.hpp"
 #include "support/frozen.hpp"
 #include "support/sleeper.hpp"
 
@@ -24,7 +28,7 @@ constexpr std::size_t kBurst = 300'000;  // Still well over a megabyte.
 
 class UnboundedMemory : public testing::Test {
  protected:
-  [[nodiscard]] std::size_t held() const { return aligned_bytes_held - before_; }
+  [[nodiscard]] std::size_t held() const { return memory_.held(); }
 
   void expect_peak_for(std::size_t size, std::size_t element_size) const {
     RecordProperty("peak", std::to_string(held()));
@@ -33,15 +37,15 @@ class UnboundedMemory : public testing::Test {
   }
   void expect_it_back() const {
     RecordProperty("drained", std::to_string(held()));
-    EXPECT_LT(held(), 1'000'000U);
+    EXPECT_LT(held(), 64'000U);
   }
 
- private:
-  std::size_t before_ = aligned_bytes_held;
+  CountingResource memory_;
+  const QueueOptions counted_{.memory = &memory_};
 };
 
 TEST_F(UnboundedMemory, FollowsABurstUpAndDownWithAConsumerAsleepAfterwards) {
-  UnboundedQueue<std::uint64_t> queue;
+  UnboundedQueue<std::uint64_t> queue(counted_);
   for (std::uint64_t i = 0; i < kBurst; ++i) ASSERT_TRUE(queue.try_push(i) == Status::ok);
   expect_peak_for(kBurst, sizeof(std::uint64_t));
 
@@ -57,7 +61,7 @@ TEST_F(UnboundedMemory, FollowsABurstUpAndDownWithAConsumerAsleepAfterwards) {
 }
 
 TEST_F(UnboundedMemory, ComesBackDespiteCallsSuspendedSinceBeforeTheBurst) {
-  const auto queue = AnyQueue::make(kUnboundedQueue);
+  const auto queue = AnyQueue::make({.unbounded = true, .memory = &memory_});
   queue->perform({Op::push, 1, 7});
   Frozen consumer(*queue, {Op::pop});
   const Frozen producer(*queue, {Op::push});
@@ -66,6 +70,17 @@ TEST_F(UnboundedMemory, ComesBackDespiteCallsSuspendedSinceBeforeTheBurst) {
   for (std::size_t i = 0; i < kBurst; ++i) ASSERT_TRUE(queue->try_pop());
   expect_it_back();
   EXPECT_EQ(consumer.thaw().values, Ints{7});
+}
+
+TEST_F(UnboundedMemory, IsSmallWhenEmptyAndComesBackFromBorrowers) {
+  UnboundedQueue<std::string> queue(counted_);
+  EXPECT_LE(held() + sizeof queue, 2400U);
+  std::vector<UnboundedQueue<std::string>::Borrowed> borrowed;
+  for (int i = 0; i != 20'000; ++i) ASSERT_EQ(queue.push(std::to_string(i)), Status::ok);
+  while (auto item = queue.try_borrow()) borrowed.push_back(std::move(item));
+  for (std::size_t i = 0; i != 20'000; ++i) ASSERT_EQ(*borrowed.at(i), std::to_string(i));
+  borrowed.clear();
+  expect_it_back();
 }
 
 TEST_F(UnboundedMemory, ASteadyStreamDoesNotAllocate) {
@@ -85,7 +100,7 @@ TEST_F(UnboundedMemory, ASteadyStreamDoesNotAllocate) {
 }
 
 TEST_F(UnboundedMemory, AFailedAllocationLeavesTheValueAndAWorkingQueue) {
-  constexpr int kFits = detail::kCellsPerSegment<std::unique_ptr<int>>;
+  constexpr int kFits = 256 / sizeof(std::unique_ptr<int>);  // In the first segment.
   UnboundedQueue<std::unique_ptr<int>> queue;
   for (int i = 1; i <= kFits; ++i) ASSERT_EQ(queue.push(std::make_unique<int>(i)), Status::ok);
   std::vector<std::unique_ptr<int>> last;
@@ -109,7 +124,7 @@ TEST_F(UnboundedMemory, AFailedAllocationLeavesTheValueAndAWorkingQueue) {
 }
 
 TEST_F(UnboundedMemory, ThousandsOfShortLivedThreadsLeaveNothingBehind) {
-  UnboundedQueue<int> queue;
+  UnboundedQueue<int> queue(counted_);
   const Ints batch = sequence(1, 200);
   for (int round = 0; round < 250; ++round) {
     std::vector<std::jthread> threads(8);

@@ -16,7 +16,7 @@ namespace {
 using namespace std::chrono_literals;
 using enum Status;
 
-constexpr std::size_t kSegment = detail::kCellsPerSegment<Item>;
+constexpr std::size_t kSegment = detail::kMostCellsPerSegment;
 constexpr std::size_t kMoreThanItKeeps = 60 * kSegment;
 
 TEST(UnboundedQueue, BatchesSpanSegments) {

@@ -8,6 +8,7 @@
 #include <cstddef>
 #include <cstdint>
 #include <cstdlib>
+#include <cstring>
 #include <exception>
 #include <memory>
 #include <mutex>
@@ -33,22 +34,42 @@ struct Caller {};
 template <class T>
 class Cell {
  public:
-  Cell() noexcept {}  // NOLINT(modernize-use-equals-default): the union would delete it
-  ~Cell() {}          // NOLINT(modernize-use-equals-default)
+  Cell() = default;
   Cell(const Cell&) = delete;
   Cell& operator=(const Cell&) = delete;
 
   template <class... Args>
   void emplace(Args&&... args) {
-    std::construct_at(std::addressof(value_), std::forward<Args>(args)...);
+    ::new (static_cast<void*>(bytes_)) T(std::forward<Args>(args)...);
   }
-  [[nodiscard]] T& get() noexcept { return *std::launder(std::addressof(value_)); }
+  void emplace_for_overwrite() { ::new (static_cast<void*>(bytes_)) T; }
+  [[nodiscard]] T& get() noexcept { return *std::launder(reinterpret_cast<T*>(bytes_)); }
   void destroy() noexcept { std::destroy_at(std::addressof(get())); }
 
+  // For a trivially copyable `T`: fill, and empty, adjacent cells as one block.
+
+  static void copy_in(Cell* cells, const T* block, std::size_t count) noexcept {
+    std::memcpy(static_cast<void*>(cells), block, count * sizeof(T));
+  }
+  static void copy_out(Cell* cells, std::size_t /*count*/, auto take_block) noexcept {
+    take_block(std::addressof(cells->get()));
+  }
+
  private:
-  union {
-    T value_;
-  };
+  alignas(T) std::byte bytes_[sizeof(T)];
+};
+
+/// What a core knows of its cells. Only the checker's need to be created and destroyed.
+struct CellType {
+  template <class T>
+  [[nodiscard]] static constexpr CellType of() noexcept {
+    return {sizeof(Cell<T>), alignof(Cell<T>)};
+  }
+  static void create(void* /*cells*/, std::size_t /*count*/) noexcept {}
+  static void destroy(void* /*cells*/, std::size_t /*count*/) noexcept {}
+
+  std::size_t size;
+  std::size_t alignment;
 };
 
 /// An ordinary variable that threads hand to each other. The checker sees every access.

@@ -9,13 +9,12 @@
 #include <utility>
 #include <vector>
 
-#include <sluice/basic_queue.hpp>
-#include <sluice/detail/fifo/ring.hpp>
 #include <sluice/fifo_queue.hpp>
 
 #include "model.hpp"
 #include "models/queue/generated_program.hpp"
 #include "models/queue/queue_calls.hpp"
+#include "support/own_arena.hpp"
 
 namespace sluice::verify {
 namespace {
@@ -26,8 +25,7 @@ using detail::RunRing;
 using enum Status;
 
 struct SmallQueue : FifoQueue<Tracked> {
-  SmallQueue(std::in_place_t tag, const RingShape& shape) : FifoQueue(tag, shape) {}
-  using FifoQueue::core;
+  explicit SmallQueue(const RingShape& shape) : FifoQueue(shape, {}) {}
 };
 
 class DrawnQueue : public SmallQueue {
@@ -50,9 +48,9 @@ class DrawnQueue : public SmallQueue {
     return drawn;
   }
 
-  explicit DrawnQueue(const Drawn& drawn)
-      : SmallQueue(std::in_place, drawn.shape), spec_(drawn.spec) {
-    for (unsigned used = choose(static_cast<unsigned>(drawn.shape.slots())); used != 0; --used) {
+  explicit DrawnQueue(const Drawn& drawn) : SmallQueue(drawn.shape), spec_(drawn.spec) {
+    for (unsigned used = choose(static_cast<unsigned>(drawn.shape.slot_count())); used != 0;
+         --used) {
       SLUICE_EXPECT(try_push(Tracked(0)) == ok && try_pop());
     }
   }
@@ -71,18 +69,18 @@ class ScatteredRing {
     while (!free_.empty() && ring_.size() < kBatch) {
       const auto slot = free_.begin() + choose(static_cast<unsigned>(free_.size()));
       slots_[ring_.likely_end()] = *slot;
-      SLUICE_EXPECT(ring_.append({*slot, 1}, {}).outcome == Outcome::ok);
+      SLUICE_EXPECT(ring_.append({*slot, 1}, detail::Pusher::fresh, {}).outcome == Outcome::ok);
       free_.erase(slot);
     }
   }
 
   void drop_one() {
-    if (detail::SlotRun run; ring_.claim(1, run) == Outcome::ok) free_.push_back(run.first);
+    if (detail::SlotRun run; ring_.claim(1, run, {}) == Outcome::ok) free_.push_back(run.first);
   }
 
   [[nodiscard]] RunRing::Chain claim_batch() {
     RunRing::Chain chain{};
-    return ring_.claim_exactly(kBatch, chain) == Outcome::ok ? chain : RunRing::Chain{};
+    return ring_.claim_exactly(kBatch, chain, {}) == Outcome::ok ? chain : RunRing::Chain{};
   }
 
   void expect_to_follow(RunRing::Chain chain) {
@@ -93,8 +91,11 @@ class ScatteredRing {
   }
 
  private:
-  // As many slots as the ring has words, and that a power of two: the last slot has no successor.
-  RunRing ring_{RingShape{.capacity = 6, .spare = 2, .first_lap = -1}};
+  // The number of slots is a power of two, so a link cannot name the last one's neighbour.
+  static constexpr RingShape kShape{.capacity = 6, .spare = 2, .first_lap = -1};
+
+  test::OwnArena storage_{RunRing::footprint(kShape, test::OwnArena::plan())};
+  RunRing ring_{kShape, storage_.arena};
   std::vector<std::size_t> free_{0, 1, 2, 3, 4, 5, 6, 7};
   std::map<detail::Ticket, std::size_t> slots_;
 };
@@ -121,7 +122,7 @@ SLUICE_MODEL(a_late_pop_exactly_misleads_neither_itself_nor_another, .random = 4
 
 SLUICE_MODEL(a_run_that_loses_its_room_gives_back_what_does_not_fit, .bound = 3,
              .reaches = {"split"}) {
-  SmallQueue queue(std::in_place, RingShape{2, 1, -1, /*longest_run=*/2});
+  SmallQueue queue(RingShape{2, 1, -1, /*longest_run=*/2});
   Transferred batch;
   Status single{};
   concurrently({[&] { batch = push_many(queue, {1, 2}, std::chrono::seconds(0)); },
@@ -134,9 +135,9 @@ SLUICE_MODEL(a_run_that_loses_its_room_gives_back_what_does_not_fit, .bound = 3,
 }
 
 SLUICE_MODEL(a_push_that_finds_every_slot_held_is_woken_by_a_release, .bound = 2,
-             .reaches = {"relieve", "sleep", "system-wide fence"}) {
+             .reaches = {"has_free_slot_now", "sleep", "system-wide fence"}) {
   if (one_in(2)) platform::refuse_to_fence_all_threads();
-  SmallQueue queue(std::in_place, RingShape{2, 1, -1});
+  SmallQueue queue(RingShape{2, 1, -1});
   fill(queue, {1, 2});
   Values got;
   concurrently({[&] { SLUICE_EXPECT(queue.pop_exactly(Collect{&got}, 2).status == ok); },
@@ -145,55 +146,52 @@ SLUICE_MODEL(a_push_that_finds_every_slot_held_is_woken_by_a_release, .bound = 2
   SLUICE_EXPECT(got == Values{1, 2, 3, 4});
 }
 
-SLUICE_MODEL(a_shortage_is_over_for_everyone_once_a_slot_is_back, .random = 5'000) {
-  SmallQueue queue(std::in_place, RingShape{4, 1, -1});
-  const auto ignore = [](Tracked&& /*element*/) noexcept {};
-  const auto while_three_are_held = [&] {
-    fill(queue, {4, 5});
-    SLUICE_EXPECT(try_push(queue, 6) == full);
-    Cue one_is_back;
-    const unsigned asker = choose(3);
-    concurrently({
-        [&] {
-          SLUICE_EXPECT(queue.try_pop().has_value());
-          one_is_back.give();
-        },
-        [&] {
-          one_is_back.await();
-          if (asker == 0) static_cast<void>(queue.try_pop());
-        },
-        [&] {
-          if (asker == 0) return SLUICE_EXPECT(queue.core().take_if_full(ignore) != Outcome::ended);
-          one_is_back.await();
-          SLUICE_EXPECT(asker == 1 ? queue.core().take_if_full(ignore) == Outcome::blocked
-                                   : push_many(queue, {6}, std::chrono::seconds(0)).status == ok);
-        },
-    });
+// One slot is free throughout, but which one keeps changing.
+SLUICE_MODEL(a_pool_with_a_free_slot_is_never_exhausted, .random = 20'000, .bound = 2) {
+  test::OwnArena storage(detail::SlotPool::footprint(6, test::OwnArena::plan()));
+  detail::SlotPool pool(6, storage.arena);
+  detail::Backoff backoff;
+  SLUICE_EXPECT(pool.claim(6, backoff).count == 6);
+  const std::size_t width = 1 + choose(2);  // By its byte, or by its whole block.
+  std::size_t free = 2 * std::size_t{choose(3)};
+  pool.release({free, width});
+  const auto move_the_gap = [&] {
+    for (int moves = 0; moves != 3; ++moves) {
+      const std::size_t other = (free + 2 + 2 * std::size_t{choose(2)}) % 6;
+      pool.release({other, width});
+      if (pool.claim(width, backoff).first == free) free = other;
+    }
   };
-  fill(queue, {1, 2, 3});
-  const auto sink = [&](Tracked&& element) noexcept {
-    if (element.value() == 1) while_three_are_held();
-  };
-  SLUICE_EXPECT(queue.core().take_exactly(sink, 3) == Outcome::ok);
+  concurrently({move_the_gap, [&] { SLUICE_EXPECT(!pool.is_exhausted()); }});
 }
 
-SLUICE_MODEL(an_overwrite_that_found_no_room_drops_nothing_after_a_close, .random = 200) {
-  SmallQueue queue(std::in_place, RingShape{1, 1, -1});
+SLUICE_MODEL(an_overwrite_that_a_close_refuses_drops_nothing, .random = 1'000, .bound = 2,
+             .reaches = {"added", "refused"}) {
+  SmallQueue queue(RingShape{1, 1, -1});
   fill(queue, {1});
-  const auto pending = queue.begin_push();  // So that the ring is not sealed.
-  Cue has_closed;
-  concurrently({[&] {
-                  queue.close();
-                  has_closed.give();
-                },
-                [&] {
-                  has_closed.await();
-                  SLUICE_EXPECT(queue.core().take_if_full(detail::Discard()) == Outcome::blocked);
+  Values dropped;
+  Status status{};
+  concurrently({[&] { queue.close(); }, [&] { status = push_overwrite(queue, 2, dropped); }});
+  SLUICE_EXPECT(dropped == (status == ok ? Values{1} : Values{}) && queue.size() == 1);
+  reached(status == ok ? "added" : "refused");
+}
+
+SLUICE_MODEL(an_overwrite_drops_two_at_most_and_leaves_the_capacity_exact, .random = 5'000) {
+  SmallQueue queue(RingShape{2, 3, -1});
+  fill(queue, {1, 2});
+  const auto overwrite = [&] {
+    Values dropped;
+    SLUICE_EXPECT(push_overwrite(queue, 3, dropped) == ok && dropped.size() <= 2);
+  };
+  concurrently({overwrite, overwrite, [&] {
+                  for (int tries = 0; tries != 4; ++tries) try_push(queue, 4);
                 }});
+  SLUICE_EXPECT(queue.size() <= 2);
 }
 
 SLUICE_MODEL(a_slot_has_one_holder_however_it_is_claimed_and_released, .random = 20'000) {
-  detail::SlotPool pool(2);
+  test::OwnArena storage(detail::SlotPool::footprint(2, test::OwnArena::plan()));
+  detail::SlotPool pool(2, storage.arena);
   std::array<platform::Plain<int>, 2> cells;
   const auto use = [&] {
     for (int round = 0; round != 2; ++round) {
@@ -214,7 +212,7 @@ SLUICE_MODEL(a_slot_has_one_holder_however_it_is_claimed_and_released, .random =
 
 SLUICE_MODEL(a_frozen_pop_costs_no_capacity_and_splits_no_exact_batch, .bound = 2,
              .reaches = {"went a lap around a pop"}) {
-  SmallQueue queue(std::in_place, RingShape{2, 1, -1});
+  SmallQueue queue(RingShape{2, 1, -1});
   fill(queue, {0});
   Values straggler;
   with_one_frozen([&] { SLUICE_EXPECT(keep(queue.try_pop(), straggler) == ok); }, {[&] {

@@ -27,15 +27,17 @@ inline constexpr std::array kSingles{try_push, try_push, push, try_pop, try_pop,
 inline constexpr std::array kBatches{try_push,     try_push_many, pop_some,   push,
                                      push_many,    push_many,     push_many,  try_pop,
                                      try_pop_many, pop_up_to,     pop_exactly};
-inline constexpr std::array kEndings{try_push,  try_push_many, pop_some, push,      push,
-                                     push_many, try_pop,       pop,      pop_up_to, pop_exactly,
-                                     close,     close,         cancel,   is_closed, cause};
+inline constexpr std::array kHandles{try_reserve, reserve, reserve, try_push, push,       push_many,
+                                     try_borrow,  borrow,  borrow,  pop,      pop_exactly};
+inline constexpr std::array kEndings{
+    try_push, try_push_many, pop_some,    push,  push,  push_many, reserve,   try_reserve, try_pop,
+    pop,      pop_up_to,     pop_exactly, close, close, cancel,    is_closed, cause};
 inline constexpr std::array kPushes{try_push, try_push_many, push, push_many};
 inline constexpr std::array kPops{try_pop,   pop_some,    pop,        try_pop_many,
                                   pop_up_to, pop_exactly, pop_exactly};
-inline constexpr std::array kTransfers{try_push,     try_push_many, pop_some,    push,
-                                       push_many,    push_many,     try_pop,     pop,
-                                       try_pop_many, pop_up_to,     pop_exactly, pop_exactly};
+inline constexpr std::array kTransfers{
+    try_push, try_push_many, pop_some,  push,        push_many,   push_many, try_pop,
+    pop,      try_pop_many,  pop_up_to, pop_exactly, pop_exactly, reserve,   borrow};
 inline constexpr std::array kOverwrites{push_overwrite,
                                         push_overwrite,
                                         push_overwrite,
@@ -53,6 +55,8 @@ inline constexpr std::array kOverwrites{push_overwrite,
 
 template <class Queue>
 concept Overwriting = requires(Queue queue) { queue.push_overwrite(Tracked(0)); };
+template <class Queue>
+concept Reserving = requires(Queue queue) { queue.reserve(); };
 
 /// `Queue(scale)` is an empty queue of Tracked that is small at about `scale` elements, and draws
 /// the rest of its shape with choose(). Its spec() says what it promises.
@@ -198,7 +202,7 @@ class GeneratedProgram {
     for (const Pending* pending : in_progress_) {
       if (pending == nullptr) continue;
       const Call& call = pending->call;
-      a_push_waits |= is_push(call.op) && may_wait(call.op);
+      a_push_waits |= reserves(call.op) || (is_push(call.op) && may_wait(call.op));
       if (!is_victim(call.thread)) continue;
       held += spec_.most_held(call.op, call.asked);
       woken_for += is_pop(call.op) && may_wait(call.op) ? 1U : 0U;
@@ -237,6 +241,7 @@ class GeneratedProgram {
 
   /// Nothing if the call would be a misuse just now.
   std::optional<Status> perform(Op op, unsigned asked = 1, Patience patience = Patience::none) {
+    if (!Reserving<Queue> && reserves(op)) op = Op::push;
     const bool takes_turns = spec_.sharing == test::Sharing::one_each_side;
     if (takes_turns && side_is_taken(op)) return std::nullopt;
     Pending pending{{.op = op, .asked = is_batch(op) ? asked : 1, .thread = this_thread()},
@@ -271,6 +276,10 @@ class GeneratedProgram {
     const int value = call.values.front();
     if (call.op == Op::push) call.status = push(queue_, value, wait);
     if (call.op == Op::try_push) call.status = try_push(queue_, value);
+    if constexpr (Reserving<Queue>) {
+      if (call.op == Op::reserve) call.status = commit(queue_.reserve(wait), value);
+      if (call.op == Op::try_reserve) call.status = commit(queue_.try_reserve(), value);
+    }
     if constexpr (Overwriting<Queue>) {
       if (call.op == Op::push_overwrite) call.status = push_overwrite(queue_, value, call.dropped);
       if (!call.dropped.empty()) reached("an element is dropped");
@@ -280,6 +289,11 @@ class GeneratedProgram {
   }
 
   void perform_pop(Call& call, const Wait& wait) {
+    if (call.op == Op::borrow || call.op == Op::try_borrow) {
+      call.status =
+          keep(may_wait(call.op) ? queue_.borrow(wait) : queue_.try_borrow(), call.values);
+      return;
+    }
     if (!is_batch(call.op)) {
       call.status = keep(call.op == Op::pop ? queue_.pop(wait) : queue_.try_pop(), call.values);
       return;
@@ -338,6 +352,9 @@ bool add_generated_models(
   add_model(
       "batches_are_linearizable", [] { Program().race(menu::kBatches, 3 + choose(2), 3); }, racing,
       at);
+  add_model(
+      "handles_are_linearizable", [] { Program().race(menu::kHandles, 3 + choose(2), 3); },
+      {.random = schedules / 3, .reaches = {"a call rests"}}, at);
   add_model(
       "close_and_cancel_are_linearizable", [] { Program().race(menu::kEndings, 3 + choose(2), 2); },
       racing, at);

@@ -71,18 +71,29 @@ Transferred try_push_many(auto& queue, const Values& values) {
   return offer_many(values, [&](auto& batch) { return queue.try_push_many(std::move(batch)); });
 }
 
+/// With an `on_drop` that may throw, or with one that may not.
 Status push_overwrite(auto& queue, int value, Values& dropped) {
+  const auto note = [&](Tracked&& oldest) noexcept {
+    dropped.push_back(Tracked(std::move(oldest)).value());
+  };
   return offer(value, [&](Tracked& element) {
+    if (one_in(2)) return queue.push_overwrite(std::move(element), note);
     return queue.push_overwrite(std::move(element),
-                                [&](Tracked&& oldest) { dropped.push_back(oldest.value()); });
+                                [&](Tracked&& oldest) { note(std::move(oldest)); });
   });
+}
+
+Status commit(auto cell, int value) {
+  if (cell) cell.emplace(Tracked(value));
+  return cell.commit();
 }
 
 void fill(auto& queue, const Values& values) {
   for (const int value : values) SLUICE_EXPECT(try_push(queue, value) == Status::ok);
 }
 
-inline Status keep(const Result<Tracked>& result, Values& into) {
+/// For a Result, or a borrowed element.
+Status keep(const auto& result, Values& into) {
   if (result) into.push_back(result->value());
   return result.status();
 }

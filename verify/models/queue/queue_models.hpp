@@ -262,6 +262,86 @@ struct QueueModels {
     });
   }
 
+  // Handles.
+
+  static void a_reservation_racing_close_is_delivered_or_refused() {
+    auto queue = make(2);
+    Values pushed;
+    Values got;
+    concurrently({
+        [&] {
+          for (int value = 1; value <= 2; ++value) {
+            auto cell = queue.try_reserve();
+            if (!cell) return SLUICE_EXPECT(cell.status() == closed), reached("refused");
+            if (one_in(3)) continue;
+            SLUICE_EXPECT(commit(std::move(cell), pushed.emplace_back(value)) == ok);
+            reached("delivered");
+          }
+        },
+        [&] {
+          queue.close();
+          SLUICE_EXPECT(drain(queue, got) == closed);
+        },
+    });
+    SLUICE_EXPECT(sorted(got) == pushed);
+  }
+
+  static void a_push_that_finds_every_cell_borrowed_is_woken_by_a_return() {
+    auto queue = make(1);
+    std::vector<decltype(queue.borrow())> held;
+    while (try_push(queue, 1) == ok) held.push_back(queue.borrow());
+    concurrently({[&] { SLUICE_EXPECT(push(queue, 2) == ok); }, [&] { held.pop_back(); }});
+  }
+
+  static void a_returned_cell_is_there_for_every_thread() {
+    auto queue = make(1);
+    std::vector<decltype(queue.borrow())> held;
+    while (try_push(queue, 1) == ok) held.push_back(queue.borrow());
+    Cue has_returned;
+    concurrently({[&] {
+                    held.pop_back();
+                    has_returned.give();
+                  },
+                  [&] {
+                    has_returned.await();
+                    SLUICE_EXPECT(try_push(queue, 2) == ok);
+                  }});
+  }
+
+  static void a_woken_reservation_leaves_the_room_to_a_waiting_push() {
+    auto queue = make(1);
+    fill(queue, {1});
+    concurrently({[&] { static_cast<void>(queue.reserve()); },
+                  [&] { SLUICE_EXPECT(push(queue, 2) == ok && queue.pop()); },
+                  [&] { SLUICE_EXPECT(queue.pop().has_value()); }});
+  }
+
+  static void handles_that_are_kept_stop_nobody() {
+    auto queue = make(3);
+    fill(queue, {-2, 0});
+    const auto item = queue.borrow();
+    const int borrowed = item->value();
+    Values got;
+    const auto go_round = [&] { go_round_despite(queue, got, [&] { keep(queue.borrow(), got); }); };
+    if constexpr (requires { queue.reserve(); }) {
+      const auto cell = queue.reserve();
+      go_round();
+    } else {
+      go_round();
+    }
+    SLUICE_EXPECT(item->value() == borrowed && got.size() == kRounds + 1);
+  }
+
+  static void clear_leaves_nothing_that_was_there_before() {
+    auto queue = make(4);
+    fill(queue, {1, 2});
+    std::size_t dropped = 0;
+    concurrently({[&] { dropped = queue.clear(); }, [&] { fill(queue, {3, 4}); }});
+    Values left;
+    take_the_rest(queue, left);
+    SLUICE_EXPECT(dropped + left.size() == 4 && (left.empty() || sorted(left).front() > 2));
+  }
+
   // Honest answers.
 
   static void size_is_one_that_the_queue_had() {
@@ -391,7 +471,10 @@ bool add_queue_models(unsigned slack = 0, std::uint64_t random = Options().rando
   SLUICE_ADD(racing_close_and_cancel_end_the_queue_one_way, 2, {"closed", "cancelled"});
   SLUICE_ADD(a_closing_queue_shows_every_thread_how_far_it_is, 2, {});
   SLUICE_ADD(a_close_that_has_returned_is_seen_while_a_push_is_pending, 2, {});
+  SLUICE_ADD(clear_leaves_nothing_that_was_there_before, 2, {});
   if constexpr (kLacks != Lacks::a_bound) {
+    SLUICE_ADD(a_reservation_racing_close_is_delivered_or_refused, 3, {"delivered", "refused"});
+    SLUICE_ADD(a_push_that_finds_every_cell_borrowed_is_woken_by_a_return, 3, {"sleep"});
     SLUICE_ADD(cancel_refuses_a_waiting_push_and_shows_its_cause, 3, {"sleep"});
   }
   if constexpr (kLacks != Lacks::sharing) {
@@ -406,10 +489,13 @@ bool add_queue_models(unsigned slack = 0, std::uint64_t random = Options().rando
     SLUICE_ADD(a_frozen_push_hides_no_later_element, 3, {"freeze"});
     SLUICE_ADD(a_frozen_push_leaves_no_consumer_asleep, 2, {"freeze", "sleep"});
     SLUICE_ADD(a_frozen_push_or_pop_stops_nobody, 1, {"freeze"});
+    SLUICE_ADD(handles_that_are_kept_stop_nobody, 1, {"freeze"});
     SLUICE_ADD(a_frozen_batch_stops_nobody, 1, {"freeze"});
     SLUICE_ADD(a_frozen_thread_does_not_delay_the_end, 2, {"freeze"});
   }
   if constexpr (kLacks == Lacks::nothing) {
+    SLUICE_ADD(a_returned_cell_is_there_for_every_thread, 3, {});
+    SLUICE_ADD(a_woken_reservation_leaves_the_room_to_a_waiting_push, 1, {"sleep"});
     SLUICE_ADD(a_batch_pop_wakes_a_producer_for_each_slot, 2, {"sleep"});
     SLUICE_ADD(a_push_that_times_out_keeps_its_value_and_no_wake_up, 2, {"timeout"});
     SLUICE_ADD(a_waiting_push_outlasts_close_and_a_new_one_does_not, 2, {});

@@ -6,6 +6,7 @@
 #include "model.hpp"
 #include "models/queue/generated_program.hpp"
 #include "models/queue/queue_models.hpp"
+#include "support/own_arena.hpp"
 
 namespace sluice::verify {
 namespace {
@@ -33,9 +34,11 @@ struct DrawnPool : Pool {
 };
 
 /// The ring alone, for a model that has to say which slot goes where.
-struct BareRing : detail::ShuffleRing {
+struct BareRing : test::OwnArena, detail::ShuffleRing {
   BareRing(std::size_t capacity, std::uint64_t seed)
-      : ShuffleRing(detail::ShuffleShape::checked(capacity, 0, 1, sizeof(Slot)), seed) {}
+      : BareRing(detail::ShuffleShape::checked(capacity, 0, 1, seed, sizeof(Slot))) {}
+  explicit BareRing(const detail::ShuffleShape& shape)
+      : OwnArena(footprint(shape, plan())), ShuffleRing(shape, arena) {}
 
   void push(Slot slot) {
     Opening opening{};
@@ -111,10 +114,9 @@ SLUICE_MODEL(the_floor_holds_until_the_last_waiting_push_is_in, .random = 2'000,
 
 // Finding a slot.
 
-SLUICE_MODEL(stale_loads_do_not_hide_a_slot_that_has_been_freed, .random = 500, .bound = 4,
-             .reaches = {"system-wide fence"}) {
-  if (one_in(2)) platform::refuse_to_fence_all_threads();
-  detail::SlotShards shards(1, 1);
+SLUICE_MODEL(stale_loads_do_not_hide_a_slot_that_has_been_freed, .random = 500, .bound = 4) {
+  test::OwnArena storage(detail::SlotShards::footprint(1, 1, test::OwnArena::plan()));
+  detail::SlotShards shards(1, 1, storage.arena);
   detail::Shortage shortage;
   detail::Event room;
   const auto claim = [&] { return shortage.claim([&] { return shards.claim(1, 0); }); };
@@ -212,7 +214,7 @@ SLUICE_MODEL(a_late_helper_spares_a_place_that_the_tail_has_lapped, .random = 10
   const auto draw_reserved = [&](std::size_t count) {
     detail::ShuffleRing::Draw some{};
     ring.draw_reserved(count, some);
-    for (const Slot slot : some.slots()) drawn |= 1U << slot;
+    for (const Slot slot : some.drawn()) drawn |= 1U << slot;
   };
   concurrently({[&] { draw_reserved(1); },
                 [&] {
@@ -314,7 +316,7 @@ SLUICE_MODEL(a_prediction_names_only_real_slots, .random = 500) {
                   detail::ShuffleRing::Draw upcoming{};
                   static_cast<void>(ring.is_time_to_predict());
                   ring.predict(upcoming);
-                  for (const Slot slot : upcoming.slots()) SLUICE_EXPECT(slot < 3);
+                  for (const Slot slot : upcoming.drawn()) SLUICE_EXPECT(slot < 3);
                 }});
 }
 

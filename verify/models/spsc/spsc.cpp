@@ -16,7 +16,7 @@ using enum Status;
 
 SpscQueue<Tracked> make_spsc(std::size_t capacity) {
   if (one_in(2)) platform::refuse_to_fence_all_threads();
-  return SpscQueue<Tracked>(capacity);
+  return SpscQueue<Tracked>(capacity, {.real_time = one_in(4)});
 }
 
 class DrawnSpsc : public SpscQueue<Tracked> {
@@ -73,7 +73,8 @@ SLUICE_MODEL(producer_consumer_and_closer_agree_on_the_last_element, .random = 2
 
 // A fence is a step too, and the five leave no room for one.
 SLUICE_MODEL(try_calls_are_wait_free, .random = 2'000, .bound = 2) {
-  auto queue = make_spsc(1);
+  if (one_in(2)) platform::refuse_to_fence_all_threads();
+  SpscQueue<Tracked> queue(1);
   const auto thrice = [](auto call) {
     return [call] {
       for (int i = 0; i != 3; ++i) {

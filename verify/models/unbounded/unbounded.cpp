@@ -1,5 +1,6 @@
-// UnboundedQueue. Here a segment has 3 cells, a block has 2 hazards, and the store keeps one spare.
-// So a short schedule both reuses segments and frees them, on Relacy's heap.
+// UnboundedQueue. Here the first segment has 2 cells and the others 3, a block has 2 hazards, and
+// the store keeps one spare. So a short schedule both reuses segments and frees them, on Relacy's
+// heap.
 
 #include <cstddef>
 #include <functional>
@@ -112,6 +113,17 @@ SLUICE_MODEL(a_newcomer_is_led_to_no_freed_segment, .random = 6'000, .reaches = 
   }
   SLUICE_EXPECT(queue.size() <= 2);
   join_thread(stream);
+}
+
+SLUICE_MODEL(a_borrowed_element_keeps_its_segment, .random = 5'000, .reaches = {"[pinned]"}) {
+  DrawnChain queue;
+  fill(queue, {1});
+  const auto borrow = [&] {
+    if (const auto item = queue.try_borrow()) SLUICE_EXPECT(item->value() > 0);
+  };
+  concurrently({borrow, [&] {
+                  for (int value = 2; value != 9; ++value) fill(queue, {value}), borrow();
+                }});
 }
 
 // Each thread goes through several segments, so that any of them may free or reuse another's.

@@ -12,9 +12,10 @@
 //     other tickets are not used in that lap.
 // F2. A word is written at most once a lap. At the ticket that follows a run, a word from an
 //     earlier lap therefore means that no run follows yet. Sealing writes the end mark there.
-// F3. At most `capacity` tickets lie at or beyond the head, and the ring is longer than that by a
-//     run. So a word stands until the head has left its run.
-// F4. `tail_` and `limit_` are only known to have been true. One that is stored late costs a walk,
+// F3. Each ticket at or beyond the head has a slot of its own, and the ring is longer than the
+//     slots by a run. So a word stands until the head has left its run, even beyond the capacity.
+// F4. The tail's hint and limit are only known to have been true. One that is stored late costs a
+// walk,
 //     or a look at the head.
 //
 // [run] The words are seq_cst. That hands the elements from push to pop, makes `empty` true in real
@@ -28,10 +29,9 @@
 
 #include <sluice/detail/fifo/run_words.hpp>
 #include <sluice/detail/fifo/slot_links.hpp>
-#include <sluice/detail/fifo/slot_pool.hpp>
+#include <sluice/detail/queue/arena.hpp>
 #include <sluice/detail/queue/capacity.hpp>
 #include <sluice/detail/queue/core.hpp>
-#include <sluice/detail/util/aligned_array.hpp>
 #include <sluice/detail/util/prefetch.hpp>
 #include <sluice/detail/wait/contention.hpp>
 #include <sluice/platform/platform.hpp>
@@ -40,16 +40,11 @@ namespace sluice::detail {
 
 struct RingShape {
   /// Throws std::invalid_argument for a capacity of zero, or one beyond any machine's memory.
-  [[nodiscard]] static RingShape for_capacity(std::size_t capacity, std::size_t element_size) {
-    // Enough for a suspended batch and the passing delays of other threads beside it; and in a
-    // large queue, enough that the sweep for a free slot is short.
-    const std::size_t wanted = platform::tuned(std::max(kLongestRun + 32, capacity / 16), 2);
-    const std::size_t cell_size = element_size + sizeof(RunWord);
-    check_capacity(capacity, most_cells(cell_size));
-    return {capacity, std::min(wanted, affordable_spares(capacity, cell_size))};
-  }
+  [[nodiscard]] SLUICE_API static RingShape for_capacity(std::size_t capacity,
+                                                         std::size_t element_size);
 
-  [[nodiscard]] std::size_t slots() const noexcept { return capacity + spare; }
+  [[nodiscard]] std::size_t slot_count() const noexcept { return capacity + spare; }
+  [[nodiscard]] std::size_t length() const noexcept { return slot_count() + longest_run; }  // F3
 
   std::size_t capacity;
   std::size_t spare;           ///< So many slots can be held at no cost to the capacity.
@@ -77,16 +72,21 @@ class RunRing {
     std::size_t left;
   };
 
-  explicit RunRing(const RingShape& shape)
-      : laps_(shape.capacity + std::max(shape.spare, shape.longest_run)),
-        words_(static_cast<std::size_t>(laps_.length())),
+  [[nodiscard]] static std::size_t footprint(const RingShape& shape,
+                                             const StoragePlan& plan) noexcept {
+    return plan.bytes_for<Word>(shape.length()) + SlotLinks::footprint(shape.slot_count(), plan) +
+           plan.bytes_for<Tail>() + plan.bytes_for<Head>();
+  }
+
+  RunRing(const RingShape& shape, Arena& arena)
+      : laps_(shape.length()),
+        words_(arena, shape.length()),
         last_word_(&words_[words_.size() - 1]),
+        tail_(arena, laps_.start_of(shape.first_lap), laps_.start_of(shape.first_lap)),
+        head_(arena, RunPlace::start_of(laps_.start_of(shape.first_lap)).bits,
+              RunPlace::start_of(laps_.start_of(shape.first_lap)).bits),
         capacity_(shape.capacity),
-        links_(shape.slots()),
-        tail_(laps_.start_of(shape.first_lap)),
-        limit_(laps_.start_of(shape.first_lap)),
-        head_(RunPlace::start_of(laps_.start_of(shape.first_lap)).bits),
-        linked_(RunPlace::start_of(laps_.start_of(shape.first_lap)).bits) {
+        links_(shape.slot_count(), arena) {
     for (std::size_t i = 0; i < words_.size(); ++i) {
       words_[i].store(bits_of(laps_.start_of(shape.first_lap - 1)), std::memory_order_relaxed);
     }
@@ -97,7 +97,7 @@ class RunRing {
   /// Where the last run ended, unless there have been pushes since.
   [[nodiscard]] Ticket likely_end(platform::Caller = {}) const noexcept {
     // [tail] acquire: pairs with try_append(); the runs before it are earlier in the seq_cst order.
-    return tail_.load(std::memory_order_acquire);
+    return tail_->hint.load(std::memory_order_acquire);
   }
   /// Whether one element is likely to go in at `end`, without complications. Loads cannot overlap a
   /// CAS, so all that the append will need is read here, before the push's first.
@@ -114,25 +114,25 @@ class RunRing {
   }
 
   /// How many of `wanted` fit after `end`. None means that the queue is full.
-  [[nodiscard]] std::size_t room_after(Ticket end, std::size_t wanted) noexcept {
-    if (!before(load_limit(), laps_.after(end, wanted))) return wanted;
+  [[nodiscard]] std::size_t room_after(Ticket end, std::size_t wanted, Pusher pusher) noexcept {
+    if (may_overfill(pusher) || !before(load_limit(), laps_.after(end, wanted))) return wanted;
     const Ticket limit = laps_.after(ticket_of(load_head()), capacity_);
     if (!before(end, limit)) return 0;
     const Ticket last = TicketLaps::within_lap(laps_.start_of_lap(end), words_.size() - 1);
     // [limit] release: pairs with load_limit().
-    limit_.store(before(limit, last) ? limit : last, std::memory_order_release);
+    tail_->limit.store(before(limit, last) ? limit : last, std::memory_order_release);
     return std::min(wanted, distance(end, limit));
   }
 
   /// Appends as much of `run` as fits.
-  [[nodiscard]] Attempt append(SlotRun run, Backoff backoff) noexcept {
+  [[nodiscard]] Attempt append(SlotRun run, Pusher pusher, Backoff backoff) noexcept {
     for (;; backoff.wait()) {
       const End end = find_end();
       if (end.is_sealed()) return {0, Outcome::ended};
-      const std::size_t count = room_after(end.ticket, run.count);
+      const std::size_t count = room_after(end.ticket, run.count, pusher);
       if (count == 0) {
         // [tail] release: as in try_append(). It spares the next push a move for nothing.
-        tail_.store(end.ticket, std::memory_order_release);
+        tail_->hint.store(end.ticket, std::memory_order_release);
         return {0, Outcome::blocked};
       }
       if (try_append(end, {run.first, count}, laps_.after(end.ticket, count)))
@@ -164,13 +164,13 @@ class RunRing {
     return raced(move_head(head, head.further_in(1)));
   }
 
-  /// False leaves it open.
+  /// True if the ring is certainly empty. False means "not known".
   [[nodiscard]] bool is_plainly_empty() const noexcept {
     return is_vacant(end_at(load_head().run()));
   }
 
   /// Claims 1 to `most` elements, as far as they lie side by side.
-  [[nodiscard]] Outcome claim(std::size_t most, SlotRun& run, Backoff backoff = {}) noexcept {
+  [[nodiscard]] Outcome claim(std::size_t most, SlotRun& run, Backoff backoff) noexcept {
     for (;; backoff.wait()) {
       const RunPlace head = load_head();
       RunPlace next = head;
@@ -186,13 +186,13 @@ class RunRing {
 
   /// Claims the oldest element, if `is_full(size)` held while it was the oldest. `ended` means that
   /// this held while there was none.
-  [[nodiscard]] Outcome claim_oldest_if(auto is_full, SlotRun& run) noexcept {
-    for (Backoff backoff;; backoff.wait()) {
+  [[nodiscard]] Outcome claim_oldest_if(auto is_full, SlotRun& run, Backoff backoff) noexcept {
+    for (;; backoff.wait()) {
       const RunPlace head = load_head();
-      const bool full_of_nothing = is_full(0);  // Between the two looks that find it empty.
       const std::size_t size = distance(ticket_of(head), find_end().ticket);
-      if (size == 0) return full_of_nothing ? Outcome::ended : Outcome::blocked;
       if (!is_full(size)) return Outcome::blocked;
+      // Empty before and after, with the same head, so empty while it was full.
+      if (size == 0 && find_end().ticket == ticket_of(head)) return Outcome::ended;
       RunPlace next = head;
       run = gather(next, 1);
       if (!run.empty() && move_head(head, next)) return Outcome::ok;
@@ -201,8 +201,8 @@ class RunRing {
 
   /// Claims all `count` elements or none. Finding too few costs O(1), and a look that loses them to
   /// another pop leaves its work to the next.
-  [[nodiscard]] Outcome claim_exactly(std::size_t count, Chain& chain) noexcept {
-    for (Backoff backoff;; backoff.wait()) {
+  [[nodiscard]] Outcome claim_exactly(std::size_t count, Chain& chain, Backoff backoff) noexcept {
+    for (;; backoff.wait()) {
       const RunPlace head = load_head();
       const End end = find_end();
       if (distance(ticket_of(head), end.ticket) < count) {
@@ -251,7 +251,7 @@ class RunRing {
   // Looking.
 
   [[nodiscard]] std::uint64_t progress() const noexcept {
-    return head_.load(std::memory_order_relaxed);
+    return head_->place.load(std::memory_order_relaxed);
   }
   [[nodiscard]] std::size_t size() const noexcept {
     for (;;) {
@@ -297,16 +297,17 @@ class RunRing {
                                              std::memory_order_relaxed);
   }
   [[nodiscard]] RunPlace load_head(platform::Caller = {}) const noexcept {
-    return {head_.load(std::memory_order_seq_cst)};  // [head]
+    return {head_->place.load(std::memory_order_seq_cst)};  // [head]
   }
   [[nodiscard]] bool move_head(RunPlace from, RunPlace to, platform::Caller = {}) noexcept {
     std::uint64_t expected = from.bits;
-    return head_.compare_exchange_strong(expected, to.bits, std::memory_order_seq_cst,  // [head]
-                                         std::memory_order_relaxed);
+    return head_->place.compare_exchange_strong(expected, to.bits,
+                                                std::memory_order_seq_cst,  // [head]
+                                                std::memory_order_relaxed);
   }
   [[nodiscard]] Ticket load_limit(platform::Caller = {}) const noexcept {
     // [limit] acquire: pairs with room_after(). A word is replaced after the head has left it (F3).
-    return limit_.load(std::memory_order_acquire);
+    return tail_->limit.load(std::memory_order_acquire);
   }
 
   [[nodiscard]] SLUICE_FAST_PATH bool try_append(const End& end, SlotRun run,
@@ -314,7 +315,7 @@ class RunRing {
     const Ticket stamp = TicketLaps::within_lap(end.lap, run.first);
     if (!replace(end, {bits_of(stamp) + run.count - 1})) [[unlikely]]
       return false;
-    tail_.store(next, std::memory_order_release);  // [tail] pairs with likely_end().
+    tail_->hint.store(next, std::memory_order_release);  // [tail] pairs with likely_end().
     return true;
   }
 
@@ -370,7 +371,7 @@ class RunRing {
   [[nodiscard]] bool link_up(RunPlace head, std::size_t count, RunPlace& after) noexcept {
     const Ticket end = laps_.after(ticket_of(head), count);
     // [linked] acquire: pairs with the store below, for the links made before it.
-    RunPlace place{linked_.load(std::memory_order_acquire)};
+    RunPlace place{head_->linked.load(std::memory_order_acquire)};
     if (before(ticket_of(place), ticket_of(head)) || !before(ticket_of(place), end)) place = head;
 
     after = place;
@@ -387,23 +388,27 @@ class RunRing {
       }
     }
     if (run.empty()) return false;
-    linked_.store(place.bits, std::memory_order_release);  // [linked]
+    head_->linked.store(place.bits, std::memory_order_release);  // [linked]
     return true;
   }
 
-  // Read on every call, and never written.
+  struct Tail {
+    platform::Atomic<Ticket> hint;
+    /// Tickets before it fit, so most pushes never read the head; and none of them ends a lap.
+    platform::Atomic<Ticket> limit;
+  };
+  struct Head {
+    platform::Atomic<std::uint64_t> place;
+    platform::Atomic<std::uint64_t> linked;  ///< Every stored element before this place is linked.
+  };
+
   TicketLaps laps_;
-  AlignedArray<Word> words_;
+  ArenaArray<Word> words_;
   const Word* last_word_;
+  Padded<Tail> tail_;
+  Padded<Head> head_;
   std::size_t capacity_;
   SlotLinks links_;
-
-  alignas(platform::kCacheLine) platform::Atomic<Ticket> tail_;
-  /// Tickets before it fit, so most pushes never read the head; and none of them ends a lap.
-  platform::Atomic<Ticket> limit_;
-
-  alignas(platform::kCacheLine) platform::Atomic<std::uint64_t> head_;
-  platform::Atomic<std::uint64_t> linked_;  ///< Every stored element before this place is linked.
 };
 
 }  // namespace sluice::detail

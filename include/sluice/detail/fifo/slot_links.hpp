@@ -6,6 +6,7 @@
 #include <cstdint>
 
 #include <sluice/detail/fifo/run_words.hpp>
+#include <sluice/detail/queue/arena.hpp>
 #include <sluice/platform/platform.hpp>
 
 namespace sluice::detail {
@@ -14,7 +15,7 @@ namespace sluice::detail {
 /// its elements the ring's words may be reused, but a link lasts while its slot is held.
 ///
 /// The next element is mostly in the next slot, which needs no link. So this memory is seldom
-/// written, and until then the system need not supply it.
+/// written, and a large queue leaves it to the system to supply its pages when they are.
 //
 //   [ as much of the element's ticket as fits | 1 | the next element's slot ]      or 0
 //
@@ -29,13 +30,20 @@ class SlotLinks {
     std::size_t slot;
   };
 
-  explicit SlotLinks(std::size_t slots)
-      : links_(platform::zeroed_array<platform::Atomic<std::uint64_t>>(slots)),
-        slot_mask_(std::bit_ceil(std::uint64_t{slots}) - 1) {}
+  [[nodiscard]] static std::size_t footprint(std::size_t slot_count,
+                                             const StoragePlan& plan) noexcept {
+    return is_lazy(slot_count, plan) ? 0 : plan.bytes_for<Link>(slot_count);
+  }
+
+  SlotLinks(std::size_t slot_count, Arena& arena)
+      : lazy_(is_lazy(slot_count, arena.plan()) ? platform::zeroed_array<Link>(slot_count)
+                                                : nullptr),
+        eager_(arena, lazy_ ? 0 : slot_count),
+        slot_mask_(std::bit_ceil(std::uint64_t{slot_count}) - 1) {}
 
   /// Makes slot_after(element) give `next`, unless `is_stored()` finds that it is too late.
   void link(Element element, std::size_t next, std::predicate auto is_stored) noexcept {
-    platform::Atomic<std::uint64_t>& link = links_[element.slot];
+    Link& link = link_of(element.slot);
     for (;;) {
       // [link] acquire: pairs with the CAS. A later element's link comes with the later head (K2).
       std::uint64_t found = link.load(std::memory_order_acquire);
@@ -48,10 +56,19 @@ class SlotLinks {
 
   /// For an element that the caller holds.
   [[nodiscard]] std::size_t slot_after(Element element) const noexcept {
-    return follow(links_[element.slot].load(std::memory_order_relaxed), element);
+    return follow(link_of(element.slot).load(std::memory_order_relaxed), element);
   }
 
  private:
+  using Link = platform::Atomic<std::uint64_t>;
+
+  [[nodiscard]] static bool is_lazy(std::size_t slot_count, const StoragePlan& plan) noexcept {
+    constexpr std::size_t kPerPage = 4096 / sizeof(std::uint64_t);
+    return slot_count > kPerPage && plan.memory.is_default() && !plan.real_time;
+  }
+  [[nodiscard]] Link& link_of(std::size_t slot) const noexcept {
+    return lazy_ ? lazy_[slot] : eager_[slot];
+  }
   [[nodiscard]] std::uint64_t tag_of(Element element) const noexcept {
     return ((bits_of(element.ticket) >> kTicketShift) * 2 + 1) * (slot_mask_ + 1);
   }
@@ -60,7 +77,8 @@ class SlotLinks {
     return slot <= slot_mask_ ? static_cast<std::size_t>(slot) : from.slot + 1;
   }
 
-  platform::ZeroedArray<platform::Atomic<std::uint64_t>> links_;
+  platform::ZeroedArray<Link> lazy_;
+  ArenaArray<Link> eager_;
   std::uint64_t slot_mask_;
 };
 

@@ -5,8 +5,8 @@
 #include <cstddef>
 #include <cstdint>
 
+#include <sluice/detail/queue/arena.hpp>
 #include <sluice/detail/queue/core.hpp>
-#include <sluice/detail/util/aligned_array.hpp>
 #include <sluice/detail/util/prefetch.hpp>
 #include <sluice/detail/wait/contention.hpp>
 #include <sluice/platform/platform.hpp>
@@ -27,21 +27,31 @@ namespace sluice::detail {
 // B2. Only a slot's holder writes its byte, once. The slot is not claimed again until a CAS has
 //     recorded that flip, so no flip is missed.
 // B3. That CAS raises the version, so a claim that read the bytes earlier cannot count them again.
+//     So does the release of a whole block: no slot becomes known free under the same version.
 class SlotPool {
  public:
   static constexpr std::size_t kPerBlock = platform::tuned(std::size_t{16}, 2);
 
-  explicit SlotPool(std::size_t slots)
-      : blocks_((slots + kPerBlock - 1) / kPerBlock), flips_(blocks_.size() * kPerBlock) {
+  [[nodiscard]] static std::size_t footprint(std::size_t slot_count,
+                                             const StoragePlan& plan) noexcept {
+    const std::size_t blocks = blocks_for(slot_count);
+    return plan.bytes_for<platform::Atomic<Block>>(blocks) +
+           plan.bytes_for<Flip>(blocks * kPerBlock) + plan.bytes_for<Cursor>();
+  }
+
+  SlotPool(std::size_t slot_count, Arena& arena) noexcept
+      : blocks_(arena, blocks_for(slot_count)),
+        flips_(arena, blocks_.size() * kPerBlock),
+        cursor_(arena) {
     for (std::size_t i = 0; i < blocks_.size(); ++i) {
-      const std::size_t count = std::min(slots - i * kPerBlock, kPerBlock);
+      const std::size_t count = std::min(slot_count - i * kPerBlock, kPerBlock);
       blocks_[i].store(mask_of(0, count), std::memory_order_relaxed);
     }
   }
 
   /// One attempt at one slot that the cursor's block knows to be free.
   [[nodiscard]] SLUICE_FAST_PATH Quick claim_quickly(std::size_t& slot) noexcept {
-    const std::size_t i = cursor_.load(std::memory_order_relaxed);
+    const std::size_t i = cursor_->load(std::memory_order_relaxed);
     platform::Atomic<Block>& word = blocks_[i];
     Block block = word.load(std::memory_order_relaxed);
     if (known_free(block) == 0) [[unlikely]]
@@ -56,20 +66,20 @@ class SlotPool {
   }
   /// Likewise in the block after that, which is brought up to date.
   [[nodiscard]] SLUICE_FAST_PATH Quick claim_in_next_block(std::size_t& slot) noexcept {
-    const std::size_t i = block_after(cursor_.load(std::memory_order_relaxed));
+    const std::size_t i = block_after(cursor_->load(std::memory_order_relaxed));
     const Flip* const flips = &flips_[i * kPerBlock];
     prefetch_to_read(flips, 4 * kPerBlock, 1);
     const Block found = load(i);
     const Block block = with_returns(found, flips);
     if (known_free(block) == 0) return Quick::complicated;
     slot = first_free(i, block);
-    cursor_.store(i, std::memory_order_relaxed);
+    cursor_->store(i, std::memory_order_relaxed);
     return raced(replace(i, found, block & (block - 1)));
   }
 
   /// Claims 1 to `most` slots, or none if each was in use at some time during the call.
   [[nodiscard]] SlotRun claim(std::size_t most, Backoff& backoff) noexcept {
-    std::size_t i = cursor_.load(std::memory_order_relaxed);
+    std::size_t i = cursor_->load(std::memory_order_relaxed);
     // Going back for a block's early returns would split the runs up, so those are looked at last.
     if (known_free(blocks_[i].load(std::memory_order_relaxed)) == 0) i = block_after(i);
     for (std::size_t left = blocks_.size(); left != 0; --left, i = block_after(i)) {
@@ -78,10 +88,27 @@ class SlotPool {
       while (run.count < most && run.end() == (i + 1) * kPerBlock && i + 1 < blocks_.size()) {
         run.count += claim_in(++i, most - run.count, Start::at_the_front, backoff).count;
       }
-      cursor_.store(i, std::memory_order_relaxed);
+      cursor_->store(i, std::memory_order_relaxed);
       return run;
     }
     return {};
+  }
+
+  /// True only if, at one instant during the call, no slot was free. One search cannot tell, since
+  /// a slot may be released behind it. So this looks at every byte between two sums of the
+  /// versions.
+  [[nodiscard]] SLUICE_COLD_PATH bool is_exhausted() noexcept {
+    Block versions = 0;
+    for (std::size_t i = 0; i < blocks_.size(); ++i) {
+      const Block block = load(i);
+      if (known_free(block) != 0) return false;
+      versions += block / kOneVersion;
+    }
+    for (std::size_t i = 0; i < blocks_.size(); ++i) {
+      if (has_free_slot_now(i)) return false;
+    }
+    for (std::size_t i = 0; i < blocks_.size(); ++i) versions -= load(i) / kOneVersion;
+    return versions == 0;
   }
 
   /// A hint that a run will soon be claimed or released there.
@@ -104,7 +131,7 @@ class SlotPool {
         continue;
       }
       // [slot-reuse] release: pairs with each claim's CAS.
-      blocks_[slot / kPerBlock].fetch_or(kKnownFree, std::memory_order_release);
+      blocks_[slot / kPerBlock].fetch_add(kKnownFree + kOneVersion, std::memory_order_release);
       slot += kPerBlock;
     }
   }
@@ -112,12 +139,16 @@ class SlotPool {
  private:
   using Block = std::uint64_t;
   using Flip = platform::Atomic<std::uint8_t>;
+  using Cursor = platform::Atomic<std::size_t>;
   enum class Start { anywhere, at_the_front };
 
   static constexpr Block kKnownFree = (Block{1} << kPerBlock) - 1;
   static constexpr unsigned kSeenShift = 16;
   static constexpr Block kOneVersion = Block{1} << 32;
 
+  [[nodiscard]] static std::size_t blocks_for(std::size_t slot_count) noexcept {
+    return (slot_count + kPerBlock - 1) / kPerBlock;
+  }
   [[nodiscard]] static Block mask_of(std::size_t first, std::size_t count) noexcept {
     return ((Block{1} << count) - 1) << first;
   }
@@ -155,6 +186,17 @@ class SlotPool {
     return ((block ^ returned << kSeenShift) | returned) + kOneVersion;  // B3
   }
 
+  /// Releases are not seq_cst, so only a read-modify-write is sure to see the latest.
+  [[nodiscard]] bool has_free_slot_now(std::size_t i) noexcept {
+    const Block block = blocks_[i].fetch_or(0, std::memory_order_relaxed);
+    for (std::size_t k = 0; k != kPerBlock; ++k) {
+      // [flip] acquire: a byte that has flipped twice comes with the version between.
+      const Block byte = flips_[i * kPerBlock + k].fetch_or(0, std::memory_order_acquire);
+      if (byte != (block >> (kSeenShift + k) & 1)) return true;
+    }
+    return known_free(block) != 0;
+  }
+
   /// The block's first stretch of free slots, up to `most` of them.
   [[nodiscard]] SlotRun claim_in(std::size_t i, std::size_t most, Start start,
                                  Backoff& backoff) noexcept {
@@ -170,10 +212,9 @@ class SlotPool {
     }
   }
 
-  AlignedArray<platform::Atomic<Block>> blocks_;
-  AlignedArray<Flip> flips_;
-  /// The block last claimed from. Only speed depends on it.
-  alignas(platform::kCacheLine) platform::Atomic<std::size_t> cursor_{0};
+  ArenaArray<platform::Atomic<Block>> blocks_;
+  ArenaArray<Flip> flips_;
+  Padded<Cursor> cursor_;  ///< The block last claimed from. Only speed depends on it.
 };
 
 }  // namespace sluice::detail

@@ -6,19 +6,13 @@
 #include <cstddef>
 #include <cstdint>
 #include <limits>
-#include <stdexcept>
-#include <string>
 
 #include <sluice/platform/compiler.hpp>
 
 namespace sluice::detail {
 
-inline void check_capacity(std::size_t capacity, std::size_t most) {
-  if (capacity >= 1 && capacity <= most) return;
-  platform::throw_error(std::invalid_argument("sluice: this queue's capacity must be from 1 to " +
-                                              std::to_string(most) + ", not " +
-                                              std::to_string(capacity)));
-}
+/// Throws std::invalid_argument unless `capacity` is from 1 to `most`.
+SLUICE_API void check_capacity(std::size_t capacity, std::size_t most);
 
 /// How many cells of this size could fit in any machine: 64 TiB, or a quarter of all addresses.
 [[nodiscard]] constexpr std::size_t most_cells(std::size_t cell_size) noexcept {
@@ -30,7 +24,9 @@ inline void check_capacity(std::size_t capacity, std::size_t most) {
 [[nodiscard]] constexpr std::size_t affordable_spares(std::size_t capacity,
                                                       std::size_t cell_size) noexcept {
   constexpr std::size_t kNegligibleBytes = 1024;
-  return std::max(capacity, kNegligibleBytes / cell_size);
+  constexpr std::size_t kMostPerElement = 8;  // A reply channel has no use for dozens.
+  const std::size_t negligible = kNegligibleBytes / cell_size;
+  return capacity >= negligible ? capacity : std::min(negligible, kMostPerElement * capacity);
 }
 
 /// The most cells that one call may hold at a time, and so keep if its thread is suspended.

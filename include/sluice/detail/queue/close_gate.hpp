@@ -5,23 +5,28 @@
 #include <utility>
 
 #include <sluice/detail/error/first_error.hpp>
-#include <sluice/detail/queue/core.hpp>
+#include <sluice/detail/queue/closure.hpp>
 #include <sluice/platform/platform.hpp>
 #include <sluice/status.hpp>
 
 namespace sluice::detail {
 
-/// Decides how a queue ends, and counts the waiting pushes that a graceful close lets finish. Calls
-/// that need not wait never touch it.
+/// Decides how a queue ends, and counts the pushes that a graceful close lets finish: those that
+/// wait, batches and reservations. Other calls never touch it.
 //
-//   31               2       1         0
-//  [ admitted pushes  | cancelled | closed ]
+//   63   35 34      5      4           3        2        1         0
+//  [ moves | admitted | sole inside | announced | sole | cancelled | closed ]
 //
-// G1. Nobody is admitted once `closed` is set, so from then on the count only falls.
-// G2. `cancelled` is set only before the close is complete, that is, closed with a count of zero.
+// G1. Nobody is admitted once `closed` is set, so from then on that count only falls.
+// G2. `cancelled` is set only before the close is complete, that is, closed with nobody inside.
 //     So the verdict is final by the time the core is due to be sealed.
 // G3. The gate only says which Closure is due. A close takes effect when the core is shut, which
 //     any thread that finds the gate closed does before it reports so. Nobody waits for the closer.
+// G4. A move that cannot be undone must not be refused, so even a cancel lets it finish.
+// G5. Once `sole` is set, the one producer enters and leaves by a plain store, and then looks here.
+//     A closer announces itself, makes every thread fence, and closes with what it then reads. A
+//     producer that sees the announcement closes too, and learns from the first CAS if it is
+//     inside.
 //
 // [gate] Each change and each look is seq_cst. So whoever seals the core does so after every
 // admitted push, whoever sees `cancelled` sees the cause, and a batch that is refused here, without
@@ -30,45 +35,103 @@ class CloseGate {
  public:
   /// False if the gate is closed. Otherwise the caller must leave().
   [[nodiscard]] bool admit() noexcept {
-    return change([](State state) { return (state & kClosed) != 0 ? state : state + kOnePush; });
+    return change([](State state) { return has(state, kClosed) ? state : state + kOneAdmitted; });
   }
   void leave() noexcept {
-    change([](State state) { return state - kOnePush; });
+    state_.fetch_sub(kOneAdmitted, std::memory_order_seq_cst);  // [gate]
   }
 
+  /// As admit(), but with no read-modify-write while the queue is open (G5).
+  [[nodiscard]] SLUICE_FAST_PATH bool admit_sole() noexcept {
+    sole_is_inside_.store(true, std::memory_order_relaxed);
+    return is_open_to_sole() || admit_sole_slowly();
+  }
+  /// False if it is certain that no close is under way.
+  [[nodiscard]] SLUICE_FAST_PATH bool leave_sole() noexcept {
+    // [sole-left] release: a close that finds us gone seals the core after our push.
+    sole_is_inside_.store(false, std::memory_order_release);
+    return !is_open_to_sole() && (leave_sole_slowly(), true);
+  }
+
+  /// False if the gate refuses this pusher. Otherwise the caller must end_move() (G4).
+  [[nodiscard]] bool begin_move(Pusher pusher) noexcept {
+    return change([=](State state) { return refuses(state, pusher) ? state : state + kOneMove; });
+  }
+  void end_move() noexcept {
+    state_.fetch_sub(kOneMove, std::memory_order_seq_cst);  // [gate]
+  }
+  [[nodiscard]] bool refuses(Pusher pusher) const noexcept { return refuses(look(), pusher); }
+
   void close() noexcept {
-    change([](State state) { return state | kClosed; });
+    change([](State state) { return state | (has(state, kSole) ? kAnnounced : kClosed); });
+    if (has(look(), kClosed)) return;
+    platform::fence_all_threads();
+    const bool inside = sole_is_inside_.load(std::memory_order_acquire);  // [sole-left]
+    change([=](State state) {
+      return has(state, kClosed) ? state : state | kClosed | (inside ? kSoleInside : 0);
+    });
   }
   void cancel(std::exception_ptr cause) noexcept {
     cause_.offer(std::move(cause));
-    change([](State state) { return state == kClosed ? state : state | kClosed | kCancelled; });
+    change([](State state) { return is_complete(state) ? state : state | kClosed | kCancelled; });
   }
 
   [[nodiscard]] Closure due() const noexcept {
     const State state = look();
-    if ((state & kClosed) == 0) return Closure::open;
-    return state == kClosed || (state & kCancelled) != 0 ? Closure::sealed : Closure::closing;
+    if (!has(state, kClosed)) return Closure::open;
+    const bool is_over = has(state, kCancelled) ? state < kOneMove : is_complete(state);
+    return is_over ? Closure::sealed : Closure::closing;
   }
   /// What a refused call reports.
   [[nodiscard]] Status verdict() const noexcept {
-    return (look() & kCancelled) != 0 ? Status::cancelled : Status::closed;
+    return has(look(), kCancelled) ? Status::cancelled : Status::closed;
   }
   [[nodiscard]] std::exception_ptr cause() const noexcept {
     return verdict() == Status::cancelled ? cause_.get() : nullptr;
   }
 
  private:
-  using State = std::uint32_t;
+  using State = std::uint64_t;
   static constexpr State kClosed = 1U << 0;
   static constexpr State kCancelled = 1U << 1;
-  static constexpr State kOnePush = 1U << 2;
+  static constexpr State kSole = 1U << 2;
+  static constexpr State kAnnounced = 1U << 3;
+  static constexpr State kSoleInside = 1U << 4;
+  static constexpr State kOneAdmitted = 1U << 5;
+  static constexpr State kOneMove = State{1} << 35;
+
+  [[nodiscard]] static bool has(State state, State flags) noexcept { return (state & flags) != 0; }
+  [[nodiscard]] static bool is_complete(State state) noexcept {
+    return has(state, kClosed) && state < kSoleInside;
+  }
+  [[nodiscard]] static bool refuses(State state, Pusher pusher) noexcept {
+    return has(state, outlasts_close(pusher) ? kCancelled : kClosed);
+  }
+
+  [[nodiscard]] SLUICE_FAST_PATH bool is_open_to_sole() const noexcept {
+    platform::compiler_fence();
+    return (state_.load(std::memory_order_relaxed) & (kSole | kAnnounced | kClosed)) == kSole;
+  }
+  [[nodiscard]] SLUICE_SLOW_PATH bool admit_sole_slowly() noexcept {
+    if (!has(look(), kSole) && !platform::can_fence_all_threads()) return admit();
+    const bool is_first =
+        change([](State state) { return has(state, kSole | kClosed) ? state : state | kSole; });
+    if (is_first) return true;
+    change([](State state) { return state | kClosed; });
+    return has(look(), kSoleInside);
+  }
+  SLUICE_SLOW_PATH void leave_sole_slowly() noexcept {
+    change([](State state) {
+      return has(state, kSole) ? (state | kClosed) & ~kSoleInside : state - kOneAdmitted;
+    });
+  }
 
   [[nodiscard]] State look(platform::Caller = {}) const noexcept {
     return state_.load(std::memory_order_seq_cst);  // [gate]
   }
 
   /// False if `transition` left the state as it was.
-  bool change(State transition(State), platform::Caller = {}) noexcept {
+  bool change(auto transition, platform::Caller = {}) noexcept {
     for (;;) {
       State state = look();
       const State next = transition(state);
@@ -80,6 +143,7 @@ class CloseGate {
   }
 
   platform::Atomic<State> state_{0};
+  platform::Atomic<bool> sole_is_inside_{false};
   FirstError cause_;
 };
 

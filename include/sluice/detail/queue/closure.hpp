@@ -11,11 +11,22 @@ enum class Closure {
   sealed,   ///< Nothing gets in.
 };
 
-/// Whether a push was already waiting when the queue began to close.
-enum class Pusher { fresh, admitted };
+/// On what terms a push gets in.
+enum class Pusher {
+  fresh,        ///< While the queue is open, and has room.
+  admitted,     ///< It was already waiting, so also while the queue is closing.
+  overwriting,  ///< As `fresh`, but beyond the capacity too.
+  reserved,     ///< As `admitted`, but beyond the capacity too.
+};
 
+[[nodiscard]] constexpr bool outlasts_close(Pusher pusher) noexcept {
+  return pusher == Pusher::admitted || pusher == Pusher::reserved;
+}
+[[nodiscard]] constexpr bool may_overfill(Pusher pusher) noexcept {
+  return pusher == Pusher::overwriting || pusher == Pusher::reserved;
+}
 [[nodiscard]] constexpr bool admits(Closure closure, Pusher pusher) noexcept {
-  return pusher == Pusher::fresh ? closure == Closure::open : closure != Closure::sealed;
+  return outlasts_close(pusher) ? closure != Closure::sealed : closure == Closure::open;
 }
 
 /// A core's Closure, where every push can read it at the cost of one load. It turns later pushes

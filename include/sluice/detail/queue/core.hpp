@@ -1,19 +1,23 @@
 #pragma once
 
-// What a queue's non-blocking core supplies. Waiting, closing and batching are built on it once, in
-// basic_queue.hpp.
+// What a queue's non-blocking core supplies: four steps on cells.
+//
+//   producer   claim empty cells    (fill them)     publish them   <- the push takes effect
+//   consumer   claim filled cells   (empty them)    release them
+//              ^ the pop takes effect
+//
+// A core never sees an element. Waiting and closing are built on it in cell_queue.hpp, and moving
+// elements in element_queue.hpp.
 
 #include <concepts>
 #include <cstddef>
 #include <cstdint>
-#include <memory>
-#include <type_traits>
-#include <utility>
 
+#include <sluice/detail/queue/arena.hpp>
 #include <sluice/detail/queue/closure.hpp>
+#include <sluice/detail/wait/contention.hpp>
 #include <sluice/detail/wait/event.hpp>
 #include <sluice/detail/wait/operation.hpp>
-#include <sluice/platform/platform.hpp>
 
 namespace sluice::detail {
 
@@ -23,77 +27,97 @@ struct Attempt {
   Outcome outcome;
 };
 
-/// Adjacent storage slots.
+/// Adjacent cells, by their numbers, which are called slots.
 struct SlotRun {
+  [[nodiscard]] std::size_t front() const noexcept { return first; }
   [[nodiscard]] std::size_t end() const noexcept { return first + count; }
+  [[nodiscard]] std::size_t size() const noexcept { return count; }
   [[nodiscard]] bool empty() const noexcept { return count == 0; }
+  void drop_front(std::size_t dropped) noexcept {
+    first += dropped;
+    count -= dropped;
+  }
+  SLUICE_FAST_PATH void for_each_run(auto&& visit) const { visit(*this); }
 
   std::size_t first = 0;
   std::size_t count = 0;
 };
 
-/// Elements that a push moves from, and can put back if it has to start again.
-template <class T>
-struct MoveOffer {
-  T* elements;
-
-  void store(std::size_t i, platform::Cell<T>& cell) const noexcept {
-    cell.emplace(std::move(elements[i]));
-  }
-  void take_back(std::size_t i, platform::Cell<T>& cell) const noexcept {
-    if constexpr (std::is_nothrow_move_assignable_v<T>) {
-      elements[i] = std::move(cell.get());
-    } else {
-      std::destroy_at(elements + i);
-      std::construct_at(elements + i, std::move(cell.get()));
-    }
-    cell.destroy();
-  }
+/// Cells that one call holds. They need not be adjacent.
+template <class Cells>
+concept Claim = requires(const Cells cells, void visit(SlotRun)) {
+  { cells.size() } -> std::same_as<std::size_t>;
+  cells.for_each_run(visit);
 };
 
-/// Elements that a push copies, where that cannot throw.
-template <class T>
-struct CopyOffer {
-  const T* elements;
+/// Every step is lock-free. The write that makes room or elements available is followed by a
+/// notification of `room()` or `elements()`, in an order that the loads behind `blocked` share.
+template <class C>
+concept Core = Claim<typename C::EmptyCells> && Claim<typename C::FilledCells> &&
+               requires(C core, const C view, C::Shape shape, Arena arena, C::EmptyCells empty,
+                        C::FilledCell one, C::FilledCells filled, std::size_t n, Pusher pusher,
+                        Quick so_far, Closure closure) {
+                 { C::footprint(shape, arena.plan()) } -> std::same_as<std::size_t>;
+                 C(shape, arena);
 
-  void store(std::size_t i, platform::Cell<T>& cell) const noexcept { cell.emplace(elements[i]); }
-  void take_back(std::size_t /*i*/, platform::Cell<T>& cell) const noexcept { cell.destroy(); }
+                 // 1. Claims 1 to n empty cells, if there is room and the closure admits this
+                 // pusher.
+                 { core.claim(empty, n, pusher, so_far) } -> std::same_as<Outcome>;
+                 // 2. Publishes the first so many. The rest stay in `empty`, to be abandoned.
+                 { core.publish(empty, pusher, so_far) } -> std::same_as<Attempt>;
+                 core.abandon(empty);
+                 // One try at each, for one cell and a fresh pusher. Otherwise the steps above
+                 // follow.
+                 { core.claim_quickly(empty) } -> std::same_as<Quick>;
+                 { core.publish_quickly(empty) } -> std::same_as<Quick>;
+
+                 // 3. Claims one filled cell; 1 to n; or all n or none.
+                 { core.claim(one) } -> std::same_as<Outcome>;
+                 { core.claim(filled, n) } -> std::same_as<Outcome>;
+                 { core.claim_exactly(filled, n) } -> std::same_as<Outcome>;
+                 // 4. Releases them. A long claim comes in parts, and true means that `filled` is
+                 // the next.
+                 core.release(one);
+                 { core.release(filled) } -> std::same_as<bool>;
+                 // For a cell that will be held beyond the call.
+                 core.keep(one);
+
+                 // The array in which a claim's slots count.
+                 { view.cells(empty) } -> std::same_as<void*>;
+                 { view.cells(one) } -> std::same_as<void*>;
+                 { view.cells(filled) } -> std::same_as<void*>;
+
+                 // Ordered with every push by one atomic. The caller notifies.
+                 core.shut(closure);
+                 { view.closure() } -> std::same_as<Closure>;
+
+                 { core.room() } -> std::same_as<Event&>;
+                 { core.elements() } -> std::same_as<Event&>;
+
+                 // Changes whenever a pop takes effect. It orders nothing.
+                 { view.progress() } -> std::same_as<std::uint64_t>;
+                 { view.size() } -> std::same_as<std::size_t>;
+                 { view.capacity() } -> std::same_as<std::size_t>;
+                 // So many elements cannot be claimed until the core is sealed.
+                 { view.floor() } -> std::same_as<std::size_t>;
+               };
+
+/// It has a fixed array of cells, so one can be reserved: kept by its slot, and published later.
+/// Any other core allocates as it grows. That is never full, and its `blocked` means "start again".
+template <class C>
+concept BoundedCore = Core<C> && requires(C core, C::EmptyCells empty, std::size_t slot) {
+  core.keep(empty);
+  { core.resume(slot) } -> std::same_as<typename C::EmptyCells>;
 };
 
-/// Where a pop puts its elements. The core destroys each one afterwards.
-template <class S, class T>
-concept Sink = std::is_nothrow_invocable_v<S&, T&&>;
-
-struct Discard {
-  void operator()(auto&& /*element*/) const noexcept {}
-};
-
-/// Every call is lock-free. The write that makes room or elements available is seq_cst and is
-/// followed by a notification of `room()` or `elements()`; the loads behind `blocked` are seq_cst.
-template <class C, class T = typename C::value_type>
-concept Core = requires(C core, const C view, MoveOffer<T> offer, void (&sink)(T&&) noexcept,
-                        std::size_t n, Pusher pusher, Closure closure) {
-  // Stores one element, or the first 1 to n, unless the closure refuses this pusher.
-  { core.put_one(offer, pusher) } -> std::same_as<Outcome>;
-  { core.put(offer, n, pusher) } -> std::same_as<Attempt>;
-  // Takes one element; 1 to n; or all n or none.
-  { core.take_one(sink) } -> std::same_as<Outcome>;
-  { core.take(sink, n) } -> std::same_as<Attempt>;
-  { core.take_exactly(sink, n) } -> std::same_as<Outcome>;
-
-  // Ordered with every push by one atomic. The caller notifies.
-  core.shut(closure);
-  { view.closure() } -> std::same_as<Closure>;
-
-  { core.room() } -> std::same_as<Event&>;
-  { core.elements() } -> std::same_as<Event&>;
-
-  // Changes whenever a pop takes effect. It orders nothing.
-  { view.progress() } -> std::same_as<std::uint64_t>;
-  { view.size() } -> std::same_as<std::size_t>;
-  { view.capacity() } -> std::same_as<std::size_t>;
-  // The most that take_exactly() can ever get before the core is sealed.
-  { view.largest_batch() } -> std::same_as<std::size_t>;
+/// How a core differs, where the shared layers care.
+struct CoreTraits {
+  /// Cells are reused in address order, so a pop takes their lines from the producer where it pays.
+  bool sequential = true;
+  /// How many cells ahead a single pop prefetches.
+  std::size_t lookahead = 0;
+  /// One thread pushes, and makes no read-modify-write.
+  bool sole_producer = false;
 };
 
 }  // namespace sluice::detail

@@ -18,8 +18,8 @@ template <class Output, class T>
 concept ArrayOutput =
     std::contiguous_iterator<Output> && std::same_as<std::iter_value_t<Output>, T>;
 
-/// A Sink that writes to an output iterator. A core can neither stop halfway through the elements
-/// it has claimed nor put them back. So an exception is held until it has finished, and a caller
+/// A Sink that writes to an output iterator. Elements that have been claimed cannot be put
+/// back. So the first exception is held until each has been offered, and a caller
 /// that has the choice claims no more than the output is sure to accept.
 template <class T, class Output>
 class OutputSink {
@@ -32,10 +32,10 @@ class OutputSink {
   void operator()(T&& element) noexcept {
     if constexpr (kCannotThrow) {
       write(std::move(element));
-    } else if (!failure_) {
+    } else {
       SLUICE_TRY { write(std::move(element)); }
       SLUICE_CATCH_ALL {
-        failure_ = std::current_exception();
+        if (!failure_) failure_ = std::current_exception();
       }
     }
   }

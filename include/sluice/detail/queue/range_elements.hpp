@@ -59,6 +59,16 @@ inline constexpr bool kIsMoveIterator = false;
 template <class Base>
 inline constexpr bool kIsMoveIterator<std::move_iterator<Base>> = true;
 
+/// Reading it takes nothing from it. A move iterator only claims to be single-pass.
+template <class Range>
+concept MultiPass = std::ranges::forward_range<Range> ||
+                    (kIsMoveIterator<std::ranges::iterator_t<Range>> &&
+                     std::forward_iterator<typename std::ranges::iterator_t<Range>::iterator_type>);
+
+/// Another queue, or a channel's end.
+template <class Range>
+concept IsQueue = requires(Range range) { range.is_closed() && range.empty(); };
+
 /// A subrange of move iterators over an array.
 template <class Range, class T>
 concept MovingArrayOf =

@@ -11,7 +11,6 @@
 #include <sluice/detail/shuffle/shuffle_shape.hpp>
 #include <sluice/detail/shuffle/shuffle_words.hpp>
 #include <sluice/detail/shuffle/slot_shards.hpp>
-#include <sluice/detail/util/aligned_array.hpp>
 #include <sluice/detail/util/random.hpp>
 #include <sluice/detail/wait/contention.hpp>
 #include <sluice/detail/wait/event.hpp>
@@ -39,6 +38,8 @@ namespace sluice::detail {
 //     draws against that. What is reserved is in the ring, but counts for neither size nor floor.
 // S7. Pushes refill the room that a reservation makes while its slots are still in use. They stop
 //     short of the last slots, since finding those, or that there are none, takes a long search.
+// S8. A reserved cell is appended whatever the size; S5 still holds. Once that has happened, the
+//     quick draw, which ranges over the capacity, checks that no place beyond that is filled.
 class ShuffleRing {
  public:
   /// The tail as a push found it, and how many are known to fit behind it.
@@ -49,13 +50,18 @@ class ShuffleRing {
 
   /// Slots that a pop has drawn, and must release once it has emptied them.
   struct Draw {
-    [[nodiscard]] std::span<const Slot> slots() const noexcept { return {numbers.data(), count}; }
+    [[nodiscard]] std::span<const Slot> drawn() const noexcept { return {numbers.data(), count}; }
 
     std::array<Slot, kLargestDraw> numbers;
     std::uint32_t count;
   };
 
-  ShuffleRing(const ShuffleShape& shape, std::uint64_t seed);
+  [[nodiscard]] static std::size_t footprint(const ShuffleShape& shape,
+                                             const StoragePlan& plan) noexcept {
+    return plan.bytes_for<StampedWord>(shape.length) + plan.bytes_for<Tail>() +
+           plan.bytes_for<Head>();
+  }
+  ShuffleRing(const ShuffleShape& shape, Arena& arena) noexcept;
 
   // Pushing: find an opening, fill slots, append each, announce them.
 
@@ -83,7 +89,7 @@ class ShuffleRing {
     // After the first `floor_` pushes all are above it, which spares them a snapshot. size() is
     // for when the places have wrapped, and it only seems that so few have been made.
     const bool filling = laps_.distance(first_place(laps_), opening.tail.place()) <= floor_;
-    if (!filling || size() > floor_) elements_.notify(count);
+    if (!filling || size() > floor_) elements_.notify(count, [this] { return size(); });
   }
 
   // Popping. Each of these wakes producers for the room it makes.
@@ -92,6 +98,10 @@ class ShuffleRing {
   [[nodiscard]] SLUICE_FAST_PATH Quick draw_quickly(Slot& slot) noexcept {
     const ShuffleHead head = load_finished();
     if (!holds(laps_.after(head.place(), floor_))) return Quick::complicated;
+    if (overfilled_.load(std::memory_order_relaxed) && holds(laps_.after(head.place(), capacity_)))
+        [[unlikely]] {
+      return Quick::complicated;  // S8
+    }
     const std::uint32_t offset = first_offset(head.place());
     const Quick quick = try_draw_one(head, offset, slot);
     if (quick != Quick::done) return quick;
@@ -99,7 +109,7 @@ class ShuffleRing {
     room_.notify(1);
     return quick;
   }
-  /// False leaves it open. The head only advances, so no more were there when the tail was read.
+  /// False means "not known". The head only advances, so no more were there at the tail's reading.
   [[nodiscard]] bool is_plainly_at_floor() const noexcept {
     const ShuffleHead head = load_head();
     const ShuffleTail tail = load_tail();
@@ -118,6 +128,9 @@ class ShuffleRing {
   /// Draws at least `least` and at most `most`, which is no more than kLargestDraw, in one step.
   [[nodiscard]] Outcome draw_many(std::size_t least, std::size_t most, Draw& draw) noexcept;
 
+  /// Takes 1 to `most` from the front of the ring, whatever the floor.
+  [[nodiscard]] Outcome draw_first(std::size_t most, Draw& draw) noexcept;
+
   /// After `ok`, the caller must draw_reserved() exactly `count` in all (S6).
   [[nodiscard]] Outcome reserve(std::size_t count) noexcept;
   void draw_reserved(std::size_t count, Draw& draw) noexcept;
@@ -125,11 +138,11 @@ class ShuffleRing {
   void shut(Closure closure) noexcept;
   [[nodiscard]] Closure closure() const noexcept { return load_tail().closure(); }
 
-  [[nodiscard]] Event& room() noexcept { return room_; }
-  [[nodiscard]] Event& elements() noexcept { return elements_; }
+  [[nodiscard]] Event& room() const noexcept { return room_; }
+  [[nodiscard]] Event& elements() const noexcept { return elements_; }
 
   [[nodiscard]] std::uint64_t progress() const noexcept {
-    return head_.load(std::memory_order_relaxed);
+    return head_->word.load(std::memory_order_relaxed);
   }
   [[nodiscard]] std::size_t size() const noexcept { return snapshot().size(); }
   [[nodiscard]] std::size_t capacity() const noexcept { return capacity_; }
@@ -152,29 +165,29 @@ class ShuffleRing {
 
   [[nodiscard]] ShuffleHead load_head(platform::Caller = {}) const noexcept {
     // [head] seq_cst: sees the ring as its writer did, and a waiting push sees room or is woken.
-    return {head_.load(std::memory_order_seq_cst)};
+    return {head_->word.load(std::memory_order_seq_cst)};
   }
   [[nodiscard]] bool move_head(ShuffleHead from, ShuffleHead to, platform::Caller = {}) noexcept {
     // [head] seq_cst: pairs with load_head(), and comes before room_.notify().
-    return head_.compare_exchange_strong(from.bits, to.bits, std::memory_order_seq_cst,
-                                         std::memory_order_relaxed);
+    return head_->word.compare_exchange_strong(from.bits, to.bits, std::memory_order_seq_cst,
+                                               std::memory_order_relaxed);
   }
   [[nodiscard]] ShuffleTail load_tail(platform::Caller = {}) const noexcept {
     // [tail] seq_cst: sees the slot's element, and a waiting pop sees it or is woken.
-    return {tail_.load(std::memory_order_seq_cst)};
+    return {tail_->load(std::memory_order_seq_cst)};
   }
   [[nodiscard]] bool move_tail(ShuffleTail from, ShuffleTail to, platform::Caller = {}) noexcept {
     // [tail] seq_cst: pairs with load_tail(), and comes before elements_.notify().
-    return tail_.compare_exchange_strong(from.bits, to.bits, std::memory_order_seq_cst,
-                                         std::memory_order_relaxed);
+    return tail_->compare_exchange_strong(from.bits, to.bits, std::memory_order_seq_cst,
+                                          std::memory_order_relaxed);
   }
   [[nodiscard]] ShuffleHead load_finished(platform::Caller = {}) const noexcept {
     // [finished] acquire: pairs with mark_finished().
-    return {finished_.load(std::memory_order_acquire)};
+    return {head_->finished.load(std::memory_order_acquire)};
   }
   void mark_finished(ShuffleHead head, platform::Caller = {}) noexcept {
     // [finished] release: whoever trusts this head sees its moves.
-    finished_.store(head.bits, std::memory_order_release);
+    head_->finished.store(head.bits, std::memory_order_release);
   }
 
   [[nodiscard]] StampedWord& at(Place place) const noexcept { return words_[laps_.index(place)]; }
@@ -241,7 +254,8 @@ class ShuffleRing {
   [[nodiscard]] Outcome measure_opening(Pusher pusher, Opening& opening) noexcept;
   [[nodiscard]] Outcome append_elsewhere(Slot slot, Pusher pusher, Opening& opening) noexcept;
   template <class Step>
-  [[nodiscard]] Outcome pop_step(std::size_t least, Step step, Backoff backoff = {}) noexcept;
+  [[nodiscard]] Outcome pop_step(std::size_t least, Step step,
+                                 Quick so_far = Quick::complicated) noexcept;
   [[nodiscard]] bool try_draw_many(const Snapshot& seen, ShuffleHead::Kind kind,
                                    std::uint32_t count, Draw& draw) noexcept;
   [[nodiscard]] std::uint32_t offset_at(Place head, std::uint32_t filled) const noexcept;
@@ -253,22 +267,26 @@ class ShuffleRing {
   void make_moves(ShuffleHead head, std::span<const DrawPlan::Move> moves) noexcept;
   void record_reserved(ShuffleHead head) noexcept;
 
+  using Tail = platform::Atomic<std::uint64_t>;
+  struct Head {
+    platform::Atomic<std::uint64_t> word;
+    /// Some head whose pop is finished and has nothing reserved; or a word that is no head at all.
+    platform::Atomic<std::uint64_t> finished;
+    StampedWord reserved{};  ///< As of the latest pop that changed it and is finished.
+  };
+
   const PlaceLaps laps_;
   const std::uint32_t capacity_;
   const std::uint32_t floor_;
   const std::uint32_t most_filled_;
+  const Idling idling_;
+  platform::Atomic<bool> overfilled_{false};  // S8
   const std::uint64_t stream_;
-  AlignedArray<StampedWord> words_;
-
-  alignas(platform::kCacheLine) platform::Atomic<std::uint64_t> tail_;
-
-  alignas(platform::kCacheLine) platform::Atomic<std::uint64_t> head_;
-  // Some head whose pop is finished and has nothing reserved; or a word that is no head at all.
-  platform::Atomic<std::uint64_t> finished_;
-  StampedWord reserved_;  // As of the latest pop that changed it and is finished.
-
-  alignas(platform::kCacheLine) Event room_;
-  Event elements_;
+  ArenaArray<StampedWord> words_;
+  Padded<Tail> tail_;
+  Padded<Head> head_;
+  mutable Event room_;
+  mutable Event elements_;
 };
 
 }  // namespace sluice::detail

@@ -1,6 +1,6 @@
 #pragma once
 
-// The shuffle ring's batches and slow paths. The rules S1 to S7 are in shuffle_ring.hpp.
+// The shuffle ring's batches and slow paths. The rules S1 to S8 are in shuffle_ring.hpp.
 
 #include <algorithm>
 #include <array>
@@ -34,17 +34,17 @@ namespace sluice::detail {
              : ShuffleHead::of(head.place(), ShuffleHead::Kind::reservation, /*count=*/2, 0);
 }
 
-inline ShuffleRing::ShuffleRing(const ShuffleShape& shape, std::uint64_t seed)
+inline ShuffleRing::ShuffleRing(const ShuffleShape& shape, Arena& arena) noexcept
     : laps_(shape.length),
       capacity_(shape.capacity),
       floor_(shape.floor),
       most_filled_(shape.most_filled),
-      stream_(Random(seed).next()),
-      words_(shape.length),
-      tail_(ShuffleTail::of(first_place(laps_), Closure::open, 0, 0).bits),
-      head_(reserving(first_place(laps_), 0).bits),
-      finished_(reserving(first_place(laps_), 0).bits) {
-  reserved_.initialise({first_place(laps_), 0});
+      idling_(arena.plan().idling()),
+      stream_(Random(shape.seed).next()),
+      words_(arena, shape.length),
+      tail_(arena, ShuffleTail::of(first_place(laps_), Closure::open, 0, 0).bits),
+      head_(arena, reserving(first_place(laps_), 0).bits, reserving(first_place(laps_), 0).bits) {
+  head_->reserved.initialise({first_place(laps_), 0});
   for (std::uint32_t i = 0; i < shape.length; ++i) {
     words_[i].initialise({laps_.lap_before(laps_.after(first_place(laps_), i)), 0});
   }
@@ -56,15 +56,18 @@ SLUICE_FAST_PATH inline Outcome ShuffleRing::measure_opening(Pusher pusher,
                                                              Opening& opening) noexcept {
   const Snapshot seen = snapshot();
   if (!seen.tail.admits(pusher)) return Outcome::ended;
-  if (seen.size() == capacity_ || seen.filled == most_filled_) return Outcome::blocked;  // S7
-  finish_push(seen.tail);                                                                // S2
-  opening = {seen.tail, std::min(capacity_ - seen.size(), most_filled_ - seen.filled)};
+  const bool is_full = seen.size() >= capacity_ || seen.filled >= most_filled_;  // S7
+  if (is_full && !may_overfill(pusher)) return Outcome::blocked;
+  if (is_full) overfilled_.store(true, std::memory_order_relaxed);  // S8
+  finish_push(seen.tail);                                           // S2
+  opening = {seen.tail,
+             is_full ? 1 : std::min(capacity_ - seen.size(), most_filled_ - seen.filled)};
   return Outcome::ok;
 }
 
 SLUICE_SLOW_PATH inline Outcome ShuffleRing::append_elsewhere(Slot slot, Pusher pusher,
                                                               Opening& opening) noexcept {
-  for (Backoff backoff;;) {
+  for (Backoff backoff(idling_);;) {
     if (opening.room != 0) backoff.wait();
     const Outcome outcome = find_opening(pusher, 1, opening);
     if (outcome != Outcome::ok || try_append(slot, opening)) return outcome;
@@ -104,8 +107,8 @@ SLUICE_FLAT_PATH inline DrawPlan ShuffleRing::plan_at(Place head, std::uint32_t 
 /// Repeats `step(snapshot, available)` until it moves the head, or fewer than `least` may be taken.
 /// The tail only grows, so what a snapshot allows stays allowed for as long as its head stands.
 template <class Step>
-Outcome ShuffleRing::pop_step(std::size_t least, Step step, Backoff backoff) noexcept {
-  for (;; backoff.wait()) {
+Outcome ShuffleRing::pop_step(std::size_t least, Step step, Quick so_far) noexcept {
+  for (Backoff backoff(so_far, idling_);; backoff.wait()) {
     const Snapshot seen = snapshot();
     const bool sealed = seen.tail.closure() == Closure::sealed;
     const std::uint32_t available = seen.size() - (sealed ? 0 : std::min(seen.size(), floor_));
@@ -125,7 +128,7 @@ SLUICE_SLOW_PATH inline Outcome ShuffleRing::draw_one(Slot& slot, Quick so_far) 
         room_.notify(1);
         return true;
       },
-      Backoff(so_far));
+      so_far);
 }
 
 SLUICE_SLOW_PATH inline Outcome ShuffleRing::draw_many(std::size_t least, std::size_t most,
@@ -136,6 +139,18 @@ SLUICE_SLOW_PATH inline Outcome ShuffleRing::draw_many(std::size_t least, std::s
     room_.notify(count);
     return true;
   });
+}
+
+inline Outcome ShuffleRing::draw_first(std::size_t most, Draw& draw) noexcept {
+  std::uint32_t count = 0;
+  static_cast<void>(pop_step(0, [&](Snapshot seen, std::uint32_t /*available*/) {
+    count = std::min(static_cast<std::uint32_t>(most), seen.size());
+    seen.filled = count;  // To draw so many from among so many is to take them all.
+    return count == 0 || try_draw_many(seen, Kind::many, count, draw);
+  }));
+  if (count == 0) return Outcome::blocked;
+  room_.notify(count);
+  return Outcome::ok;
 }
 
 inline Outcome ShuffleRing::reserve(std::size_t count) noexcept {
@@ -203,16 +218,16 @@ inline void ShuffleRing::make_moves(ShuffleHead head,
 }
 
 inline void ShuffleRing::record_reserved(ShuffleHead head) noexcept {
-  const Stamped recorded = reserved_.load();
+  const Stamped recorded = head_->reserved.load();
   if (load_head() == head)
-    reserved_.replace(recorded, {head.place(), reserved_after(head, recorded)});
+    head_->reserved.replace(recorded, {head.place(), reserved_after(head, recorded)});
 }
 
 // Looking.
 
 SLUICE_FAST_PATH inline ShuffleRing::Snapshot ShuffleRing::snapshot() const noexcept {
   for (ShuffleHead head = load_head();;) {
-    const Stamped recorded = reserved_.load();
+    const Stamped recorded = head_->reserved.load();
     const ShuffleTail tail = load_tail();
     const ShuffleHead again = load_head();
     if (again == head) {

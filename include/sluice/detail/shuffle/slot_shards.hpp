@@ -1,11 +1,12 @@
 #pragma once
 
 #include <algorithm>
+#include <array>
 #include <bit>
 #include <cstddef>
 #include <cstdint>
 
-#include <sluice/detail/util/aligned_array.hpp>
+#include <sluice/detail/queue/core.hpp>
 #include <sluice/detail/util/random.hpp>
 #include <sluice/platform/platform.hpp>
 
@@ -20,28 +21,39 @@ struct SlotGroup {
   std::uint64_t bits = 0;
 
   [[nodiscard]] bool empty() const noexcept { return bits == 0; }
+  [[nodiscard]] std::size_t size() const noexcept {
+    return static_cast<std::size_t>(std::popcount(bits));
+  }
   [[nodiscard]] Slot front() const noexcept {
     return base + static_cast<Slot>(std::countr_zero(bits));
   }
   void pop_front() noexcept { bits &= bits - 1; }
+  SLUICE_FAST_PATH void for_each_run(auto&& visit) const {
+    for (SlotGroup rest = *this; !rest.empty(); rest.pop_front()) visit(SlotRun{rest.front(), 1});
+  }
 };
 
-/// Hands out the free slots. They are split into shards, each a stretch of a bitmap with a cursor
-/// of its own. A producer sweeps one shard in address order, and leaves it when it reaches the end
-/// or meets another producer there. So producers write to different cache lines, yet any of them
-/// can use any slot.
+/// Hands out the free slots, from a bitmap. Producers are spread over shards, each of which sweeps
+/// the bitmap in address order with a cursor of its own, and jumps elsewhere on meeting another. So
+/// producers write to different cache lines, yet any of them can use any slot.
 ///
-/// Which slot an element gets has no bearing on when it is drawn.
+/// Which slot an element gets has no bearing on when it is drawn. Slots come back scattered, which
+/// is why the FIFO's pool would not do: it hands out adjacent ones.
 class SlotShards {
  public:
   static constexpr Slot kSlotsPerWord = platform::tuned(64U, 3U);
 
-  /// All slots start free. A shard is at least one word, so there may be fewer than `shards`.
-  SlotShards(std::size_t slots, std::size_t shards);
+  [[nodiscard]] static std::size_t footprint(std::size_t slot_count, std::size_t shards,
+                                             const StoragePlan& plan) noexcept {
+    const std::size_t words = words_for(slot_count);
+    return plan.bytes_for<Word>(words) + plan.bytes_for<Shard>(std::min(shards, words));
+  }
+  /// All slots start free. There are no more shards than words.
+  SlotShards(std::size_t slot_count, std::size_t shards, Arena& arena) noexcept;
 
-  /// One attempt, where this thread last found room.
+  /// One attempt, where this thread's shard last found room.
   [[nodiscard]] SLUICE_FAST_PATH SlotGroup claim_nearby(std::size_t most) noexcept {
-    const std::uint32_t word = home().cursor.load(std::memory_order_relaxed);
+    const std::uint32_t word = own_shard().cursor.load(std::memory_order_relaxed);
     return try_claim(word, peek(word), most);
   }
   /// Claims 1 to `most` slots, or none if every slot was in use at some time during the call.
@@ -56,36 +68,33 @@ class SlotShards {
   }
 
   void release(Slot slot, platform::Caller = {}) noexcept {
-    // [slot-reuse] release: we are done with the cell before its next owner fills it.
-    words_[slot / kSlotsPerWord].fetch_or(bit_of(slot), std::memory_order_release);
+    // [slot-reuse] seq_cst: we are done with the cell before its next owner fills it; and a search
+    // that misses this write is seen by Shortage::note_release().
+    words_[slot / kSlotsPerWord].fetch_or(bit_of(slot), std::memory_order_seq_cst);
   }
 
   void prepare_to_release(Slot slot) const noexcept {
     words_.prefetch_to_write(slot / kSlotsPerWord, 1);
   }
 
-  [[nodiscard]] bool is_free(Slot slot) const noexcept {
-    return (peek(slot / kSlotsPerWord) & bit_of(slot)) != 0;
-  }
   [[nodiscard]] std::size_t shards() const noexcept { return shards_.size(); }
 
  private:
   static constexpr std::uint32_t kLookahead = platform::tuned(2U, 0U);  // In words.
 
-  /// Words `begin` to `end` of the bitmap. Only speed depends on the cursor.
-  struct alignas(platform::kCacheLine) Stretch {
-    platform::Atomic<std::uint32_t> cursor{0};
-    std::uint32_t begin = 0;
-    std::uint32_t end = 0;
+  using Word = platform::Atomic<std::uint64_t>;
+
+  struct Shard {
+    platform::Atomic<std::uint32_t> cursor;  ///< A word. Only speed depends on it.
+    std::array<std::byte, platform::kCacheLine - sizeof(std::uint32_t)> padding;
   };
 
-  /// The shard in which a thread last found room. One number serves it for all queues.
-  struct Home {
-    std::size_t shard;
-  };
-
-  [[nodiscard]] Stretch& home() const noexcept {
-    return shards_[std::min(platform::per_thread<Home>().shard, shards_.size() - 1)];
+  [[nodiscard]] static std::size_t words_for(std::size_t slot_count) noexcept {
+    return (slot_count + kSlotsPerWord - 1) / kSlotsPerWord;
+  }
+  [[nodiscard]] Shard& own_shard() const noexcept {
+    const std::uint64_t scaled = std::uint64_t{platform::thread_hash()} * shards_.size();
+    return shards_[static_cast<std::size_t>(scaled >> 32)];
   }
   [[nodiscard]] static std::uint64_t bit_of(Slot slot) noexcept {
     return std::uint64_t{1} << slot % kSlotsPerWord;
@@ -109,22 +118,20 @@ class SlotShards {
 
   [[nodiscard]] SlotGroup sweep_everything(std::size_t most) noexcept;
 
-  AlignedArray<platform::Atomic<std::uint64_t>> words_;  // A set bit is a free slot.
-  AlignedArray<Stretch> shards_;
+  ArenaArray<Word> words_;  // A set bit is a free slot.
+  ArenaArray<Shard> shards_;
 };
 
-inline SlotShards::SlotShards(std::size_t slots, std::size_t shards)
-    : words_((slots + kSlotsPerWord - 1) / kSlotsPerWord),
-      shards_(std::min(shards, words_.size())) {
+inline SlotShards::SlotShards(std::size_t slot_count, std::size_t shards, Arena& arena) noexcept
+    : words_(arena, words_for(slot_count)), shards_(arena, std::min(shards, words_.size())) {
   for (std::size_t word = 0; word < words_.size(); ++word) {
-    const std::size_t count = std::min<std::size_t>(slots - word * kSlotsPerWord, kSlotsPerWord);
+    const auto count = std::min<std::size_t>(slot_count - word * kSlotsPerWord, kSlotsPerWord);
     words_[word].store(~std::uint64_t{0} >> (64 - count), std::memory_order_relaxed);
   }
   for (std::size_t i = 0; i < shards_.size(); ++i) {
-    Stretch& shard = shards_[i];
-    shard.begin = static_cast<std::uint32_t>(i * words_.size() / shards_.size());
-    shard.end = static_cast<std::uint32_t>((i + 1) * words_.size() / shards_.size());
-    shard.cursor.store(shard.begin, std::memory_order_relaxed);
+    const auto start =
+        static_cast<std::uint32_t>(std::uint64_t{i} * words_.size() / shards_.size());
+    shards_[i].cursor.store(start, std::memory_order_relaxed);
   }
 }
 
@@ -134,24 +141,20 @@ inline SlotShards::SlotShards(std::size_t slots, std::size_t shards)
 inline SlotGroup SlotShards::claim(std::size_t most, std::uint32_t salt) noexcept {
   constexpr std::size_t kStepsPerJump = 4;
 
-  std::size_t& shard = platform::per_thread<Home>().shard;
-  shard = std::min(shard, shards_.size() - 1);
-  std::uint32_t word = shards_[shard].cursor.load(std::memory_order_relaxed);
+  Shard& shard = own_shard();
+  std::uint32_t word = shard.cursor.load(std::memory_order_relaxed);
   Random random(salt);
   bool crowded = peek(word) != 0;
 
   for (std::size_t step = 1; step <= words_.size(); ++step) {
     if (crowded || step % kStepsPerJump == 0) {
-      shard = static_cast<std::size_t>(random.below(shards_.size()));
-      const Stretch& target = shards_[shard];
-      word = target.begin + static_cast<std::uint32_t>(random.below(target.end - target.begin));
-    } else if (++word == shards_[shard].end) {
-      shard = shard + 1 == shards_.size() ? 0 : shard + 1;
-      word = shards_[shard].begin;
+      word = static_cast<std::uint32_t>(random.below(words_.size()));
+    } else if (++word == words_.size()) {
+      word = 0;
     }
     const std::uint64_t free = peek(word);
     if (const SlotGroup group = try_claim(word, free, most); !group.empty()) {
-      shards_[shard].cursor.store(word, std::memory_order_relaxed);
+      shard.cursor.store(word, std::memory_order_relaxed);
       return group;
     }
     crowded = free != 0;  // Another producer was quicker.
@@ -161,7 +164,8 @@ inline SlotGroup SlotShards::claim(std::size_t most, std::uint32_t salt) noexcep
 
 inline SlotGroup SlotShards::sweep_everything(std::size_t most) noexcept {
   for (std::uint32_t word = 0; word < words_.size(); ++word) {
-    while (const std::uint64_t free = peek(word)) {
+    // [slot-reuse] seq_cst: pairs with release().
+    while (const std::uint64_t free = words_[word].load(std::memory_order_seq_cst)) {
       if (const SlotGroup group = try_claim(word, free, most); !group.empty()) return group;
     }
   }

@@ -4,6 +4,7 @@
 #include <cstdint>
 #include <limits>
 
+#include <sluice/detail/queue/arena.hpp>
 #include <sluice/platform/platform.hpp>
 
 namespace sluice::detail {
@@ -16,8 +17,12 @@ namespace sluice::detail {
 // T2. The producer looks for the announcement after each store. So a push that does not see it is
 //     within the end, and one that does learns from the end whether it was in time.
 // T3. A reader looks for it after each load. So nothing beyond the end is ever popped.
+// T4. A reader that finds the announcement helps to seal. In a real-time queue that must take no
+//     system call, so there the producer fences for itself.
 //
-// [spsc-end] seq_cst: the announcement, and the loads of T1 and T3, are in one order.
+// [spsc-end] seq_cst: the announcement, and the loads of T1 and T3, are in one order. The count is
+// only stored with release, so T3 relies on C++20's rule that this order agrees with each word's
+// coherence order. Under RC11's weaker rule a third thread's seal would race.
 class SharedTail {
  public:
   using Count = std::uint64_t;  // Never wraps: that would take 500 years.
@@ -27,43 +32,60 @@ class SharedTail {
     bool sealed;
   };
 
+  [[nodiscard]] static std::size_t footprint(const StoragePlan& plan) noexcept {
+    return plan.bytes_for<platform::Atomic<Count>>();
+  }
+  explicit SharedTail(Arena& arena) noexcept
+      : real_time_(arena.plan().real_time), end_(open()), count_(arena) {}
+
   // For the producer, which must fence lightly between the two.
 
   SLUICE_FAST_PATH void advance_to(Count count) noexcept {
     // [spsc-tail] release: hands the elements to view().
-    count_.store(count, std::memory_order_release);
+    count_->store(count, std::memory_order_release);
   }
   /// How much of `count`, which it has just stored, stands.
   [[nodiscard]] SLUICE_FAST_PATH Count confirm(Count count) noexcept {
     if (end_.load(std::memory_order_relaxed) == kOpen) [[likely]]
       return count;
-    return std::min(count, decide(count));
+    return confirm_slowly(count);
   }
 
   // For any thread. Wait-free.
 
   [[nodiscard]] View view() const noexcept {
-    const Count count = count_.load(std::memory_order_seq_cst);  // [spsc-tail], [spsc-end]
-    const Count end = end_.load(std::memory_order_seq_cst);      // [spsc-end]
-    if (end == kOpen) [[likely]]
+    const Count count = count_->load(std::memory_order_seq_cst);  // [spsc-tail], [spsc-end]
+    const Count end = end_.load(std::memory_order_seq_cst);       // [spsc-end]
+    if (end > kSealing) [[likely]]
       return {count, false};
     return {end == kSealing ? finish_sealing() : end, true};
   }
 
   void seal() noexcept {
-    Count open = kOpen;
-    end_.compare_exchange_strong(open, kSealing, std::memory_order_seq_cst);  // [spsc-end]
-    if (open == kOpen || open == kSealing) finish_sealing();
+    Count end = open();
+    end_.compare_exchange_strong(end, kSealing, std::memory_order_seq_cst);  // [spsc-end]
+    if (end >= kSealing) finish_sealing();
   }
 
  private:
   static constexpr Count kOpen = std::numeric_limits<Count>::max();
-  static constexpr Count kSealing = kOpen - 1;
+  static constexpr Count kOpenInRealTime = kOpen - 1;
+  static constexpr Count kSealing = kOpen - 2;
+
+  [[nodiscard]] Count open() const noexcept { return real_time_ ? kOpenInRealTime : kOpen; }
+
+  [[nodiscard]] SLUICE_SLOW_PATH Count confirm_slowly(Count count) noexcept {
+    if (real_time_) {  // T4
+      platform::fence();
+      if (end_.load(std::memory_order_relaxed) == kOpenInRealTime) return count;
+    }
+    return std::min(count, decide(count));
+  }
 
   SLUICE_COLD_PATH Count finish_sealing() const noexcept {
-    aided_ ? platform::fence_all_threads() : platform::fence();
+    fences_all_ ? platform::fence_all_threads() : platform::fence();
     // [spsc-tail], [spsc-end] A load would do in C++20, but not under C++11's rules, nor Relacy's.
-    return decide(count_.fetch_add(0, std::memory_order_seq_cst));
+    return decide(count_->fetch_add(0, std::memory_order_seq_cst));
   }
 
   [[nodiscard]] SLUICE_COLD_PATH Count decide(Count proposal) const noexcept {
@@ -72,9 +94,10 @@ class SharedTail {
     return end_.compare_exchange_strong(end, proposal, std::memory_order_seq_cst) ? proposal : end;
   }
 
-  const bool aided_ = platform::can_fence_all_threads();
-  mutable platform::Atomic<Count> end_{kOpen};
-  alignas(platform::kCacheLine) mutable platform::Atomic<Count> count_{0};
+  const bool real_time_;
+  const bool fences_all_ = !real_time_ && platform::can_fence_all_threads();
+  mutable platform::Atomic<Count> end_;
+  Padded<platform::Atomic<Count>> count_;
 };
 
 }  // namespace sluice::detail

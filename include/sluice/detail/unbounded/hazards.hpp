@@ -1,10 +1,11 @@
 #pragma once
 
-#include <algorithm>
 #include <array>
 #include <cstddef>
+#include <cstdint>
 #include <utility>
 
+#include <sluice/detail/queue/arena.hpp>
 #include <sluice/platform/platform.hpp>
 
 namespace sluice::detail {
@@ -15,9 +16,9 @@ namespace sluice::detail {
 // [hazard] seq_cst: a call names an object and then checks that it is still in use; whoever frees
 // it takes it out of use and then looks here. One of the two sees the other.
 class Hazards {
+ public:
   using Slot = platform::Atomic<const void*>;
 
- public:
   /// Keeps one object at a time from being freed, provided that it was in use after name().
   class Guard {
    public:
@@ -38,10 +39,12 @@ class Hazards {
     }
 
     SLUICE_FAST_PATH void clear() noexcept {
+      if (slot_ != nullptr) vacate(*detach());
+    }
+    /// The object stays guarded until the caller vacates the slot.
+    [[nodiscard]] Slot* detach() noexcept {
       named_ = nullptr;
-      // [hazard] release: we are done with the object before contains() says so.
-      if (slot_ != nullptr)
-        std::exchange(slot_, nullptr)->store(nullptr, std::memory_order_release);
+      return std::exchange(slot_, nullptr);
     }
 
    private:
@@ -50,43 +53,48 @@ class Hazards {
     const void* named_ = nullptr;
   };
 
-  Hazards() noexcept = default;
-  ~Hazards() {
-    for (Block* block = first_.next.load(std::memory_order_relaxed); block != nullptr;) {
-      platform::unmap_array(std::exchange(block, block->next.load(std::memory_order_relaxed)), 1);
-    }
+  [[nodiscard]] static std::size_t footprint(const StoragePlan& plan) noexcept {
+    return plan.bytes_for<Block>();
   }
+  explicit Hazards(Arena& arena) noexcept : first_(arena), memory_(arena.plan().memory) {}
+  SLUICE_API ~Hazards();
   Hazards(const Hazards&) = delete;
   Hazards& operator=(const Hazards&) = delete;
 
+  SLUICE_FAST_PATH static void vacate(Slot& slot) noexcept {
+    // [hazard] release: we are done with the object before contains() says so.
+    slot.store(nullptr, std::memory_order_release);
+  }
+
   [[nodiscard]] bool contains(const void* object) const noexcept {
-    const auto names_it = [&](const PaddedSlot& padded) {
-      return padded.slot.load(std::memory_order_seq_cst) == object;  // [hazard]
-    };
-    for (const Block* block = &first_; block != nullptr; block = block->following()) {
-      if (std::ranges::any_of(block->slots, names_it)) return true;
+    for (const Block* block = &*first_; block != nullptr; block = block->following()) {
+      for (const PaddedSlot& padded : block->entries) {
+        if (padded.slot.load(std::memory_order_seq_cst) == object) return true;  // [hazard]
+      }
     }
     return false;
   }
 
  private:
-  static constexpr std::size_t kPerBlock = platform::tuned(15U, 2U);
+  static constexpr std::size_t kPerBlock = platform::tuned(13U, 2U);
 
-  struct alignas(platform::tuned(std::size_t{64}, alignof(Slot))) PaddedSlot {
+  struct PaddedSlot {
     Slot slot{nullptr};
+    std::array<std::byte, kLineBytes - sizeof(void*)> padding{};
   };
   struct Block {
     [[nodiscard]] Block* following(platform::Caller = {}) const noexcept {
       return next.load(std::memory_order_seq_cst);  // [hazard]
     }
 
-    std::array<PaddedSlot, kPerBlock> slots;
+    std::array<PaddedSlot, kPerBlock> entries{};
     platform::Atomic<Block*> next{nullptr};
   };
-  /// The slot that a thread tries first. One number serves it for all queues.
-  struct Habit {
-    std::size_t slot;
-  };
+
+  /// Where a thread tries first, so that each tends to keep to a cache line of its own.
+  [[nodiscard]] static std::size_t usual_index() noexcept {
+    return static_cast<std::size_t>(std::uint64_t{platform::thread_hash()} * kPerBlock >> 32);
+  }
 
   [[nodiscard]] SLUICE_FAST_PATH static bool try_occupy(Slot& slot, const void* object,
                                                         platform::Caller = {}) noexcept {
@@ -96,16 +104,14 @@ class Hazards {
   }
 
   [[nodiscard]] SLUICE_FAST_PATH Slot& occupy(const void* object) noexcept {
-    Slot& usual = first_.slots[platform::per_thread<Habit>().slot].slot;
+    Slot& usual = first_->entries[usual_index()].slot;
     return try_occupy(usual, object) ? usual : occupy_another(object);
   }
 
   [[nodiscard]] SLUICE_SLOW_PATH Slot& occupy_another(const void* object) noexcept {
-    std::size_t& habit = platform::per_thread<Habit>().slot;
-    for (Block* block = &first_;; block = &after(*block)) {
-      for (std::size_t tries = 0; tries < kPerBlock; ++tries) {
-        habit = (habit + 1) % kPerBlock;
-        Slot& slot = block->slots[habit].slot;
+    for (Block* block = &*first_;; block = &after(*block)) {
+      for (std::size_t step = 1; step <= kPerBlock; ++step) {
+        Slot& slot = block->entries[(usual_index() + step) % kPerBlock].slot;
         if (slot.load(std::memory_order_relaxed) == nullptr && try_occupy(slot, object))
           return slot;
       }
@@ -116,16 +122,20 @@ class Hazards {
   [[nodiscard]] Block& after(Block& block) noexcept {
     Block* next = block.following();
     if (next != nullptr) return *next;
-    Block* const fresh = platform::map_array<Block>(1);
-    if (fresh == nullptr) return platform::pause(), first_;
+    Block* const fresh = make_block();
+    if (fresh == nullptr) return platform::pause(), *first_;
     if (block.next.compare_exchange_strong(next, fresh, std::memory_order_seq_cst)) {  // [hazard]
       return *fresh;
     }
-    platform::unmap_array(fresh, 1);
+    free_block(fresh);
     return *next;
   }
 
-  Block first_;
+  [[nodiscard]] SLUICE_API Block* make_block() const noexcept;
+  SLUICE_API void free_block(Block* block) const noexcept;
+
+  Padded<Block> first_;
+  Memory memory_;
 };
 
 }  // namespace sluice::detail

@@ -11,26 +11,22 @@
 
 namespace sluice::detail {
 
-/// About 32 kB of elements, and no more than a word can number.
-template <class T>
-inline constexpr std::size_t kCellsPerSegment =
-    platform::tuned(std::clamp<std::size_t>(32'768 / sizeof(T), 4, 1020), 3);
-
-template <class T>
 class Segment;
 
-/// A segment, and a number up to its size, in one word.
-template <class T>
-struct SegmentPosition {
-  static constexpr std::uintptr_t kAlignment = std::bit_ceil(kCellsPerSegment<T> + 1);
+/// No more than a segment's words can number.
+inline constexpr std::size_t kMostCellsPerSegment = platform::tuned(1020U, 3U);
 
-  [[nodiscard]] static SegmentPosition at(Segment<T>* segment, std::size_t offset) noexcept {
-    return {std::bit_cast<std::uintptr_t>(segment) + offset};
+/// A segment, and a number up to its size, in one word.
+struct SegmentPosition {
+  static constexpr std::uintptr_t kAlignment = std::bit_ceil(kMostCellsPerSegment + 1);
+
+  [[nodiscard]] static SegmentPosition at(Segment* segment, std::size_t number) noexcept {
+    return {std::bit_cast<std::uintptr_t>(segment) + number};
   }
-  [[nodiscard]] Segment<T>* segment() const noexcept {
-    return std::bit_cast<Segment<T>*>(bits & ~(kAlignment - 1));
+  [[nodiscard]] Segment* segment() const noexcept {
+    return std::bit_cast<Segment*>(bits & ~(kAlignment - 1));
   }
-  [[nodiscard]] std::size_t offset() const noexcept { return bits & (kAlignment - 1); }
+  [[nodiscard]] std::size_t number() const noexcept { return bits & (kAlignment - 1); }
   bool operator==(const SegmentPosition&) const = default;
 
   std::uintptr_t bits;
@@ -49,12 +45,9 @@ struct SegmentPosition {
 //
 // [segment-run] The words are seq_cst. That hands the elements from push to pop, makes `empty` true
 // in real time, and is the push's half of the event's [sleep-or-see].
-template <class T>
-class alignas(std::max<std::size_t>({SegmentPosition<T>::kAlignment, alignof(platform::Cell<T>),
-                                     alignof(std::max_align_t)})) Segment {
+class Segment {
  public:
-  static constexpr std::size_t kCells = kCellsPerSegment<T>;
-  static constexpr std::size_t kLongestRun = std::min<std::size_t>(kCells, 64);
+  static constexpr std::size_t kLongestRun = 64;
 
   /// Where it lies in the queue's history.
   struct Origin {
@@ -66,26 +59,35 @@ class alignas(std::max<std::size_t>({SegmentPosition<T>::kAlignment, alignof(pla
     bool closed;
   };
 
+  /// Its words and cells follow it, in one allocation. Throws std::bad_alloc.
+  [[nodiscard]] SLUICE_API static Segment* create(std::size_t cell_count, const StoragePlan& plan);
+  SLUICE_API static void destroy(Segment* segment, const StoragePlan& plan) noexcept;
+  [[nodiscard]] static std::size_t bytes_for(std::size_t cell_count,
+                                             const StoragePlan& plan) noexcept {
+    return cells_offset(cell_count, plan) + cell_count * plan.cell.size;
+  }
+
   /// Before it is shared. Its first `count` cells are filled already.
   void begin(Origin origin, std::size_t count) noexcept {
     origin_.write() = origin;
-    words_[0].store(count == 0 ? kVacant : word_of({0, count}), std::memory_order_relaxed);
-    for (std::size_t i = 1; i < words_.size(); ++i)
-      words_[i].store(kVacant, std::memory_order_relaxed);
+    word(0).store(count == 0 ? kVacant : word_of({0, count}), std::memory_order_relaxed);
+    for (std::size_t i = 1, last = cell_count_; i <= last; ++i)
+      word(i).store(kVacant, std::memory_order_relaxed);
     last_run_.store(0, std::memory_order_relaxed);
     next.store(0, std::memory_order_relaxed);
-    unsettled_.store(kCells + 1, std::memory_order_relaxed);
+    unsettled_.store(cell_count_ + 1, std::memory_order_relaxed);
   }
 
   [[nodiscard]] const Origin& origin() const noexcept { return origin_.read(); }
-  [[nodiscard]] platform::Cell<T>* cells() noexcept { return cells_.data(); }
+  [[nodiscard]] void* cells() const noexcept { return cells_; }
+  [[nodiscard]] std::size_t cell_count() const noexcept { return cell_count_; }
 
   /// False if it is closed. After true, the segment may be gone.
   [[nodiscard]] SLUICE_FAST_PATH bool append(SlotRun run) noexcept {
     for (End end = find_end(); !end.closed; end = find_end()) {
       // [last-run] release: pairs with find_end(); the runs before it are earlier in seq_cst order.
       last_run_.store(static_cast<Word>(end.offset), std::memory_order_release);
-      platform::prefetch_to_write(&words_[end.offset], platform::kCacheLine);
+      platform::prefetch_to_write(&word(end.offset), platform::kCacheLine);
       if (write_at_end(end.offset, word_of(run))) [[likely]]
         return true;
     }
@@ -102,9 +104,9 @@ class alignas(std::max<std::size_t>({SegmentPosition<T>::kAlignment, alignof(pla
 
   [[nodiscard]] SLUICE_FAST_PATH End find_end() const noexcept {
     for (std::size_t offset = last_run_.load(std::memory_order_acquire);;) {  // [last-run]
-      const Word word = load_word(offset);
-      if (word <= kClosed) return {offset, word == kClosed};
-      offset += run_of(word).count;
+      const Word found = load_word(offset);
+      if (found <= kClosed) return {offset, found == kClosed};
+      offset += run_of(found).count;
     }
   }
 
@@ -114,13 +116,13 @@ class alignas(std::max<std::size_t>({SegmentPosition<T>::kAlignment, alignof(pla
     if (first <= kClosed) return {};
     SlotRun run = run_of(first);
     while (run.count < most) {
-      const Word word = load_word(offset + run.count);
-      if (word <= kClosed || run_of(word).first != run.end()) break;
-      run.count += run_of(word).count;
+      const Word found = load_word(offset + run.count);
+      if (found <= kClosed || run_of(found).first != run.end()) break;
+      run.count += run_of(found).count;
     }
     if (run.count > most) {  // N2. The head's CAS covers it.
-      words_[offset + most].store(word_of({run.first + most, run.count - most}),
-                                  std::memory_order_relaxed);
+      word(offset + most)
+          .store(word_of({run.first + most, run.count - most}), std::memory_order_relaxed);
     }
     return {run.first, std::min(run.count, most)};
   }
@@ -137,7 +139,17 @@ class alignas(std::max<std::size_t>({SegmentPosition<T>::kAlignment, alignof(pla
     return unsettled_.load(std::memory_order_acquire) == 0;  // [settled]
   }
 
-  /// Once it is closed: the SegmentPosition where the next segment's free cells begin.
+  /// Counts a borrowed element, for a caller whose hazard is then vacated.
+  void pin() noexcept { pins_.fetch_add(1, std::memory_order_relaxed); }
+  /// After this the segment may be gone. True if no pin is left.
+  [[nodiscard]] bool unpin() noexcept {
+    return pins_.fetch_sub(1, std::memory_order_release) == 1;  // [pinned] pairs with is_pinned().
+  }
+  [[nodiscard]] bool is_pinned() const noexcept {
+    return pins_.load(std::memory_order_acquire) != 0;  // [pinned]
+  }
+
+  /// Once it is closed: the next segment, and how many free cells that began with.
   platform::Atomic<std::uintptr_t> next;
   platform::Plain<Segment*> next_retired;
 
@@ -146,28 +158,44 @@ class alignas(std::max<std::size_t>({SegmentPosition<T>::kAlignment, alignof(pla
   static constexpr Word kVacant = 0;
   static constexpr Word kClosed = 1;
 
+  Segment(std::size_t cell_count, const StoragePlan& plan) noexcept;
+
+  [[nodiscard]] static std::size_t cells_offset(std::size_t cell_count,
+                                                const StoragePlan& plan) noexcept {
+    const std::size_t end = sizeof(Segment) + (cell_count + 1) * sizeof(platform::Atomic<Word>);
+    const std::size_t alignment = std::max(plan.cell.alignment, kLineBytes);
+    return (end + alignment - 1) & ~(alignment - 1);
+  }
+  [[nodiscard]] platform::Atomic<Word>& word(std::size_t offset) const noexcept {
+    return std::bit_cast<platform::Atomic<Word>*>(this + 1)[offset];
+  }
+
   [[nodiscard]] static Word word_of(SlotRun run) noexcept {
     return static_cast<Word>((run.first + 1) * 64 + run.count - 1);
   }
-  [[nodiscard]] static SlotRun run_of(Word word) noexcept {
-    return {word / 64U - 1, word % 64U + 1};
+  [[nodiscard]] static SlotRun run_of(Word bits) noexcept {
+    return {bits / 64U - 1, bits % 64U + 1};
   }
 
   [[nodiscard]] Word load_word(std::size_t offset, platform::Caller = {}) const noexcept {
-    return words_[offset].load(std::memory_order_seq_cst);  // [segment-run]
+    return word(offset).load(std::memory_order_seq_cst);  // [segment-run]
   }
-  [[nodiscard]] bool write_at_end(std::size_t offset, Word word, platform::Caller = {}) noexcept {
+  [[nodiscard]] bool write_at_end(std::size_t offset, Word bits, platform::Caller = {}) noexcept {
     Word vacant = kVacant;
-    return words_[offset].compare_exchange_strong(vacant, word,
-                                                  std::memory_order_seq_cst,  // [segment-run]
-                                                  std::memory_order_relaxed);
+    return word(offset).compare_exchange_strong(vacant, bits,
+                                                std::memory_order_seq_cst,  // [segment-run]
+                                                std::memory_order_relaxed);
   }
 
+  // Every call reads the first cache line, pops write the second, and pushes what follows.
+  void* cells_;
+  std::size_t cell_count_;
   platform::Plain<Origin> origin_;
+  [[maybe_unused]] std::array<std::byte, 16> to_the_second_line_;
   platform::Atomic<std::size_t> unsettled_;
+  platform::Atomic<std::size_t> pins_{0};
+  [[maybe_unused]] std::array<std::byte, 48> to_the_third_line_;
   platform::Atomic<Word> last_run_;  ///< Where some run starts, or the end: mostly the last run.
-  std::array<platform::Atomic<Word>, kCells + 1> words_;
-  std::array<platform::Cell<T>, kCells> cells_;
 };
 
 }  // namespace sluice::detail

@@ -4,7 +4,9 @@
 // past the end of their array.
 
 #include <algorithm>
+#include <bit>
 #include <cstddef>
+#include <cstdint>
 
 #include <sluice/platform/platform.hpp>
 
@@ -20,27 +22,37 @@ inline constexpr std::size_t kMostPrefetched = 16 * kLineBytes;
   return platform::tuned(platform::shared_lines_stall_writes(), false);
 }
 
+/// For cells that are empty and still ours: writes to each cache line that ends in them.
+template <class Cell>
+SLUICE_FAST_PATH inline void take_lines(Cell* cells, std::size_t count) noexcept {
+  if (sizeof(Cell) > kMostPrefetched) return;  // Much of it may never have been touched.
+  auto* const bytes = static_cast<volatile unsigned char*>(static_cast<void*>(cells));
+  const std::size_t first = ~std::bit_cast<std::uintptr_t>(cells) % kLineBytes;
+  for (std::size_t at = first; at < count * sizeof(Cell); at += kLineBytes) bytes[at] = 0;
+}
+
 enum class Intent { read, write };
 
-template <Intent kIntent, class T>
-SLUICE_FAST_PATH inline void prefetch_lines(const T* base, std::size_t first,
-                                            std::size_t count) noexcept {
-  const std::size_t length = std::min(count * sizeof(T), kMostPrefetched);
-  for (std::size_t done = 0; done < length; done += kLineBytes) {
-    const std::size_t bytes = first * sizeof(T) + done;
-    kIntent == Intent::read ? platform::prefetch_to_read(base, bytes)
-                            : platform::prefetch_to_write(base, bytes);
+template <Intent kIntent>
+SLUICE_FAST_PATH inline void prefetch_lines(const void* base, std::size_t offset,
+                                            std::size_t bytes) noexcept {
+  const std::size_t end = offset + std::min(bytes, kMostPrefetched);
+  for (; offset < end; offset += kLineBytes) {
+    kIntent == Intent::read ? platform::prefetch_to_read(base, offset)
+                            : platform::prefetch_to_write(base, offset);
   }
 }
 
-SLUICE_FAST_PATH inline void prefetch_to_read(const auto* base, std::size_t first,
+template <class T>
+SLUICE_FAST_PATH inline void prefetch_to_read(const T* base, std::size_t first,
                                               std::size_t count) noexcept {
-  prefetch_lines<Intent::read>(base, first, count);
+  prefetch_lines<Intent::read>(base, first * sizeof(T), count * sizeof(T));
 }
 
-SLUICE_FAST_PATH inline void prefetch_to_write(const auto* base, std::size_t first,
+template <class T>
+SLUICE_FAST_PATH inline void prefetch_to_write(const T* base, std::size_t first,
                                                std::size_t count) noexcept {
-  prefetch_lines<Intent::write>(base, first, count);
+  prefetch_lines<Intent::write>(base, first * sizeof(T), count * sizeof(T));
 }
 
 }  // namespace sluice::detail

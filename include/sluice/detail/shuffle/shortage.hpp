@@ -12,17 +12,15 @@ namespace sluice::detail {
 /// Knows when a queue has no free slot at all, because calls in flight hold more than its spares.
 ///
 /// One search cannot tell: a slot may be released behind it. So a push that has found nothing says
-/// so here and searches again, and whoever releases a slot looks here afterwards. That is rare for
-/// the push and happens at every pop, so the push pays for both fences.
+/// so here and searches again, and whoever releases a slot looks here afterwards.
 //
-//   63              3      2          1          0
-//  [ version, wraps  | unaided | confirmed | suspected ]
+//   63              2      1          0
+//  [ version, wraps  | confirmed | suspected ]
 //
 // H1. Every release is seen by the second search, or else sees `suspected` and changes the version.
 //     So while `confirmed` stands, each slot is stored in, or held by a call that has not returned.
 // H2. `suspected` is cleared only after the waiting pushes have been woken. A release that is
 //     suspended midway thus leaves the next to do it.
-// H3. `unaided` is set for good if the system cannot make every thread fence. Both sides do then.
 class Shortage {
  public:
   /// What `search` claims, which is `empty()` only during a shortage. The search must find any slot
@@ -30,12 +28,11 @@ class Shortage {
   template <std::invocable Search>
   [[nodiscard]] std::invoke_result_t<Search> claim(Search search) noexcept {
     while (!is_confirmed()) {
-      if (const auto slots = search(); !slots.empty()) return slots;
+      if (const auto found = search(); !found.empty()) return found;
 
       // [shortage] seq_cst: sees the slots of every release that has changed the version.
       State state = state_.fetch_or(kSuspected, std::memory_order_seq_cst) | kSuspected;
-      (state & kUnaided) != 0 ? platform::fence() : platform::fence_all_threads();
-      if (const auto slots = search(); !slots.empty()) return slots;
+      if (const auto found = search(); !found.empty()) return found;
       // [shortage] seq_cst: the instant at which the queue is full.
       state_.compare_exchange_strong(state, state | kConfirmed, std::memory_order_seq_cst,
                                      std::memory_order_relaxed);
@@ -43,29 +40,25 @@ class Shortage {
     return {};
   }
 
-  [[nodiscard]] bool is_confirmed(platform::Caller = {}) const noexcept {
-    // [shortage] seq_cst: pairs with relieve(), so that a waiting push sees its end or is woken.
-    return (state_.load(std::memory_order_seq_cst) & kConfirmed) != 0;
-  }
-
-  /// For after the write that frees a slot.
+  /// For after the seq_cst write that frees a slot.
   SLUICE_FAST_PATH void note_release(Event& room) noexcept {
-    platform::compiler_fence();
-    if ((state_.load(std::memory_order_relaxed) & (kSuspected | kUnaided)) != 0) [[unlikely]]
-      relieve(room);
+    const State state = state_.load(std::memory_order_seq_cst);  // [shortage] pairs with claim().
+    if ((state & kSuspected) != 0) [[unlikely]]
+      relieve(state, room);
   }
 
  private:
   using State = std::uint64_t;
   static constexpr State kSuspected = 1U << 0;
   static constexpr State kConfirmed = 1U << 1;
-  static constexpr State kUnaided = 1U << 2;
-  static constexpr State kOneVersion = 1U << 3;
+  static constexpr State kOneVersion = 1U << 2;
 
-  SLUICE_COLD_PATH void relieve(Event& room) noexcept {
-    platform::fence();  // H3
-    State state = state_.load(std::memory_order_relaxed);
-    if ((state & kSuspected) == 0) return;
+  [[nodiscard]] bool is_confirmed() const noexcept {
+    // [shortage] seq_cst: pairs with relieve(), so that a waiting push sees its end or is woken.
+    return (state_.load(std::memory_order_seq_cst) & kConfirmed) != 0;
+  }
+
+  SLUICE_COLD_PATH void relieve(State state, Event& room) noexcept {
     State relieved = 0;
     do {
       relieved = (state + kOneVersion) & ~kConfirmed;
@@ -77,7 +70,7 @@ class Shortage {
                                    std::memory_order_relaxed);
   }
 
-  platform::Atomic<State> state_{platform::can_fence_all_threads() ? 0 : kUnaided};
+  platform::Atomic<State> state_{0};
 };
 
 }  // namespace sluice::detail

@@ -1,0 +1,170 @@
+#pragma once
+
+// What reserve() and borrow() return. A handle must not outlive its queue.
+
+#include <concepts>
+#include <cstddef>
+#include <memory>
+#include <utility>
+
+#include <sluice/detail/queue/element_queue.hpp>
+#include <sluice/detail/queue/misuse.hpp>
+#include <sluice/platform/platform.hpp>
+#include <sluice/status.hpp>  // IWYU pragma: export
+#include <sluice/wait.hpp>
+
+namespace sluice {
+
+template <class T, detail::Core C>
+class BasicQueue;
+
+/// An empty cell in which to build an element, or the Status that says why there is none.
+///
+/// The element takes its place in the order at commit(), so a reservation delays no other push or
+/// pop. close() lets it finish, as it does a waiting push.
+template <class T, detail::Core C>
+class [[nodiscard]] Reservation {
+ public:
+  /// Holds no cell, and its status is `empty`, as after a commit or a move.
+  Reservation() noexcept = default;
+  Reservation(Reservation&& other) noexcept : held_(std::exchange(other.held_, {})) {}
+  Reservation& operator=(Reservation&& other) noexcept {
+    Reservation replaced(std::move(other));
+    std::swap(held_, replaced.held_);
+    return *this;
+  }
+  SLUICE_FAST_PATH ~Reservation() { reset(); }
+
+  /// Whether it holds a cell.
+  explicit operator bool() const noexcept { return held_.status == Status::ok; }
+  /// `ok` while it holds a cell; otherwise why it does not.
+  [[nodiscard]] Status status() const noexcept { return held_.status; }
+
+  /// Builds the element from `args`, in place of any that was there.
+  ///
+  /// Exceptions: StatusError if it holds no cell; and those of `T`, which leave the cell empty.
+  template <class... Args>
+    requires std::constructible_from<T, Args...>
+  SLUICE_FAST_PATH T& emplace(Args&&... args) {
+    vacate().emplace(std::forward<Args>(args)...);
+    held_.is_built = true;
+    return **this;
+  }
+  /// As emplace(), but the element is default-initialised, so nothing is zeroed.
+  SLUICE_FAST_PATH T& emplace_for_overwrite() {
+    vacate().emplace_for_overwrite();
+    held_.is_built = true;
+    return **this;
+  }
+
+  /// Unchecked: the element must have been built, and not committed.
+  [[nodiscard]] T& operator*() const noexcept { return held_.cell->get(); }
+  T* operator->() const noexcept { return std::addressof(**this); }
+
+  /// Adds the element, which must have been built. If pushes have filled the queue since the
+  /// reservation, its size passes its capacity.
+  ///
+  /// Returns:  `ok`; `cancelled`, and then the element stays here; or status(), without a cell.
+  /// Progress: lock-free.
+  [[nodiscard]] SLUICE_FAST_PATH Status commit() noexcept {
+    if (!*this) [[unlikely]]
+      return status();
+    if (!held_.is_built) [[unlikely]]
+      detail::abort_for("a reservation was committed before its emplace()");
+    const Status status = held_.queue->commit(held_.slot);
+    if (status == Status::ok) [[likely]]
+      std::exchange(held_, {}).queue->leave_reserved();
+    return status;
+  }
+
+  /// Destroys the element, if there is one, and gives the cell back.
+  SLUICE_FAST_PATH void reset() noexcept {
+    if (*this) drop(std::exchange(held_, {}));
+  }
+
+ private:
+  friend BasicQueue<T, C>;
+  using Queue = detail::ElementQueue<T, C>;
+
+  struct Held {
+    Queue* queue = nullptr;
+    platform::Cell<T>* cell = nullptr;
+    std::size_t slot = 0;
+    Status status = Status::empty;
+    bool is_built = false;
+  };
+
+  SLUICE_FAST_PATH Reservation(Queue& queue, const Wait* wait) noexcept {
+    const auto [slot, status] = queue.reserve(wait);
+    held_ = {&queue, queue.cells(C::resume(slot)) + slot, slot, status};
+  }
+
+  SLUICE_FAST_PATH platform::Cell<T>& vacate() {
+    if (!*this) [[unlikely]]
+      platform::throw_error(StatusError(status()));
+    if (std::exchange(held_.is_built, false)) held_.cell->destroy();
+    return *held_.cell;
+  }
+
+  SLUICE_SLOW_PATH static void drop(Held held) noexcept {
+    if (held.is_built) held.cell->destroy();
+    held.queue->drop(held.slot);
+    held.queue->leave_reserved();
+  }
+
+  Held held_;
+};
+
+/// An element that has left the queue but is still in its cell, or the Status that says why there
+/// is none. The element is destroyed, and the cell freed, when the handle goes.
+template <class T, detail::Core C>
+class [[nodiscard]] Borrowed {
+ public:
+  /// Holds no element, and its status is `empty`, as after a move.
+  Borrowed() noexcept = default;
+  Borrowed(Borrowed&& other) noexcept : held_(std::exchange(other.held_, {})) {}
+  Borrowed& operator=(Borrowed&& other) noexcept {
+    Borrowed replaced(std::move(other));
+    std::swap(held_, replaced.held_);
+    return *this;
+  }
+  SLUICE_FAST_PATH ~Borrowed() { reset(); }
+
+  /// Whether it holds an element.
+  explicit operator bool() const noexcept { return held_.status == Status::ok; }
+  /// `ok` while it holds an element; otherwise why it does not.
+  [[nodiscard]] Status status() const noexcept { return held_.status; }
+
+  /// Unchecked: there must be an element. It may be changed, or moved from.
+  [[nodiscard]] T& operator*() const noexcept {
+    return held_.queue->cells(held_.filled)[held_.filled.slot].get();
+  }
+  T* operator->() const noexcept { return std::addressof(**this); }
+
+  /// Destroys the element, if there is one, and gives the cell back.
+  SLUICE_FAST_PATH void reset() noexcept {
+    if (!*this) return;
+    const Held held = std::exchange(held_, {});
+    held.queue->give_back(held.filled);
+  }
+
+ private:
+  friend BasicQueue<T, C>;
+  using Queue = detail::ElementQueue<T, C>;
+
+  struct Held {
+    Queue* queue = nullptr;
+    typename C::FilledCell filled{};
+    Status status = Status::empty;
+  };
+
+  SLUICE_FAST_PATH Borrowed(Queue& queue, const Wait* wait) noexcept {
+    const auto claimed = queue.claim_one(wait);
+    held_ = {&queue, claimed.cell, claimed.status};
+    if (*this) queue.core().keep(held_.filled);
+  }
+
+  Held held_;
+};
+
+}  // namespace sluice

@@ -1,0 +1,211 @@
+#pragma once
+
+#include <algorithm>
+#include <cstddef>
+#include <cstdint>
+
+#include <sluice/detail/fifo/run_ring.hpp>
+#include <sluice/detail/fifo/slot_pool.hpp>
+#include <sluice/detail/queue/core.hpp>
+#include <sluice/detail/util/prefetch.hpp>
+#include <sluice/platform/platform.hpp>
+
+namespace sluice::detail {
+
+/// The FIFO's Core. Empty cells come from the pool, and filled ones go into the ring. A cell that
+/// is being filled or emptied is in neither, so its holder delays nobody.
+class FifoCore {
+ public:
+  using Shape = RingShape;
+  struct EmptyCells : SlotRun {
+    RunRing::End end_found{};  ///< By claim_quickly().
+  };
+  struct FilledCell {
+    std::size_t slot;
+  };
+  struct FilledCells : SlotRun {
+    RunRing::Chain rest{};
+  };
+
+  /// A CAS waits for the writes before it, so without the lookahead a cache miss is paid in full.
+  static constexpr CoreTraits kTraits{.lookahead = SlotPool::kPerBlock};
+
+  [[nodiscard]] SLUICE_API static std::size_t footprint(const Shape& shape,
+                                                        const StoragePlan& plan) noexcept;
+  SLUICE_API FifoCore(const Shape& shape, Arena& arena);
+
+  // Pushing.
+
+  [[nodiscard]] SLUICE_FAST_PATH Quick claim_quickly(EmptyCells& empty) noexcept {
+    if (!closure_.admits(Pusher::fresh) || !runs_.find_end_quickly(empty.end_found)) [[unlikely]]
+      return Quick::complicated;
+    empty.count = 1;
+    const Quick quick = pool_.claim_quickly(empty.first);
+    if (quick != Quick::complicated) [[likely]]
+      return quick;
+    const QuickClaim next = claim_in_next_block(empty.end_found.word);
+    empty.first = next.slot;
+    return next.quick;
+  }
+
+  [[nodiscard]] SLUICE_FAST_PATH Quick publish_quickly(const EmptyCells& empty) noexcept {
+    if (!runs_.append_quickly(empty.end_found, empty.first)) [[unlikely]]
+      return Quick::lost_a_race;
+    elements_.notify(1, [this] { return size(); });
+    return Quick::done;
+  }
+
+  [[nodiscard]] SLUICE_SLOW_PATH Outcome claim(EmptyCells& empty, std::size_t most, Pusher pusher,
+                                               Quick so_far) noexcept {
+    Backoff backoff(so_far, idling_);
+    if (!closure_.admits(pusher)) return Outcome::ended;
+    const Ticket end = runs_.likely_end();
+    const std::size_t room = runs_.room_after(end, std::min(most, longest_run_), pusher);
+    if (room == 0) return Outcome::blocked;
+    SlotRun run;
+    while ((run = pool_.claim(room, backoff)).empty()) {
+      if (is_out_of_cells()) return closure_.admits(pusher) ? Outcome::blocked : Outcome::ended;
+    }
+    cells_.prefetch_to_write(run.first + std::max(run.count, kTraits.lookahead), run.count);
+    runs_.prepare_to_append_after(end, run.count);
+    pool_.prepare(run.end() + run.count);
+    static_cast<SlotRun&>(empty) = run;
+    return Outcome::ok;
+  }
+
+  [[nodiscard]] SLUICE_SLOW_PATH Attempt publish(EmptyCells& empty, Pusher pusher,
+                                                 Quick so_far) noexcept {
+    const Attempt made = runs_.append(empty, pusher, Backoff(so_far, idling_));
+    if (made.count != 0) elements_.notify(made.count, [this] { return size(); });
+    empty.drop_front(made.count);
+    return made;
+  }
+
+  void abandon(const EmptyCells& empty) noexcept { free(empty); }
+  static void keep(const EmptyCells& /*empty*/) noexcept {}
+  [[nodiscard]] static EmptyCells resume(std::size_t slot) noexcept { return {{slot, 1}}; }
+
+  // Popping.
+
+  [[nodiscard]] SLUICE_FAST_PATH Outcome claim(FilledCell& filled) noexcept {
+    if (const Quick quick = runs_.claim_quickly(filled.slot); quick != Quick::done) [[unlikely]] {
+      SlotRun run;  // Apart from `filled`, which can then stay in a register.
+      if (const Outcome outcome = claim_slowly(run, quick); outcome != Outcome::ok) return outcome;
+      filled.slot = run.first;
+    }
+    room_.notify(1);
+    return Outcome::ok;
+  }
+
+  [[nodiscard]] Outcome claim(FilledCells& filled, std::size_t most) noexcept {
+    const Outcome outcome = runs_.claim(std::min(most, longest_run_), filled, Backoff(idling_));
+    if (outcome != Outcome::ok) return outcome;
+    room_.notify(filled.count);
+    if (filled.count >= SlotPool::kPerBlock) pool_.prepare(filled.first);
+    runs_.prepare_to_claim();
+    cells_.prefetch_to_read(filled.end(), filled.count);
+    return Outcome::ok;
+  }
+
+  [[nodiscard]] Outcome claim_exactly(FilledCells& filled, std::size_t count) noexcept {
+    const Outcome outcome = runs_.claim_exactly(count, filled.rest, Backoff(idling_));
+    if (outcome != Outcome::ok) return outcome;
+    room_.notify(count);
+    static_cast<SlotRun&>(filled) = runs_.unchain(filled.rest, kLongestRun);
+    return Outcome::ok;
+  }
+
+  /// For an overwrite: claims the oldest element if there are `least` or more, and wakes no push.
+  [[nodiscard]] bool claim_oldest_of(std::size_t least, FilledCell& filled) noexcept {
+    return claim_oldest_if([least](std::size_t size) { return size >= least; }, filled) ==
+           Outcome::ok;
+  }
+  /// Likewise, if a push would be `blocked`. `ended` means that other calls hold every cell.
+  [[nodiscard]] Outcome claim_oldest_if_full(FilledCell& filled) noexcept {
+    return claim_oldest_if(
+        [this](std::size_t size) { return size >= capacity() || pool_.is_exhausted(); }, filled);
+  }
+
+  SLUICE_FAST_PATH void release(FilledCell filled) noexcept {
+    pool_.release(filled.slot);
+    room_.notify_watchers();
+  }
+  [[nodiscard]] bool release(FilledCells& filled) noexcept {
+    free(filled);
+    if (filled.rest.left == 0) return false;
+    static_cast<SlotRun&>(filled) = runs_.unchain(filled.rest, kLongestRun);
+    return true;
+  }
+  static void keep(FilledCell /*filled*/) noexcept {}
+
+  /// The ring's words have cache lines too.
+  SLUICE_SLOW_PATH void take_passed_lines(std::size_t count) const noexcept {
+    runs_.take_passed_words(count);
+  }
+
+  // The rest.
+
+  [[nodiscard]] void* cells(const auto& /*claim*/) const noexcept { return cells_.data(); }
+
+  void shut(Closure closure) noexcept {
+    if (closure == Closure::sealed) runs_.seal();
+    closure_.advance_to(closure);
+  }
+  [[nodiscard]] Closure closure() const noexcept { return closure_.get(); }
+
+  [[nodiscard]] Event& room() const noexcept { return room_; }
+  [[nodiscard]] Event& elements() const noexcept { return elements_; }
+
+  [[nodiscard]] std::uint64_t progress() const noexcept { return runs_.progress(); }
+  [[nodiscard]] SLUICE_SLOW_PATH std::size_t size() const noexcept { return runs_.size(); }
+  [[nodiscard]] std::size_t capacity() const noexcept { return runs_.capacity(); }
+  [[nodiscard]] static std::size_t floor() noexcept { return 0; }
+
+ private:
+  struct QuickClaim {
+    std::size_t slot;
+    Quick quick;
+  };
+
+  [[nodiscard]] SLUICE_SLOW_PATH QuickClaim claim_in_next_block(const RunRing::Word* end) noexcept {
+    prefetch_to_write(end, kTraits.lookahead, kTraits.lookahead);
+    std::size_t slot = 0;
+    const Quick quick = pool_.claim_in_next_block(slot);
+    cells_.prefetch_to_write(slot + kTraits.lookahead, kTraits.lookahead);
+    return {slot, quick};
+  }
+
+  /// Calls in flight hold more than the spares. If the caller then sleeps, a release wakes it.
+  [[nodiscard]] bool is_out_of_cells() noexcept {
+    room_.watch();
+    return pool_.is_exhausted();
+  }
+
+  [[nodiscard]] SLUICE_SLOW_PATH Outcome claim_slowly(SlotRun& run, Quick so_far) noexcept {
+    return runs_.is_plainly_empty() ? Outcome::blocked
+                                    : runs_.claim(1, run, Backoff(so_far, idling_));
+  }
+
+  [[nodiscard]] Outcome claim_oldest_if(auto is_full, FilledCell& filled) noexcept {
+    SlotRun run;
+    const Outcome outcome = runs_.claim_oldest_if(is_full, run, Backoff(idling_));
+    filled.slot = run.first;
+    return outcome;
+  }
+
+  void free(SlotRun run) noexcept {
+    pool_.release(run);
+    room_.notify_watchers();
+  }
+
+  CellArray cells_;
+  std::size_t longest_run_;
+  Idling idling_;
+  ClosureFlag closure_;
+  SlotPool pool_;
+  RunRing runs_;
+  mutable Event room_{Event::Fencing::when_watched};
+  mutable Event elements_;
+};
+
+}  // namespace sluice::detail

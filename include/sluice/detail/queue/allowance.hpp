@@ -1,0 +1,32 @@
+#pragma once
+
+#include <algorithm>
+#include <concepts>
+#include <cstddef>
+#include <limits>
+
+#include <sluice/detail/queue/capacity.hpp>
+
+namespace sluice::detail {
+
+/// Ends a batch that moves "what there is now", however fast the other side keeps up. After its
+/// first step's worth, it looks once at how much more there is, and moves no more than that.
+class Allowance {
+ public:
+  explicit Allowance(std::size_t capacity) noexcept : first_step_(largest_hold(capacity)) {}
+
+  /// How many of `wanted` may follow the `done`.
+  [[nodiscard]] std::size_t limit(std::size_t done, std::size_t wanted,
+                                  std::invocable auto look) noexcept {
+    if (total_ == kUnknown && done >= first_step_) total_ = done + look();
+    return std::min(wanted, total_ - done);
+  }
+
+ private:
+  static constexpr std::size_t kUnknown = std::numeric_limits<std::size_t>::max();
+
+  std::size_t first_step_;
+  std::size_t total_ = kUnknown;
+};
+
+}  // namespace sluice::detail

@@ -1,0 +1,368 @@
+#pragma once
+
+#include <algorithm>
+#include <cstddef>
+#include <exception>
+#include <utility>
+
+#include <sluice/detail/queue/arena.hpp>
+#include <sluice/detail/queue/close_gate.hpp>
+#include <sluice/detail/queue/core.hpp>
+#include <sluice/detail/queue/permits.hpp>
+#include <sluice/detail/util/finally.hpp>
+#include <sluice/detail/wait/contention.hpp>
+#include <sluice/detail/wait/waiter.hpp>
+#include <sluice/platform/platform.hpp>
+#include <sluice/status.hpp>
+#include <sluice/wait.hpp>
+
+namespace sluice::detail {
+
+/// Whether an element that has been moved into a cell can be given back to the caller.
+enum class Moves {
+  /// So a push moves first, and takes the element back if the core then refuses it.
+  revocable,
+  /// So a push first makes sure of getting in: by a permit for the room, and a place in the gate.
+  irrevocable,
+};
+
+/// A Core's steps, with waiting and closing. It knows no element type, so a program has one for
+/// each core, however many kinds of element it has.
+template <Core C, Moves kMoves>
+class CellQueue {
+ public:
+  using EmptyCells = typename C::EmptyCells;
+  using FilledCell = typename C::FilledCell;
+  using FilledCells = typename C::FilledCells;
+
+  /// The cell is there only if the status is `ok`.
+  template <class Cell>
+  struct Claimed {
+    Cell cell;
+    Status status;
+  };
+
+  /// A place in the gate: close() is not complete while it is held.
+  class Admission {
+   public:
+    Admission() noexcept = default;
+    /// It is empty if the queue is closed.
+    explicit Admission(CellQueue& queue) noexcept
+        : queue_(queue.gate().admit() ? &queue : nullptr) {}
+    Admission(Admission&& other) noexcept : queue_(std::exchange(other.queue_, nullptr)) {}
+    Admission& operator=(Admission&& other) noexcept {
+      std::swap(queue_, other.queue_);
+      return *this;
+    }
+    ~Admission() {
+      if (queue_ != nullptr) queue_->leave();
+    }
+    explicit operator bool() const noexcept { return queue_ != nullptr; }
+
+   private:
+    CellQueue* queue_ = nullptr;
+  };
+
+  CellQueue(const typename C::Shape& shape, const StoragePlan& plan)
+      : arena_(plan, C::footprint(shape, plan) + plan.bytes_for<Producers>() +
+                         plan.bytes_for<BatchingDelay>()),
+        core_(shape, arena_),
+        producers_(arena_, largest_batch(), capacity(), plan.idling()),
+        pop_delay_(arena_, largest_batch(), plan.idling()) {}
+
+  [[nodiscard]] C& core() noexcept { return core_; }
+  [[nodiscard]] const C& core() const noexcept { return core_; }
+  [[nodiscard]] std::size_t size() const noexcept { return core_.size(); }
+  [[nodiscard]] std::size_t capacity() const noexcept { return core_.capacity(); }
+  [[nodiscard]] std::size_t room() const noexcept {
+    return capacity() - std::min(size(), capacity());
+  }
+  /// The most that can be claimed at once before the core is sealed.
+  [[nodiscard]] std::size_t largest_batch() const noexcept { return capacity() - core_.floor(); }
+
+  // Empty cells. Each claim ends in publish(), and in abandon() if that leaves any.
+
+  [[nodiscard]] SLUICE_FAST_PATH Quick claim_quickly(EmptyCells& empty) noexcept {
+    if constexpr (kIrrevocable) return Quick::complicated;
+    return core_.claim_quickly(empty);
+  }
+
+  [[nodiscard]] SLUICE_SLOW_PATH Outcome claim(EmptyCells& empty, std::size_t most, Pusher pusher,
+                                               Quick so_far = Quick::complicated) {
+    for (bool has_dropped_back = false;; has_dropped_back = true, so_far = Quick::complicated) {
+      const Outcome outcome =
+          kIrrevocable ? claim_for_good(empty, pusher) : core_.claim(empty, most, pusher, so_far);
+      if (outcome != Outcome::blocked || has_dropped_back || !drop_back_for_room()) return outcome;
+    }
+  }
+
+  /// For an admitted push, after an attempt that was `blocked`.
+  [[nodiscard]] Status await_room(EmptyCells& empty, std::size_t most, Waiter& waiter) noexcept {
+    return retry(waiter, core_.room(), [&] { return claim(empty, most, Pusher::admitted); });
+  }
+
+  [[nodiscard]] SLUICE_FAST_PATH Attempt publish(EmptyCells& empty, Pusher pusher,
+                                                 Quick so_far = Quick::complicated) noexcept {
+    const Attempt made = core_.publish(empty, kIrrevocable ? Pusher::reserved : pusher, so_far);
+    if (kIrrevocable && made.count != 0) end_move();
+    return made;
+  }
+
+  void abandon(const EmptyCells& empty) noexcept {
+    core_.abandon(empty);
+    if (!kIrrevocable) return;
+    return_permits(1);
+    end_move();
+  }
+
+  // Reservations. Each ends in a commit() that is `ok`, or in drop(); and then in leave_reserved().
+
+  /// Without a `wait` it only tries.
+  [[nodiscard]] SLUICE_FAST_PATH Claimed<std::size_t> reserve(const Wait* wait) noexcept {
+    if (!(C::kTraits.sole_producer ? gate().admit_sole() : gate().admit())) [[unlikely]]
+      return {0, verdict()};
+    EmptyCells empty;
+    if (const Quick quick = core_.claim_quickly(empty); quick != Quick::done) [[unlikely]] {
+      const Claimed<std::size_t> slowly = reserve_slowly(wait, quick);
+      if (slowly.status != Status::ok) leave_reserved();
+      return slowly;
+    }
+    core_.keep(empty);
+    return {empty.front(), Status::ok};
+  }
+
+  /// For a caller that has an Admission, and so does not call leave_reserved().
+  [[nodiscard]] Claimed<std::size_t> reserve_admitted(Waiter* waiter, Quick so_far) noexcept {
+    EmptyCells empty;
+    const auto attempt = [&] {
+      return core_.claim(empty, 1, Pusher::admitted, std::exchange(so_far, Quick::complicated));
+    };
+    Outcome outcome = attempt();
+    if (outcome == Outcome::blocked && drop_back_for_room()) outcome = attempt();
+    Status status = status_of(outcome, Status::full);
+    if (status == Status::full && waiter != nullptr) {
+      status = retry(*waiter, core_.room(), attempt);
+      if (status == Status::ok) core_.room().pass_on();  // The room is still there for others.
+    }
+    if (status != Status::ok) return {0, status};
+    core_.keep(empty);
+    return {empty.front(), Status::ok};
+  }
+
+  [[nodiscard]] SLUICE_FAST_PATH Status commit(std::size_t slot) noexcept {
+    if constexpr (kIrrevocable) {
+      if (!gate().begin_move(Pusher::reserved)) return verdict();
+      producers_->permits.take();
+    }
+    EmptyCells empty = C::resume(slot);
+    return status_of(publish(empty, Pusher::reserved).outcome, Status::full);
+  }
+  void drop(std::size_t slot) noexcept { core_.abandon(C::resume(slot)); }
+  SLUICE_FAST_PATH void leave_reserved() noexcept {
+    if constexpr (!C::kTraits.sole_producer) return leave();
+    if (gate().leave_sole()) [[unlikely]]
+      settle();
+  }
+
+  // Filled cells. Each claim ends in the core's release().
+
+  /// Without a `wait` it only tries.
+  [[nodiscard]] SLUICE_FAST_PATH Claimed<FilledCell> claim_one(const Wait* wait) noexcept {
+    FilledCell filled{};
+    const Outcome outcome = core_.claim(filled);
+    if (outcome != Outcome::ok) [[unlikely]]
+      return wait == nullptr ? claim_after(outcome) : wait_to_claim(*wait);
+    return_permits(1);
+    return {filled, Status::ok};
+  }
+
+  [[nodiscard]] Outcome claim(FilledCells& filled, std::size_t most) noexcept {
+    return counted(core_.claim(filled, most), filled);
+  }
+  /// Whatever the floor, and the oldest first.
+  [[nodiscard]] Outcome claim_first(FilledCells& filled, std::size_t most) noexcept {
+    if constexpr (requires { core_.claim_first(filled, most); }) {
+      return counted(core_.claim_first(filled, most), filled);
+    }
+    return claim(filled, most);
+  }
+
+  [[nodiscard]] Status await_elements(FilledCells& filled, std::size_t most,
+                                      Waiter& waiter) noexcept {
+    return persist(waiter, [&] { return claim(filled, most); });
+  }
+
+  [[nodiscard]] Status await_exactly(FilledCells& filled, std::size_t count,
+                                     const Wait& wait) noexcept {
+    Waiter waiter(wait, Event::Wake::at_least(count + core_.floor()));
+    const Status status = persist(waiter, [&] { return core_.claim_exactly(filled, count); });
+    if (status == Status::ok) return_permits(count);
+    return status;
+  }
+
+  /// For elements that have left the core.
+  SLUICE_FAST_PATH void return_permits(std::size_t count) noexcept {
+    if constexpr (kIrrevocable && BoundedCore<C>) {
+      producers_->permits.give(count);
+      core_.room().notify(count);
+    }
+  }
+
+  /// After a pop was `blocked`: lets a busy stream get ahead. Returns whether to try once more.
+  [[nodiscard]] bool drop_back_for_elements() noexcept {
+    return drop_back(*pop_delay_, [this] {
+      const std::size_t stored = size();
+      return stored - std::min(stored, core_.floor());
+    });
+  }
+
+  // Closing.
+
+  void close() noexcept {
+    gate().close();
+    settle();
+    core_.room().notify_all();  // Whoever began the closing may be suspended short of this.
+    closing_.notify_all();
+  }
+  void cancel(std::exception_ptr cause) noexcept {
+    gate().cancel(std::move(cause));
+    settle();
+    if constexpr (kIrrevocable) core_.room().notify_all();  // The sealing may come later (G4).
+  }
+
+  [[nodiscard]] bool is_cancelled() const noexcept {
+    return has_verdict() && gate().verdict() == Status::cancelled;
+  }
+  [[nodiscard]] std::exception_ptr cause() const noexcept {
+    return has_verdict() ? gate().cause() : nullptr;
+  }
+  [[nodiscard]] Event& closing() noexcept { return closing_; }
+
+  [[nodiscard]] Status status_of(Outcome outcome, Status if_blocked) noexcept {
+    if (outcome == Outcome::ok) [[likely]]
+      return Status::ok;
+    return outcome == Outcome::ended ? verdict() : if_blocked;
+  }
+
+  /// Why a call was refused. The core catches up afterwards, so it is at least that far (G3).
+  [[nodiscard]] SLUICE_COLD_PATH Status verdict() noexcept {
+    const Status status = gate().verdict();
+    settle();
+    return status;
+  }
+
+ private:
+  static constexpr bool kIrrevocable = kMoves == Moves::irrevocable;
+
+  struct Producers {
+    Producers(std::size_t largest_batch, std::size_t capacity, Idling idling) noexcept
+        : delay(largest_batch, idling), permits(capacity) {}
+
+    CloseGate gate;
+    BatchingDelay delay;
+    Permits permits;
+  };
+
+  [[nodiscard]] CloseGate& gate() const noexcept { return producers_->gate; }
+  [[nodiscard]] bool has_verdict() const noexcept {
+    return core_.closure() >= (kIrrevocable ? Closure::closing : Closure::sealed);
+  }
+
+  /// One cell, whose publishing a bounded core cannot refuse.
+  [[nodiscard]] Outcome claim_for_good(EmptyCells& empty, Pusher pusher) {
+    Permits& permits = producers_->permits;
+    const bool needs_room = BoundedCore<C> && !may_overfill(pusher);
+    if (gate().refuses(pusher)) return Outcome::ended;
+    if (needs_room && !permits.any()) return Outcome::blocked;
+    if (!gate().begin_move(pusher)) return Outcome::ended;
+    Rollback leaves([this] { end_move(); });
+    // The cell comes first. Giving back a permit wakes a push, which may be this one.
+    const Outcome outcome = core_.claim(empty, 1, Pusher::reserved, Quick::complicated);
+    if (outcome != Outcome::ok) return outcome;
+    if (needs_room && !permits.try_take()) return core_.abandon(empty), Outcome::blocked;
+    if (BoundedCore<C> && !needs_room) permits.take();
+    leaves.dismiss();
+    return Outcome::ok;
+  }
+
+  [[nodiscard]] SLUICE_SLOW_PATH Claimed<std::size_t> reserve_slowly(const Wait* wait,
+                                                                     Quick so_far) noexcept {
+    if (wait == nullptr) return reserve_admitted(nullptr, so_far);
+    Waiter waiter(*wait);
+    return reserve_admitted(&waiter, so_far);
+  }
+
+  [[nodiscard]] SLUICE_SLOW_PATH Outcome claim_again(FilledCell& filled) noexcept {
+    const Outcome outcome = core_.claim(filled);
+    if (outcome == Outcome::ok) return_permits(1);
+    return outcome;
+  }
+  [[nodiscard]] SLUICE_SLOW_PATH Claimed<FilledCell> claim_after(Outcome outcome) noexcept {
+    FilledCell filled{};
+    if (outcome == Outcome::blocked && drop_back_for_elements()) outcome = claim_again(filled);
+    return {filled, status_of(outcome, Status::empty)};
+  }
+  [[nodiscard]] SLUICE_SLOW_PATH Claimed<FilledCell> wait_to_claim(const Wait& wait) noexcept {
+    static_cast<void>(drop_back_for_elements());
+    FilledCell filled{};
+    Waiter waiter(wait);
+    const Status status = persist(waiter, [&] { return claim_again(filled); });
+    return {filled, status};
+  }
+
+  [[nodiscard]] Outcome counted(Outcome outcome, const FilledCells& filled) noexcept {
+    if (outcome == Outcome::ok) return_permits(filled.size());
+    return outcome;
+  }
+
+  [[nodiscard]] bool drop_back_for_room() noexcept {
+    return drop_back(producers_->delay, [this] { return room(); });
+  }
+  [[nodiscard]] bool drop_back(BatchingDelay& delay, auto backlog) noexcept {
+    return kManagesContention && delay.has_moved(core_.progress()) && delay.drop_back(backlog);
+  }
+
+  /// A pop: tries once, and then for as long as the Wait allows.
+  [[nodiscard]] Status persist(Waiter& waiter, auto claim_once) noexcept {
+    const auto attempt = [&] {
+      const Outcome outcome = claim_once();
+      return outcome == Outcome::blocked && drop_back_for_elements() ? claim_once() : outcome;
+    };
+    const Outcome first = attempt();
+    return first == Outcome::blocked ? retry(waiter, core_.elements(), attempt)
+                                     : status_of(first, Status::empty);
+  }
+  [[nodiscard]] Status retry(Waiter& waiter, Event& event, auto attempt) noexcept {
+    const Status status = waiter.retry(Choices{1, [&](std::size_t) { return attempt(); },
+                                               [&](std::size_t) -> Event& { return event; }});
+    return status == Status::closed ? verdict() : status;
+  }
+
+  void leave() noexcept {
+    gate().leave();
+    settle();
+  }
+  void end_move() noexcept {
+    gate().end_move();
+    settle();
+  }
+
+  /// Brings the core to the closure that the gate says is due. Any thread may, at any time.
+  SLUICE_SLOW_PATH void settle() noexcept {
+    const Closure due = gate().due();
+    if (due == Closure::open) return;
+    const bool was_behind = core_.closure() < due;
+    if (was_behind) core_.shut(due);
+    // Closing concerns only a select() that waits to push, and so is announced once.
+    if (was_behind || due == Closure::sealed) core_.room().notify_all();
+    if (due == Closure::sealed) core_.elements().notify_all();
+  }
+
+  Arena arena_;
+  C core_;
+  Padded<Producers> producers_;
+  Padded<BatchingDelay> pop_delay_;
+  Event closing_;
+};
+
+}  // namespace sluice::detail

@@ -1,0 +1,40 @@
+#pragma once
+
+#include <cstddef>
+
+#include <sluice/platform/platform.hpp>
+
+namespace sluice::detail {
+
+/// A queue's room, as a counting semaphore that never waits. A push that takes a permit first
+/// cannot lose the race for room afterwards.
+//
+// [permits] seq_cst: `full` agrees with real time, and a waiting push sees a permit or is woken.
+class Permits {
+ public:
+  explicit Permits(std::size_t count) noexcept : count_(static_cast<std::ptrdiff_t>(count)) {}
+
+  [[nodiscard]] bool any() const noexcept { return load() > 0; }
+  [[nodiscard]] bool try_take() noexcept {
+    for (std::ptrdiff_t count = load(); count > 0; count = load()) {
+      if (count_.compare_exchange_strong(count, count - 1, std::memory_order_seq_cst))  // [permits]
+        return true;
+    }
+    return false;
+  }
+  /// Even if there is none.
+  void take() noexcept { add(-1); }
+  void give(std::size_t count) noexcept { add(static_cast<std::ptrdiff_t>(count)); }
+
+ private:
+  [[nodiscard]] std::ptrdiff_t load(platform::Caller = {}) const noexcept {
+    return count_.load(std::memory_order_seq_cst);  // [permits]
+  }
+  void add(std::ptrdiff_t count, platform::Caller = {}) noexcept {
+    count_.fetch_add(count, std::memory_order_seq_cst);  // [permits]
+  }
+
+  platform::Atomic<std::ptrdiff_t> count_;
+};
+
+}  // namespace sluice::detail

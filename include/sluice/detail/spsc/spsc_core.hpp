@@ -1,0 +1,209 @@
+#pragma once
+
+#include <algorithm>
+#include <cstddef>
+#include <cstdint>
+
+#include <sluice/detail/queue/core.hpp>
+#include <sluice/detail/queue/misuse.hpp>
+#include <sluice/detail/spsc/shared_tail.hpp>
+#include <sluice/detail/spsc/spsc_side.hpp>
+#include <sluice/platform/platform.hpp>
+
+namespace sluice::detail {
+
+/// The Core for one producer and one consumer: Lamport's ring. Each side counts privately, and
+/// remembers how far it may go, so most calls read nothing that the other side writes.
+///
+/// A side shows its count by a release store and no fence. Whoever is about to sleep, or to seal
+/// the ring, fences for both.
+class SpscCore {
+ public:
+  struct Shape {
+    /// Throws std::invalid_argument for a capacity of zero, or one beyond any machine's memory.
+    [[nodiscard]] SLUICE_API static Shape for_capacity(std::size_t capacity,
+                                                       std::size_t element_size);
+    std::size_t capacity;
+    std::size_t slack;  ///< Further cells, which keep a full ring's sides off each other's lines.
+  };
+  using EmptyCells = SlotRun;
+  struct FilledCell {
+    std::size_t slot;
+  };
+  struct FilledCells : SlotRun {
+    std::size_t left = 0;  ///< Round the end of the ring.
+  };
+
+  static constexpr CoreTraits kTraits{.sole_producer = true};
+
+  [[nodiscard]] SLUICE_API static std::size_t footprint(const Shape& shape,
+                                                        const StoragePlan& plan) noexcept;
+  SLUICE_API SpscCore(const Shape& shape, Arena& arena) noexcept;
+
+  // Pushing.
+
+  [[nodiscard]] SLUICE_FAST_PATH Quick claim_quickly(EmptyCells& empty) noexcept {
+    return claim(empty, 1, Pusher::fresh, Quick::complicated) == Outcome::ok ? Quick::done
+                                                                             : Quick::complicated;
+  }
+  [[nodiscard]] SLUICE_FAST_PATH Quick publish_quickly(EmptyCells& empty) noexcept {
+    return publish(empty, Pusher::fresh, Quick::complicated).count != 0 ? Quick::done
+                                                                        : Quick::complicated;
+  }
+
+  [[nodiscard]] SLUICE_FAST_PATH Outcome claim(EmptyCells& empty, std::size_t most, Pusher pusher,
+                                               Quick /*so_far*/) noexcept {
+    SpscSide& side = *producer_;
+    Cursor& cursor = side.enter(kSecondProducer);
+    if (!closure_.admits(pusher)) [[unlikely]]
+      return side.leave(), Outcome::ended;
+    if (cursor.ahead() < most && !find_room(cursor)) [[unlikely]]
+      return side.leave(), Outcome::blocked;
+    empty = {cursor.slot, step(cursor, most)};
+    return Outcome::ok;
+  }
+
+  [[nodiscard]] SLUICE_FAST_PATH Attempt publish(EmptyCells& empty, Pusher /*pusher*/,
+                                                 Quick /*so_far*/) noexcept {
+    SpscSide& side = *producer_;
+    const std::size_t count = empty.count;
+    const Count tail = side.cursor().count + count;
+    tail_.advance_to(tail);
+    elements_.notify_lightly(count, [this] { return size(); });
+    if (tail_.confirm(tail) != tail) [[unlikely]]
+      return {0, Outcome::ended};
+    side.cursor().move_to(empty.end(), tail);
+    side.leave();
+    empty.count = 0;
+    return {count, Outcome::ok};
+  }
+
+  void abandon(const EmptyCells& /*empty*/) noexcept { producer_->leave(); }
+  SLUICE_FAST_PATH void keep(const EmptyCells& /*empty*/) noexcept { producer_->stay(); }
+  [[nodiscard]] static EmptyCells resume(std::size_t slot) noexcept { return {slot, 1}; }
+
+  // Popping.
+
+  [[nodiscard]] SLUICE_FAST_PATH Outcome claim(FilledCell& filled) noexcept {
+    FilledCells run;
+    const Outcome outcome = claim(run, 1);
+    filled = {run.first};
+    return outcome;
+  }
+
+  [[nodiscard]] SLUICE_FAST_PATH Outcome claim(FilledCells& filled, std::size_t most) noexcept {
+    SpscSide& side = *consumer_;
+    Cursor& cursor = side.enter(kSecondConsumer);
+    if (cursor.ahead() < most) [[unlikely]] {
+      if (const Outcome outcome = find_elements(cursor, 1); outcome != Outcome::ok)
+        return side.leave(), outcome;
+    }
+    filled = {{cursor.slot, step(cursor, most)}};
+    return Outcome::ok;
+  }
+
+  [[nodiscard]] Outcome claim_exactly(FilledCells& filled, std::size_t count) noexcept {
+    Cursor& cursor = consumer_->enter(kSecondConsumer);
+    if (const Outcome outcome = find_elements(cursor, count); outcome != Outcome::ok)
+      return consumer_->leave(), outcome;
+    const std::size_t adjacent = std::min(count, cursor.ahead());
+    filled = {{cursor.slot, adjacent}, count - adjacent};
+    return Outcome::ok;
+  }
+
+  SLUICE_FAST_PATH void release(FilledCell filled) noexcept { free({filled.slot, 1}); }
+  [[nodiscard]] SLUICE_FAST_PATH bool release(FilledCells& filled) noexcept {
+    free(filled);
+    return filled.left != 0 && claim_exactly(filled, filled.left) == Outcome::ok;
+  }
+  /// The element no longer counts as stored, but its cell is not yet the producer's.
+  SLUICE_FAST_PATH void keep(FilledCell /*filled*/) noexcept {
+    consumer_->stay();
+    show_head(2 * consumer_->cursor().count + 1);
+  }
+  /// Leaves a claimed element where it was.
+  void unclaim() noexcept { consumer_->leave(); }
+
+  // The rest.
+
+  [[nodiscard]] void* cells(const auto& /*claim*/) const noexcept { return cells_.data(); }
+
+  void shut(Closure closure) noexcept {
+    if (closure == Closure::sealed) tail_.seal();
+    closure_.advance_to(closure);
+  }
+  [[nodiscard]] Closure closure() const noexcept { return closure_.get(); }
+
+  [[nodiscard]] Event& room() const noexcept { return room_; }
+  [[nodiscard]] Event& elements() const noexcept { return elements_; }
+
+  [[nodiscard]] std::uint64_t progress() const noexcept {
+    return head_->load(std::memory_order_relaxed);
+  }
+  [[nodiscard]] std::size_t size() const noexcept {
+    // [spsc-head] acquire: the tail that follows is no older than the one this head was taken from.
+    const Count taken = (head_->load(std::memory_order_acquire) + 1) / 2;
+    return static_cast<std::size_t>(std::min<Count>(tail_.view().count - taken, capacity_));
+  }
+  [[nodiscard]] std::size_t capacity() const noexcept { return capacity_; }
+  [[nodiscard]] static std::size_t floor() noexcept { return 0; }
+
+ private:
+  using Count = SharedTail::Count;
+  using Cursor = SpscSide::Cursor;
+
+  static constexpr const char* kSecondProducer =
+      "an SpscQueue has a second producer, or one that still holds a reservation; use a FifoQueue";
+  static constexpr const char* kSecondConsumer =
+      "an SpscQueue has a second consumer, or one that still holds a borrowed element; "
+      "use a FifoQueue";
+
+  /// A batch holds no more than an eighth of the capacity.
+  [[nodiscard]] SLUICE_FAST_PATH std::size_t step(const Cursor& cursor,
+                                                  std::size_t most) const noexcept {
+    return most == 1 ? 1
+                     : std::min({most, cursor.ahead(), std::max<std::size_t>(capacity_ / 8, 1)});
+  }
+
+  [[nodiscard]] SLUICE_SLOW_PATH bool find_room(Cursor& cursor) const noexcept {
+    // [spsc-head] acquire: pairs with show_head(); the consumer is done with those cells.
+    const Count released = head_->load(std::memory_order_acquire) / 2;
+    cursor.grant(released + capacity_ - cursor.count, cells_.size());
+    return cursor.ahead() != 0;
+  }
+
+  [[nodiscard]] SLUICE_SLOW_PATH Outcome find_elements(Cursor& cursor,
+                                                       std::size_t least) const noexcept {
+    const SharedTail::View tail = tail_.view();
+    cursor.grant(tail.count - cursor.count, cells_.size());
+    if (tail.count - cursor.count >= least) return Outcome::ok;
+    return tail.sealed ? Outcome::ended : Outcome::blocked;
+  }
+
+  SLUICE_FAST_PATH void show_head(Count halves, platform::Caller = {}) noexcept {
+    head_->store(halves, std::memory_order_release);  // [spsc-head]
+  }
+
+  SLUICE_FAST_PATH void free(SlotRun run) noexcept {
+    SpscSide& side = *consumer_;
+    const Count head = side.cursor().count + run.count;
+    side.cursor().move_to(run.end(), head);
+    side.leave();
+    show_head(2 * head);
+    room_.notify_lightly(run.count);
+  }
+
+  CellArray cells_;
+  std::size_t capacity_;
+  ClosureFlag closure_;
+  // Before the events: if the system stops helping in between, the producer fences the more.
+  SharedTail tail_;
+  /// Twice the number of cells released, and one more while an element is borrowed.
+  Padded<platform::Atomic<Count>> head_;
+  Padded<SpscSide> producer_;
+  Padded<SpscSide> consumer_;
+  mutable Event room_{Event::Fencing::by_the_waiter};
+  mutable Event elements_{Event::Fencing::by_the_waiter};
+};
+
+}  // namespace sluice::detail

@@ -1,0 +1,27 @@
+#include <algorithm>
+
+#include <sluice/detail/queue/capacity.hpp>
+#include <sluice/detail/spsc/spsc_core.hpp>
+
+namespace sluice::detail {
+
+SpscCore::Shape SpscCore::Shape::for_capacity(std::size_t capacity, std::size_t element_size) {
+  check_capacity(capacity, most_cells(element_size));
+  const std::size_t line = platform::tuned(platform::kCacheLine / element_size, 0);
+  return {capacity, std::min(line, affordable_spares(capacity, element_size))};
+}
+
+std::size_t SpscCore::footprint(const Shape& shape, const StoragePlan& plan) noexcept {
+  return plan.bytes_for_cells(shape.capacity + shape.slack) + SharedTail::footprint(plan) +
+         plan.bytes_for<platform::Atomic<Count>>() + 2 * plan.bytes_for<SpscSide>();
+}
+
+SpscCore::SpscCore(const Shape& shape, Arena& arena) noexcept
+    : cells_(arena, shape.capacity + shape.slack),
+      capacity_(shape.capacity),
+      tail_(arena),
+      head_(arena),
+      producer_(arena),
+      consumer_(arena) {}
+
+}  // namespace sluice::detail
