@@ -29,18 +29,19 @@ void Parker::note_waker(const Parker& waker) noexcept {
   }
 }
 
-bool Parker::spin(platform::TimePoint deadline, FunctionRef<bool()> poll) noexcept {
+bool Parker::spin(platform::TimePoint deadline, FunctionRef<bool()> poll, SpinPlan plan) noexcept {
   if constexpr (!kManagesContention) return false;
   const std::uint32_t theirs = wakers_processor_.load(std::memory_order_relaxed);
   if (theirs != platform::kUnknownProcessor && theirs == platform::current_processor()) {
     return false;  // P1
   }
-  if (!was_answered_at_once_.load(std::memory_order_relaxed)) return policy_.spin(deadline, poll);
+  if (!was_answered_at_once_.load(std::memory_order_relaxed))
+    return policy_.spin(deadline, poll, plan);
 
   // P2. In a virtual machine, waking a thread on an idle processor can take 50 microseconds.
   was_answered_at_once_.store(false, std::memory_order_relaxed);
-  const bool paid =
-      long_spin_policy_.spin(deadline, poll, {.longest = std::chrono::microseconds(200)});
+  plan.longest = std::chrono::microseconds(200);
+  const bool paid = long_spin_policy_.spin(deadline, poll, plan);
   if (paid) policy_.forgive();
   return paid;
 }

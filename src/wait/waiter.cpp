@@ -92,7 +92,9 @@ Outcome Waiter::spin(const Choices& choices, Parker& parker) noexcept {
     outcome = attempt_any(choices.count, choices.attempt);
     return outcome != Outcome::blocked;
   };
-  static_cast<void>(parker.spin(deadline().next_check(), poll));
+  SpinPlan plan;
+  if (choices.count > 1) plan.eager_polls = 0;  // They are not timed, and these may be long.
+  static_cast<void>(parker.spin(deadline().next_check(), poll, plan));
   return outcome;
 }
 

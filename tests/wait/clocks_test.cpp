@@ -41,12 +41,13 @@ void expect_to_follow_the_manual_clock(auto call) {
 
 TEST(OtherClocks, ACallEndsOnlyWhenItsClockSaysSo) {
   IntQueue queue(1);
-  expect_to_follow_the_manual_clock([&](Wait wait) { return queue.pop(wait).status(); });
-  expect_to_follow_the_manual_clock([&](Wait wait) { return queue.pop(wait.started()).status(); });
+  expect_to_follow_the_manual_clock([&](const Wait& wait) { return queue.pop(wait).status(); });
+  expect_to_follow_the_manual_clock(
+      [&](const Wait& wait) { return queue.pop(wait.started()).status(); });
 
   CriticalSection section;
   const std::scoped_lock inside(section);
-  expect_to_follow_the_manual_clock([&](Wait wait) { return section.lock(wait); });
+  expect_to_follow_the_manual_clock([&](const Wait& wait) { return section.lock(wait); });
 }
 
 TEST(OtherClocks, AClockThatIsSetForwardIsNoticed) {

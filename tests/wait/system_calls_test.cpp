@@ -34,6 +34,7 @@ thread_local const std::function<void()>* after_next_wake_up = nullptr;
 }  // namespace
 
 // It passes on six arguments, however many there are, as the real one does.
+// NOLINTNEXTLINE(readability-inconsistent-declaration-parameter-name): the C library's is reserved
 extern "C" long syscall(long number, ...) noexcept {
   std::va_list list;
   va_start(list, number);

@@ -31,8 +31,8 @@ class alignas(64) Parker final : public Waker {
   SLUICE_API bool wake() noexcept;
 
   /// Spins if that is likely to pay, and returns whether `poll` came true.
-  [[nodiscard]] SLUICE_API bool spin(platform::TimePoint deadline,
-                                     FunctionRef<bool()> poll) noexcept;
+  [[nodiscard]] SLUICE_API bool spin(platform::TimePoint deadline, FunctionRef<bool()> poll,
+                                     SpinPlan plan = {}) noexcept;
 
   /// Returns whether `condition` came to hold before `deadline`. Whoever makes it hold must then
   /// call wake().
