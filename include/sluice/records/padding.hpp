@@ -49,12 +49,13 @@ SLUICE_API void widen_to_hold(Shape& largest, std::size_t index, const Shape& sh
 
 /// `values` are the steps of one row after another, and `lengths` say how many each row has.
 template <class T>
-[[nodiscard]] Padded<T> pad_rows(const std::vector<T>& values, std::vector<std::size_t> lengths,
-                                 Shape shape, const T& padding) {
+[[nodiscard]] sluice::Padded<T> pad_rows(const std::vector<T>& values,
+                                         std::vector<std::size_t> lengths, Shape shape,
+                                         const T& padding) {
   const std::size_t width = value_count(shape);
   const std::size_t steps = longest(lengths);
   shape.insert(shape.begin(), {lengths.size(), steps});
-  Padded<T> padded{filled(std::move(shape), padding), std::move(lengths)};
+  sluice::Padded<T> padded{filled(std::move(shape), padding), std::move(lengths)};
   const T* from = values.data();
   for (T* row = padded.tensor.values.data(); const std::size_t length : padded.lengths) {
     std::copy_n(from, length * width, row);

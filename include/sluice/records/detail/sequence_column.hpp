@@ -33,7 +33,7 @@ class Column<FixedLenSequenceFeature<T>> {
   void append(const EncodedFeatureList& list, Unpadded& batch) const {
     batch.lengths.push_back(append_steps(list, batch.values));
   }
-  [[nodiscard]] Padded<T> finish(Unpadded batch) const {
+  [[nodiscard]] sluice::Padded<T> finish(Unpadded batch) const {
     return pad_rows(batch.values, std::move(batch.lengths), spec_.shape, spec_.padding);
   }
 
