@@ -124,7 +124,17 @@ auto many_at_a_time(FifoQueue<std::string>& names, std::size_t count) {
       [count](QueuedRecordReader& reader) { return reader.read_up_to(count); });
 }
 
-/// The fast way. The reading threads parse, into elements that need no allocation.
+/// Calls `use(labels, images)` for the tensors of each batch, as `Way` makes them.
+template <class Way>
+void for_each_batch(const auto& batches, auto use) {
+  if constexpr (requires { Way::stacked(batches); }) {
+    for (const auto& tensors : Way::stacked(batches)) std::apply(use, tensors);
+  } else {
+    for (const auto& batch : batches) std::apply(use, Way::tensors(batch));
+  }
+}
+
+/// The reading threads parse, into elements that need no allocation.
 struct ParseThenShuffle {
   struct Sample {
     std::int64_t label;
@@ -149,6 +159,31 @@ struct ParseThenShuffle {
     Images images = stack(batch, &Sample::image);
     images.shape = {batch.size(), kSide, kSide};
     return {stack(batch, &Sample::label), std::move(images)};
+  }
+};
+
+/// The fast way: the same, but samples are parsed into their cells and stacked from them.
+struct InCells {
+  using Sample = ParseThenShuffle::Sample;
+
+  static void parse(const RecordBatch& records, Cells<Sample>& samples) {
+    const auto columns = parse_example(records, ScalarFeature<std::int64_t>{"Label"},
+                                       ScalarFeature<std::string_view>{"image_raw"});
+    for (std::size_t row = 0; row < records.size(); ++row) {
+      samples.add([&](Sample& sample) {
+        const auto& [labels, images] = columns;
+        sample.label = labels.values[row];
+        decode_raw_into(images.values[row], sample.image);
+      });
+    }
+  }
+
+  static auto source(FifoQueue<std::string>& names) {
+    return transform_source(many_at_a_time(names, kRecordsAStep), parse);
+  }
+
+  static auto stacked(const Batches<Sample>& batches) {
+    return StackedBatches(batches, &Sample::label, &Sample::image);
   }
 };
 
@@ -190,18 +225,16 @@ Checksum consume(const Dataset& data, const Setting& setting) {
                                 .num_threads = setting.threads,
                                 .capacity = kCapacity,
                                 .min_after_dequeue = kFloor,
-                                .allow_smaller_final_batch = true,
                                 .seed = setting.seed});
   Coordinator coordinator;
   start_queue_runners(collections, coordinator);
 
   Checksum checksum;
-  for (const auto& batch : batches) {
-    const auto [labels, images] = Way::tensors(batch);
+  for_each_batch<Way>(batches, [&](const Labels& labels, const Images& images) {
     for (std::size_t row = 0; row < labels.rows(); ++row) {
       checksum.add(labels.values[row], std::as_bytes(images.row(row)));
     }
-  }
+  });
   coordinator.join();
   return checksum;
 }
@@ -226,8 +259,9 @@ void add_pipeline(const std::string& row, const Setting& setting) {
 }
 
 const Suite kSuite([] {
-  add_pipeline<ParseThenShuffle>("2readers", {.threads = 2});
-  add_pipeline<ParseThenShuffle>("4readers", {.threads = 4});
+  add_pipeline<InCells>("2readers", {.threads = 2});
+  add_pipeline<InCells>("4readers", {.threads = 4});
+  add_pipeline<ParseThenShuffle>("4readers_by_value", {.threads = 4});
   add_pipeline<ShuffleStrings>("4readers_seeded", {.threads = 4, .seed = 1});
   add_pipeline<ShuffleThenParse>("4readers_as_example", {.threads = 4});
 });

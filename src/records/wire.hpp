@@ -7,6 +7,7 @@
 #include <cstdint>
 #include <limits>
 #include <string_view>
+#include <type_traits>
 
 #include <protozero/exception.hpp>
 #include <protozero/varint.hpp>
@@ -37,9 +38,22 @@ class WireReader {
 
   [[nodiscard]] bool at_end() const noexcept { return next_ == end_; }
 
-  std::uint64_t take_varint() { return protozero::decode_varint(&next_, end_); }
+  /// Tags and most lengths have one byte or two.
+  SLUICE_FAST_PATH std::uint64_t take_varint() {
+    const auto byte = [this](int at) -> std::uint64_t {
+      return static_cast<unsigned char>(next_[at]);
+    };
+    if (!at_end() && byte(0) < 128) [[likely]]
+      return static_cast<unsigned char>(*next_++);
+    if (end_ - next_ >= 2 && byte(1) < 128) {
+      const std::uint64_t value = byte(0) % 128 + byte(1) * 128;
+      next_ += 2;
+      return value;
+    }
+    return through_copy([](WireReader& rest) { return rest.take_long_varint(); });
+  }
 
-  std::string_view take_bytes(std::uint64_t count) {
+  SLUICE_FAST_PATH std::string_view take_bytes(std::uint64_t count) {
     if (count > static_cast<std::size_t>(end_ - next_)) throw protozero::end_of_buffer_exception();
     const std::string_view bytes(next_, static_cast<std::size_t>(count));
     next_ += bytes.size();
@@ -53,13 +67,30 @@ class WireReader {
     if (tag > 8 && tag < 128 && static_cast<Wire>(tag % 8) == Wire::delimited) [[likely]] {
       return {static_cast<std::uint32_t>(tag / 8), Wire::delimited, take_bytes(take_varint())};
     }
+    return through_copy([tag](WireReader& rest) { return rest.take_other_field(tag); });
+  }
+
+ private:
+  /// For calls that are not inlined: given `this`, they would keep the reader out of registers.
+  template <class Take>
+  SLUICE_FAST_PATH std::invoke_result_t<Take, WireReader&> through_copy(Take take) {
+    WireReader rest = *this;
+    const auto taken = take(rest);
+    next_ = rest.next_;
+    return taken;
+  }
+
+  SLUICE_SLOW_PATH std::uint64_t take_long_varint() {
+    return protozero::decode_varint(&next_, end_);
+  }
+
+  SLUICE_SLOW_PATH Field take_other_field(std::uint64_t tag) {
     const Field field = take_token(tag);
     if (field.wire == Wire::group) skip_group(field.number, 1);
     if (field.wire == Wire::end_of_group) throw protozero::invalid_tag_exception();
     return field;
   }
 
- private:
   Field take_token(std::uint64_t tag) {
     if (tag < 8 || tag > std::numeric_limits<std::uint32_t>::max()) {
       throw protozero::invalid_tag_exception();
@@ -91,12 +122,13 @@ class WireReader {
   const char* end_;
 };
 
-void for_each_field(std::string_view message, auto visit) {
+SLUICE_FAST_PATH inline void for_each_field(std::string_view message, auto visit) {
   for (WireReader reader(message); !reader.at_end();) visit(reader.take_field());
 }
 
 /// Calls `visit(bytes)` for each string or message in the field `number`.
-void for_each_in_field(std::string_view message, std::uint32_t number, auto visit) {
+SLUICE_FAST_PATH inline void for_each_in_field(std::string_view message, std::uint32_t number,
+                                               auto visit) {
   for_each_field(message, [&](const Field& field) {
     if (field.is(number)) visit(field.bytes);
   });

@@ -1,5 +1,5 @@
 program = executable('records_test', 'example_test.cpp', 'files_test.cpp', 'processes_test.cpp',
-  'resuming_test.cpp', 'sequence_test.cpp', 'tensor_test.cpp',
+  'resuming_test.cpp', 'sequence_test.cpp', 'stacked_test.cpp', 'tensor_test.cpp',
   dependencies: [records_dep, gtest, zlib],
 )
 test('records_test', program, suite: 'unit', timeout: 180, workdir: meson.current_source_dir() / '..')

@@ -38,11 +38,15 @@ class Stage {
 
   Result<Value> pop(const Wait& wait, Runner::Reading reading = Runner::Reading::by_loop) {
     note_reader(reading);
-    Result<Value> value = outlet_->pop(wait);
-    if (value.status() == Status::cancelled) {
+    return checked(outlet_->pop(wait));
+  }
+  /// Throws the error behind a pop that was cancelled.
+  template <class T>
+  Result<T> checked(Result<T>&& result) {
+    if (result.status() == Status::cancelled) {
       if (const std::exception_ptr error = cause()) std::rethrow_exception(error);
     }
-    return value;
+    return std::move(result);
   }
   /// For throwing.
   [[nodiscard]] std::exception_ptr cause() noexcept {
@@ -122,6 +126,8 @@ class [[nodiscard]] InputStage {
  private:
   template <class T>
   friend class InputProducer;
+  template <class T, class... Projections>
+  friend class StackedBatches;
 
   [[nodiscard]] detail::PopIterator<detail::Stage<Value>> begin_loop(const Wait& wait) const {
     return detail::PopIterator<detail::Stage<Value>>(*stage_, wait);

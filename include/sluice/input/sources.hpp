@@ -52,7 +52,8 @@ struct PerThreadSource {
 }  // namespace detail
 
 /// The source that passes each item of `source` through `function`: either `T(Input)`, or
-/// `void(Input, std::vector<T>& items)` to append none, one or many. The function runs on all of a
+/// `void(Input, std::vector<T>& items)` to append none, one or many, or the same with
+/// `Cells<T>&` to build them in the queue. The function runs on all of a
 /// stage's threads at once, even in a repeatable stage, so it is the place for parsing. But if its
 /// input may be a view into a source that the threads share, it runs before that source's next
 /// step.

@@ -19,5 +19,6 @@
 #include <sluice/records/record_reader.hpp>             // IWYU pragma: export
 #include <sluice/records/record_writer.hpp>             // IWYU pragma: export
 #include <sluice/records/sequence_example_builder.hpp>  // IWYU pragma: export
+#include <sluice/records/stacked_batches.hpp>           // IWYU pragma: export
 #include <sluice/records/tensor.hpp>                    // IWYU pragma: export
 #include <sluice/records/tensor_conversions.hpp>        // IWYU pragma: export

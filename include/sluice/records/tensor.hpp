@@ -153,6 +153,35 @@ template <class Items, class Projection>
 using StackedValue = typename decltype(row_values(
     std::invoke(std::declval<Projection&>(), *std::declval<const Items&>().begin())))::value_type;
 
+/// Builds a Tensor row by row.
+template <class T>
+class RowStack {
+ public:
+  /// `most` is how many rows there may be in all.
+  void add(const auto& row, std::size_t most) {
+    if (rows_ == 0) {
+      row_shape_ = row_shape(row);
+      stacked_ = reserve_rows<T>(most, row_shape_);
+    } else if (row_shape(row) != row_shape_) {
+      throw_unequal_shapes(rows_, row_shape(row), row_shape_);
+    }
+    const std::span<const T> values = row_values(row);
+    stacked_.values.insert(stacked_.values.end(), values.begin(), values.end());
+    ++rows_;
+  }
+
+  [[nodiscard]] Tensor<T> finish() && {
+    if (rows_ == 0) return {.shape = {0}, .values = {}};
+    stacked_.shape.front() = rows_;
+    return std::move(stacked_);
+  }
+
+ private:
+  Tensor<T> stacked_;
+  Shape row_shape_;
+  std::size_t rows_ = 0;
+};
+
 }  // namespace detail
 
 /// Joins one number, std::array, std::vector or Tensor from each item into a Tensor with a row for
@@ -164,22 +193,10 @@ using StackedValue = typename decltype(row_values(
 /// std::invalid_argument if the shapes differ.
 template <std::ranges::sized_range Items, class Projection = std::identity>
 [[nodiscard]] auto stack(const Items& items, Projection projection = {}) {
-  using T = detail::StackedValue<Items, Projection>;
-  Tensor<T> stacked{.shape = {0}, .values = {}};
-  Shape first;
-  for (std::size_t index = 0; const auto& item : items) {
-    const auto& row = std::invoke(projection, item);
-    if (index == 0) {
-      first = detail::row_shape(row);
-      stacked = detail::reserve_rows<T>(std::ranges::size(items), first);
-    } else if (detail::row_shape(row) != first) {
-      detail::throw_unequal_shapes(index, detail::row_shape(row), first);
-    }
-    const std::span<const T> values = detail::row_values(row);
-    stacked.values.insert(stacked.values.end(), values.begin(), values.end());
-    ++index;
-  }
-  return stacked;
+  detail::RowStack<detail::StackedValue<Items, Projection>> rows;
+  const auto count = static_cast<std::size_t>(std::ranges::size(items));
+  for (const auto& item : items) rows.add(std::invoke(projection, item), count);
+  return std::move(rows).finish();
 }
 
 }  // namespace sluice

@@ -1,12 +1,17 @@
 #pragma once
 
 #include <algorithm>
+#include <concepts>
 #include <cstddef>
+#include <exception>
 #include <iterator>
 #include <string>
 #include <utility>
 #include <vector>
 
+#include <sluice/detail/util/function_ref.hpp>
+#include <sluice/exception_types.hpp>
+#include <sluice/input/cells.hpp>
 #include <sluice/input/detail/conduit.hpp>
 
 namespace sluice::detail {
@@ -23,8 +28,32 @@ struct BatchPlan {
   std::size_t bytes;
 };
 
+/// Smaller items cost less to move, many at a time, than to reserve a cell for each.
+template <class T>
+concept WorthBuildingInPlace = std::default_initializable<T> && sizeof(T) >= 256;
+
+/// An output iterator that shows each element to a function, which must not throw.
+template <class Visit>
+struct VisitingIterator {
+  using difference_type = std::ptrdiff_t;
+
+  struct Place {
+    template <class Element>
+    void operator=(Element&& element) const noexcept {
+      (*visit)(element);
+    }
+    const Visit* visit;
+  };
+
+  Place operator*() const noexcept { return {visit}; }
+  VisitingIterator& operator++() noexcept { return *this; }
+  VisitingIterator operator++(int) noexcept { return *this; }
+
+  const Visit* visit;
+};
+
 template <class Queue, class T = typename Queue::value_type>
-class BatchConduit final : public QueueConduit<Queue, std::vector<T>> {
+class BatchConduit final : public QueueConduit<Queue, std::vector<T>>, CellFiller<T> {
  public:
   /// The plan's capacity, floor and bytes are those of this queue.
   template <class QueueOptions>
@@ -46,21 +75,65 @@ class BatchConduit final : public QueueConduit<Queue, std::vector<T>> {
     return (stored + (allow_smaller_final_batch_ ? batch_size_ - 1 : 0)) / batch_size_;
   }
 
+  /// Null if items must come through put(): their bytes are charged before they go in.
+  [[nodiscard]] CellFiller<T>* filler() noexcept {
+    return WorthBuildingInPlace<T> && this->budget() == nullptr ? this : nullptr;
+  }
+
+  /// Pops a batch, shows each item in its cell to `visit(item, most items)`, and returns their
+  /// number. If `visit` throws, the batch is gone.
+  Result<std::size_t> pop_in_place(const auto& visit, const Wait& wait) {
+    std::size_t bytes = 0;
+    std::exception_ptr error;
+    const auto show = [&](const T& item) {
+      if (this->budget() != nullptr) bytes += measured(item);
+      if (!error) error = exception_from([&] { visit(item, batch_size_); });
+    };
+    Result<std::size_t> count = this->persist(wait, [&](const Wait& limit) {
+      return take_into(VisitingIterator<decltype(show)>{&show}, limit, [&] { return bytes; });
+    });
+    if (error) std::rethrow_exception(error);
+    return count;
+  }
+
  private:
+  void fill_cell([[maybe_unused]] FunctionRef<void(T&)> fill) override {
+    if constexpr (WorthBuildingInPlace<T>) {
+      auto cell = this->queue().try_reserve();
+      if (cell.status() == Status::full) {
+        this->announce_items();
+        const Meter::Waiting waiting(this->meter(), Meter::Side::producer);
+        this->linger_for_room();
+        cell = this->queue().reserve();
+        this->pass_on_room();
+      }
+      if (!cell) return;
+      fill(cell.emplace_for_overwrite());
+      static_cast<void>(cell.commit());  // The put() that ends the step finds a cancel.
+    }
+  }
+
   Result<std::vector<T>> take(const Wait& wait) override {
-    Queue& queue = this->queue();
     std::vector<T> batch;
     batch.reserve(batch_size_);
+    const Result<std::size_t> count =
+        take_into(std::back_inserter(batch), wait, [&] { return measured_sum(batch); });
+    return count ? Result<std::vector<T>>(std::in_place, std::move(batch))
+                 : Result<std::vector<T>>(count.status());
+  }
+
+  Result<std::size_t> take_into(auto output, const Wait& wait, auto bytes_taken) {
+    Queue& queue = this->queue();
     const std::size_t stored = queue.size();
-    const Status status = queue.pop_exactly(std::back_inserter(batch), batch_size_, wait).status;
+    auto [count, status] = queue.pop_exactly(output, batch_size_, wait);
     if (allow_smaller_final_batch_ && (status == Status::closed || status == Status::cancelled)) {
-      static_cast<void>(queue.try_pop_many(std::back_inserter(batch), batch_size_));
+      count = queue.try_pop_many(output, batch_size_).count;
     }
-    if (batch.empty()) return Result<std::vector<T>>(status);
-    if (ByteBudget* const budget = this->budget()) budget->refund(measured_sum(batch));
+    if (count == 0) return Result<std::size_t>(status);
+    if (ByteBudget* const budget = this->budget()) budget->refund(bytes_taken());
     this->announce_room();
-    this->meter().count(batch.size(), stored);
-    return Result<std::vector<T>>(std::in_place, std::move(batch));
+    this->meter().count(count, stored);
+    return Result<std::size_t>(std::in_place, count);
   }
 
   std::size_t batch_size_;

@@ -75,6 +75,10 @@ class Conduit : public QueueRef, public Reporting {
   }
   void announce_items() noexcept { for_items_.end(); }
   void announce_room() noexcept { for_room_.end(); }
+  /// For a producer that has waited: to the next.
+  void pass_on_room() noexcept {
+    if (stored() <= levels_.low) announce_room();
+  }
   /// For when the queue has ended.
   void release_waiters() noexcept {
     for_items_.close();
@@ -100,17 +104,23 @@ class Outlet : public Conduit {
   using Conduit::Conduit;
 
   Result<Value> pop(const Wait& wait = {}) {
-    if (Result<Value> ready = take(kNoWait); ready.status() != Status::timeout) return ready;
+    return persist(wait, [this](const Wait& limit) { return take(limit); });
+  }
+
+  /// How many values could be popped now.
+  [[nodiscard]] virtual std::size_t size() const noexcept = 0;
+
+ protected:
+  /// `attempt(wait)` pops, and returns a Result.
+  auto persist(const Wait& wait, auto attempt) {
+    if (auto ready = attempt(kNoWait); ready.status() != Status::timeout) return ready;
     const Meter::Waiting waiting(meter(), Meter::Side::consumer);
     // Whoever emptied the queue may be suspended short of its refund, and the next pop fits anyway.
     if (ByteBudget* const bytes = budget()) bytes->refund(0);
     const Wait overall = OperationToken::added_to(wait);
     linger_for_items(overall);
-    return take(overall);
+    return attempt(overall);
   }
-
-  /// How many values could be popped now.
-  [[nodiscard]] virtual std::size_t size() const noexcept = 0;
 
  private:
   virtual Result<Value> take(const Wait& wait) = 0;
@@ -129,7 +139,10 @@ class QueueConduit : public Outlet<Value> {
 
   /// Moves all of `items` in, unless the queue ends first.
   Status put(std::vector<Item>& items) {
-    if (items.empty()) return queue_.is_closed() ? Status::closed : Status::ok;
+    if (items.empty()) {  // The step may have built its items in their cells.
+      if (queue_.size() >= this->levels().plenty) this->announce_items();
+      return queue_.is_closed() ? Status::closed : Status::ok;
+    }
     return this->budget() ? push_within(*this->budget(), items) : push(items.begin(), items.end());
   }
 
@@ -173,7 +186,7 @@ class QueueConduit : public Outlet<Value> {
       status = push_until(next + 1, {});
       if (status == Status::ok) status = push_until(end, kNoWait);
     }
-    if (queue_.size() <= this->levels().low) this->announce_room();  // To the next producer.
+    this->pass_on_room();
     return status;
   }
 

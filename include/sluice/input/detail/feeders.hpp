@@ -25,6 +25,7 @@ Feed feed_freely(Sources<T> sources, Conduit& conduit) {
   const auto list = SourcesAccess::release(std::move(sources));
   EnqueueOps ops;
   for (const auto& each : *list) {
+    if (CellFiller<T>* const filler = conduit.filler()) each->build_in(*filler);
     ops.add([&conduit, &source = *each, step = Step<T>()](const std::stop_token& token) mutable {
       step.read(source, token);
       step.finish(source);

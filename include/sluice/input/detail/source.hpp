@@ -18,6 +18,7 @@
 
 #include <sluice/enqueue_ops.hpp>
 #include <sluice/exception_types.hpp>
+#include <sluice/input/cells.hpp>
 #include <sluice/input/input_stage.hpp>
 #include <sluice/input/item_bytes.hpp>
 #include <sluice/status.hpp>
@@ -62,6 +63,8 @@ template <class R, class T, class... Rest>
 T appended_first(const std::function<R(std::vector<T>&, Rest...)>&);
 template <class R, class First, class T>
 T appended_second(const std::function<R(First, std::vector<T>&)>&);
+template <class R, class First, class T>
+T appended_second(const std::function<R(First, Cells<T>&)>&);
 
 /// A source's working space. A copy starts empty, and so asks nothing of `T`.
 template <class T>
@@ -187,7 +190,7 @@ auto transformed_item() {
     static_assert(
         requires { appended_second(std::function(std::declval<Function>())); },
         "sluice: a transform takes one item of its source (by value, const& or &&), and may take a "
-        "std::vector<T>& after it (then both spelled out, not auto)");
+        "std::vector<T>& or Cells<T>& after it (then both spelled out, not auto)");
     return std::type_identity<decltype(appended_second(std::function(std::declval<Function>())))>();
   }
 }
@@ -203,6 +206,9 @@ class TransformedSource {
 
   TransformedSource(Inner inner, Function function)
       : inner_(std::move(inner)), function_(std::move(function)) {}
+
+  /// From now on, the function's items go straight there, and finish() gives none.
+  void build_in(CellFiller<Item>& filler) noexcept { filler_ = &filler; }
 
   [[nodiscard]] std::pair<Inner, Function> split() && {
     return {std::move(inner_), std::move(function_)};
@@ -226,6 +232,9 @@ class TransformedSource {
   void apply(Input&& input, std::vector<Item>& items) {
     if constexpr (std::invocable<Function&, Input>) {
       items.push_back(std::invoke(function_, std::move(input)));
+    } else if constexpr (std::invocable<Function&, Input, Cells<Item>&>) {
+      Cells<Item> cells(filler_, items);
+      std::invoke(function_, std::move(input), cells);
     } else if (items.empty()) {
       std::invoke(function_, std::move(input), items);
     } else {
@@ -240,6 +249,7 @@ class TransformedSource {
 
   Inner inner_;
   Function function_;
+  CellFiller<Item>* filler_ = nullptr;
   Scratch<Input> pending_;
   Scratch<Item> scratch_;
 };
@@ -251,6 +261,7 @@ class AnySource {
   virtual Status read(std::vector<T>& items, const std::stop_token& token) = 0;
   virtual void finish(std::vector<T>& items) = 0;
   [[nodiscard]] virtual bool needs_own_thread() const noexcept = 0;
+  virtual void build_in(CellFiller<T>& filler) noexcept = 0;
 };
 
 template <class T>
@@ -266,6 +277,9 @@ class ErasedSource final : public AnySource<T> {
   }
   void finish(std::vector<T>& items) override { source_.finish(items); }
   bool needs_own_thread() const noexcept override { return ThreadBound<Source>; }
+  void build_in([[maybe_unused]] CellFiller<T>& filler) noexcept override {
+    if constexpr (requires { source_.build_in(filler); }) source_.build_in(filler);
+  }
 
  private:
   Source source_;

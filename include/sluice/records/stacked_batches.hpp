@@ -1,0 +1,94 @@
+#pragma once
+
+#include <cstddef>
+#include <exception>
+#include <functional>
+#include <iterator>
+#include <memory>
+#include <tuple>
+#include <utility>
+#include <vector>
+
+#include <sluice/fifo_queue.hpp>
+#include <sluice/input/detail/batch_conduit.hpp>
+#include <sluice/input/input_stage.hpp>
+#include <sluice/pop_iterator.hpp>
+#include <sluice/records/tensor.hpp>
+#include <sluice/shuffle_queue.hpp>
+#include <sluice/status.hpp>
+#include <sluice/wait.hpp>
+
+namespace sluice {
+
+namespace detail {
+
+/// As BatchConduit::pop_in_place(). It is no virtual function, so that only its users compile it.
+template <class T>
+Result<std::size_t> pop_in_place(Outlet<std::vector<T>>& outlet, const auto& visit,
+                                 const Wait& wait) {
+  if (auto* const pool = dynamic_cast<BatchConduit<ShuffleQueue<T>>*>(&outlet)) {
+    return pool->pop_in_place(visit, wait);
+  }
+  if (auto* const fifo = dynamic_cast<BatchConduit<FifoQueue<T>>*>(&outlet)) {
+    return fifo->pop_in_place(visit, wait);
+  }
+  const Result<std::vector<T>> batch = outlet.pop(wait);  // A map's result, which is in one cell.
+  if (!batch) return Result<std::size_t>(batch.status());
+  for (const T& item : *batch) visit(item, batch->size());
+  return Result<std::size_t>(std::in_place, batch->size());
+}
+
+}  // namespace detail
+
+/// A stage's batches as tensors: one for each projection, as stack() makes it, but copied straight
+/// from the queue's cells. It shares the stage, and any number of threads may read it.
+///
+///     for (const auto& [labels, images] : StackedBatches(batches, &Sample::label, &Sample::image))
+///
+/// A batch whose rows differ in shape is thrown as std::invalid_argument, and is gone.
+template <class T, class... Projections>
+class [[nodiscard]] StackedBatches {
+  template <class Projection>
+  using ValueOf = detail::StackedValue<std::vector<T>, const Projection>;
+
+ public:
+  using value_type = std::tuple<Tensor<ValueOf<Projections>>...>;
+
+  explicit StackedBatches(const InputStage<std::vector<T>>& batches, Projections... projections)
+      : reader_{batches.stage_, {std::move(projections)...}} {}
+
+  /// These are as the stage's own.
+  Result<value_type> pop(const Wait& wait = {}) const {
+    return reader_.pop(wait, detail::Runner::Reading::by_call);
+  }
+  [[nodiscard]] auto begin() const { return detail::PopIterator<const Reader>(reader_); }
+  [[nodiscard]] std::default_sentinel_t end() const noexcept { return {}; }
+
+ private:
+  struct Reader {
+    using value_type = StackedBatches::value_type;
+
+    Result<value_type> pop(const Wait& wait, detail::Runner::Reading reading =
+                                                 detail::Runner::Reading::by_loop) const {
+      return [&]<std::size_t... kIndex>(std::index_sequence<kIndex...>) {
+        std::tuple<detail::RowStack<ValueOf<Projections>>...> stacks;
+        const auto add = [&](const T& item, std::size_t most) {
+          (std::get<kIndex>(stacks).add(std::invoke(std::get<kIndex>(projections), item), most),
+           ...);
+        };
+        stage->note_reader(reading);
+        const auto rows = stage->checked(detail::pop_in_place(*stage->outlet(), add, wait));
+        if (!rows) return Result<value_type>(rows.status());
+        return Result<value_type>(std::in_place, std::move(std::get<kIndex>(stacks)).finish()...);
+      }(std::index_sequence_for<Projections...>());
+    }
+    [[nodiscard]] std::exception_ptr cause() const noexcept { return stage->cause(); }
+
+    std::shared_ptr<detail::Stage<std::vector<T>>> stage;
+    std::tuple<Projections...> projections;
+  };
+
+  Reader reader_;
+};
+
+}  // namespace sluice
