@@ -9,7 +9,7 @@
 // The library throws it, and this program has hidden symbols.
 bool data_loss_is_caught(const char* gzip_file) {
   try {
-    static_cast<void>(sluice::RecordReader(gzip_file).next());
+    static_cast<void>(sluice::RecordReader(gzip_file, {sluice::Compression::none}).next());
   } catch (const sluice::DataLoss&) {
     return true;
   }
