@@ -5,6 +5,7 @@ bench_sources = files(
   'fifo/mutex.cpp',
   'fifo/overwrite.cpp',
   'fifo/sluice.cpp',
+  'in_place/sluice.cpp',
   'pipeline/ordered.cpp',
   'shuffle/pools.cpp',
   'section/sluice.cpp',
