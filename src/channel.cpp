@@ -1,6 +1,6 @@
 #include <exception>
 
-#include <sluice/channel.hpp>
+#include <sluice/detail/channel/sides.hpp>
 #include <sluice/status.hpp>
 
 namespace sluice::detail {

@@ -13,8 +13,9 @@
 #include <type_traits>
 #include <utility>
 
+#include <sluice/detail/channel/handles.hpp>
+#include <sluice/detail/channel/sides.hpp>
 #include <sluice/detail/queue/channel_hold.hpp>
-#include <sluice/detail/wait/waker.hpp>
 #include <sluice/platform/platform.hpp>
 #include <sluice/queue_concepts.hpp>  // IWYU pragma: export
 #include <sluice/status.hpp>          // IWYU pragma: export
@@ -30,48 +31,25 @@ struct ValueTypeOf : std::type_identity<typename Queue::value_type> {};
 template <template <class> class Queue, class T>
 struct ValueTypeOf<Queue<T>> : std::type_identity<T> {};
 
-enum class Side { sending, receiving };
-
-/// The cause of a channel that lost a Sender to an exception: a StatusError that says so.
-[[nodiscard]] SLUICE_API std::exception_ptr unwound_sender_error() noexcept;
-
-/// The last end of each side shuts the queue, and only then lets go of it. Its last owner frees it.
-template <class Queue>
-struct Channel {
-  template <class... Args>
-  explicit Channel(Args&&... args) : queue(std::forward<Args>(args)...) {
-    hold();
-  }
-
-  void hold() noexcept { owners.add(); }
-  void release() noexcept {
-    if (owners.remove()) delete this;
-  }
-
-  Queue queue;
-  OwnerCount senders;
-  OwnerCount receivers;
-  OwnerCount owners;                     ///< The two sides, and each ChannelHold.
-  platform::Atomic<bool> broken{false};  ///< Reaches the last sender through `senders`.
-};
-
 /// What a Sender and a Receiver share. One that has been moved from, or reset, holds no queue, and
 /// may only be assigned to, copied, tested or destroyed.
 template <class Queue, Side kSide>
 class ChannelEnd {
+  using Own = ChannelSide<Queue, kSide>;
+
  public:
   using value_type = typename ValueTypeOf<Queue>::type;
 
   ChannelEnd() noexcept = default;
   /// Not for users: see make_channel().
-  explicit ChannelEnd(Channel<Queue>* channel) noexcept : channel_(channel) {}
+  explicit ChannelEnd(Own* side) noexcept : side_(side) {}
 
   ChannelEnd(const ChannelEnd& other) noexcept
     requires(!has_one_thread_each_side<Queue>)
-      : channel_(other.channel_) {
-    if (channel_ != nullptr) peers(*channel_).add();
+      : side_(other.side_) {
+    if (side_ != nullptr) side_->add_end();
   }
-  ChannelEnd(ChannelEnd&& other) noexcept : channel_(std::exchange(other.channel_, nullptr)) {}
+  ChannelEnd(ChannelEnd&& other) noexcept : side_(std::exchange(other.side_, nullptr)) {}
   ChannelEnd& operator=(const ChannelEnd& other) noexcept
     requires(!has_one_thread_each_side<Queue>)
   {
@@ -80,32 +58,21 @@ class ChannelEnd {
   }
   ChannelEnd& operator=(ChannelEnd&& other) noexcept {
     ChannelEnd replaced(std::move(other));
-    std::swap(channel_, replaced.channel_);
+    std::swap(side_, replaced.side_);
     return *this;
   }
   ~ChannelEnd() {
-    if (kSide == Side::sending && channel_ != nullptr && std::uncaught_exceptions() > unwinding_) {
-      channel_->broken.store(true, std::memory_order_relaxed);
+    if (kSide == Side::sending && side_ != nullptr && std::uncaught_exceptions() > unwinding_) {
+      side_->note_unwinding();
     }
     reset();
   }
 
   /// Lets go of the queue now.
   void reset() noexcept {
-    Channel<Queue>* const channel = std::exchange(channel_, nullptr);
-    if (channel == nullptr || !peers(*channel).remove()) return;
-    if constexpr (kSide == Side::sending) {
-      channel->broken.load(std::memory_order_relaxed)
-          ? channel->queue.cancel(unwound_sender_error())
-          : channel->queue.close();
-    } else {
-      channel->queue.cancel(nullptr);
-      while (channel->queue.try_pop()) {  // They may hold what another thread is waiting for.
-      }
-    }
-    channel->release();
+    if (side_ != nullptr) std::exchange(side_, nullptr)->remove_end();
   }
-  explicit operator bool() const noexcept { return channel_ != nullptr; }
+  explicit operator bool() const noexcept { return side_ != nullptr; }
 
   // As the queue's.
   void cancel(std::exception_ptr cause = {}) const noexcept { queue().cancel(std::move(cause)); }
@@ -117,53 +84,15 @@ class ChannelEnd {
   [[nodiscard]] std::size_t capacity() const noexcept { return queue().capacity(); }
 
  protected:
-  [[nodiscard]] Queue& queue() const noexcept { return channel_->queue; }
+  [[nodiscard]] Queue& queue() const noexcept { return side_->queue(); }
   /// The queue, for a call that may hand this end to another thread, or runs code that resets it.
-  [[nodiscard]] ChannelHold<Channel<Queue>> held() const noexcept {
-    return ChannelHold<Channel<Queue>>(*channel_);
-  }
+  [[nodiscard]] ChannelHold<Own> held() const noexcept { return ChannelHold<Own>(*side_); }
 
  private:
-  [[nodiscard]] friend Channel<Queue>& channel_of(const ChannelEnd& end) noexcept {
-    return *end.channel_;
-  }
-  [[nodiscard]] static OwnerCount& peers(Channel<Queue>& channel) noexcept {
-    return kSide == Side::sending ? channel.senders : channel.receivers;
-  }
+  [[nodiscard]] friend Own& channel_of(const ChannelEnd& end) noexcept { return *end.side_; }
 
-  Channel<Queue>* channel_ = nullptr;
+  Own* side_ = nullptr;
   int unwinding_ = kSide == Side::sending ? std::uncaught_exceptions() : 0;
-};
-
-/// A loop's body may reset or replace the Receiver that it loops over.
-template <class Channel, class Iterator>
-class ChannelIterator {
- public:
-  using value_type = std::iter_value_t<Iterator>;
-  using difference_type = std::ptrdiff_t;
-
-  ChannelIterator(ChannelHold<Channel> hold, Iterator popping)
-      : hold_(std::move(hold)), popping_(std::move(popping)) {}
-  ChannelIterator(ChannelIterator&&) noexcept(std::is_nothrow_move_constructible_v<Iterator>) =
-      default;
-  ChannelIterator& operator=(ChannelIterator&& other) noexcept(
-      std::is_nothrow_move_assignable_v<Iterator>) {
-    popping_ = std::move(other.popping_);  // While its queue is still held.
-    hold_ = std::move(other.hold_);
-    return *this;
-  }
-
-  [[nodiscard]] decltype(auto) operator*() const { return *popping_; }
-  [[nodiscard]] friend decltype(auto) iter_move(const ChannelIterator& self) {
-    return std::ranges::iter_move(self.popping_);
-  }
-  ChannelIterator& operator++() { return ++popping_, *this; }
-  void operator++(int) { ++popping_; }
-  [[nodiscard]] bool operator==(std::default_sentinel_t end) const { return popping_ == end; }
-
- private:
-  ChannelHold<Channel> hold_;
-  Iterator popping_;
 };
 
 }  // namespace detail
@@ -180,6 +109,8 @@ class Sender : public detail::ChannelEnd<Queue, detail::Side::sending> {
 
  public:
   using End::End;
+  /// As the queue's Reservation, and it keeps the channel alive.
+  using Reservation = detail::ChannelHandle<Queue, detail::Side::sending>;
 
   [[nodiscard]] Status try_push(T&& value) const { return held()->try_push(std::move(value)); }
   [[nodiscard]] Status try_push(const T& value) const { return held()->try_push(value); }
@@ -209,6 +140,10 @@ class Sender : public detail::ChannelEnd<Queue, detail::Side::sending> {
   [[nodiscard]] Status push_overwrite(Value&& value, OnDrop&&... on_drop) const {
     return held()->push_overwrite(std::forward<Value>(value), std::forward<OnDrop>(on_drop)...);
   }
+  Reservation try_reserve() const noexcept { return {channel_of(*this), queue().try_reserve()}; }
+  Reservation reserve(const Wait& wait = {}) const noexcept {
+    return {channel_of(*this), queue().reserve(wait)};
+  }
 
   /// For every Sender at once.
   void close() const noexcept { queue().close(); }
@@ -228,6 +163,8 @@ class Receiver : public detail::ChannelEnd<Queue, detail::Side::receiving> {
 
  public:
   using End::End;
+  /// As the queue's Borrowed, and it keeps the channel alive.
+  using Borrowed = detail::ChannelHandle<Queue, detail::Side::receiving>;
 
   Result<T> try_pop() const noexcept(std::is_nothrow_move_constructible_v<T>) {
     return queue().try_pop();
@@ -235,6 +172,13 @@ class Receiver : public detail::ChannelEnd<Queue, detail::Side::receiving> {
   Result<T> pop(const Wait& wait = {}) const noexcept(std::is_nothrow_move_constructible_v<T>) {
     return queue().pop(wait);
   }
+  Borrowed try_borrow() const noexcept { return {channel_of(*this), queue().try_borrow()}; }
+  Borrowed borrow(const Wait& wait = {}) const noexcept {
+    return {channel_of(*this), queue().borrow(wait)};
+  }
+  /// Only for an SpscQueue.
+  [[nodiscard]] T* front() const noexcept { return queue().front(); }
+  std::size_t clear() const noexcept { return held()->clear(); }
   Transferred try_pop_many(std::output_iterator<T> auto output, std::size_t most) const {
     return held()->try_pop_many(std::move(output), most);
   }
@@ -261,7 +205,7 @@ class Receiver : public detail::ChannelEnd<Queue, detail::Side::receiving> {
  private:
   template <class Iterator>
   [[nodiscard]] auto iterator_from(Iterator popping) const {
-    return detail::ChannelIterator<detail::Channel<Queue>, Iterator>(held(), std::move(popping));
+    return detail::ChannelIterator<Queue, Iterator>(held(), std::move(popping));
   }
 };
 
@@ -280,7 +224,7 @@ template <class Queue, class... Args>
     }
   };
   auto* const channel = new detail::Channel<Queue>(as_argument(std::forward<Args>(args))...);
-  return {Sender<Queue>(channel), Receiver<Queue>(channel)};
+  return std::pair<Sender<Queue>, Receiver<Queue>>(channel, channel);
 }
 /// For `make_channel<ShuffleQueue<T>>({.capacity = 100})`.
 template <class Queue>

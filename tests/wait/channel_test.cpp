@@ -1,4 +1,5 @@
 #include <array>
+#include <atomic>
 #include <chrono>
 #include <concepts>
 #include <functional>
@@ -14,6 +15,7 @@
 #include <sluice/detail/util/finally.hpp>
 #include <sluice/select.hpp>
 #include <sluice/shuffle_queue.hpp>
+#include <sluice/spsc_queue.hpp>
 
 #include "wait/coroutines.hpp"
 #include "wait/helpers.hpp"
@@ -197,6 +199,53 @@ TEST(Channel, ALoopOrASuspendedCoroutineKeepsItAliveToo) {
   ends = {};
   loop.run();
   EXPECT_EQ(pop.status, closed);
+}
+
+TEST(Channel, ItsEndsReserveAndBorrow) {
+  const auto [sender, receiver] = make_channel<SpscQueue<int>>(2);
+  EXPECT_EQ(receiver.try_borrow().status(), empty);
+  EXPECT_EQ(receiver.front(), nullptr);
+  for (int value = 1; value <= 2; ++value) {
+    auto cell = value == 1 ? sender.try_reserve() : sender.reserve();
+    (value == 1 ? cell.emplace() : cell.emplace_for_overwrite()) = value;
+    EXPECT_EQ(cell.commit(), ok);
+  }
+  EXPECT_EQ(sender.reserve(0s).status(), timeout);
+  EXPECT_EQ(*receiver.front(), 1);
+  EXPECT_EQ(*receiver.borrow(), 1);
+  EXPECT_EQ(receiver.clear(), 1U);
+  put(sender, 3);
+  sender.close();
+  int sum = 0;
+  for (auto& value : receiver) sum += value;
+  EXPECT_EQ(sum, 3);
+}
+
+TEST(Channel, AHandleKeepsItAliveButIsNotAnEnd) {
+  Receiver<ItemQueue>::Borrowed item;
+  for (int value = 1; value <= 2; ++value) {  // The second replaces its channel's last hold.
+    auto [sender, receiver] = make_channel<ItemQueue>(2);
+    auto cell = sender.reserve();
+    auto refused = sender.reserve();
+    sender.reset();
+    EXPECT_TRUE(receiver.is_closed());
+    cell.emplace(value);
+    EXPECT_EQ(cell.commit(), ok);
+    item = receiver.borrow();
+    receiver.reset();
+    refused.emplace(9);
+    EXPECT_EQ(refused.commit(), cancelled);
+    EXPECT_EQ(refused->value(), 9);
+  }
+  EXPECT_EQ(item->value(), 2);
+  item.reset();
+  EXPECT_EQ(Item::alive(), 0);
+}
+
+TEST(Channel, ItsElementsNeedNotMove) {
+  auto [sender, receiver] = make_channel<FifoQueue<std::atomic<int>>>(2);
+  for (int value = 1; value <= 2; ++value) EXPECT_EQ(sender.try_emplace(value), ok);
+  EXPECT_EQ(receiver.borrow()->load(), 1);
 }
 
 struct Question {

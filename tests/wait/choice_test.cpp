@@ -126,7 +126,7 @@ TEST(Choice, ThereIsNoTimeoutWhileSomeCaseIsAlwaysReady) {
   struct Dodging : IntQueue {
     explicit Dodging(int& dodges) : IntQueue(1), left(dodges) {}
     Result<int> try_pop() noexcept {
-      if (!empty() && left-- > 0) put(*other, 1), (void)IntQueue::try_pop();
+      if (!empty() && left-- > 0) test::put(*other, 1), (void)IntQueue::try_pop();
       return IntQueue::try_pop();
     }
     int& left;

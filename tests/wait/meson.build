@@ -7,6 +7,7 @@ sources = files(
   'items_test.cpp',
   'kinds_test.cpp',
   'select_test.cpp',
+  'throwing_test.cpp',
   'spinning_test.cpp',
 )
 if host_machine.system() == 'linux'

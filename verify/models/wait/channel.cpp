@@ -53,6 +53,20 @@ SLUICE_MODEL(a_job_may_requeue_itself_through_its_own_sender, .random = 1'000, .
       {requeue, [&] { SLUICE_EXPECT(ends.second.pop().has_value()), ends.second.reset(); }});
 }
 
+SLUICE_MODEL(a_handle_may_outlive_every_end, .random = 2'000, .bound = 1) {
+  auto ends = make_channel<TrackedQueue>(2);
+  put(ends.first, 1);
+  auto cell = ends.first.reserve();
+  auto item = ends.second.borrow();
+  const auto fill = [&] {
+    cell.emplace(2);
+    SLUICE_EXPECT(cell.commit() == Status::ok || cell->value() == 2);
+    cell.reset();
+  };
+  concurrently({fill, [&] { SLUICE_EXPECT(item->value() == 1), item.reset(); },
+                [&] { ends.first.reset(); }, [&] { ends.second.reset(); }});
+}
+
 SLUICE_MODEL(a_sender_lost_to_an_exception_never_looks_like_the_end, .random = 2'000, .bound = 2) {
   auto ends = make_channel<TrackedQueue>(1);
   auto copy = ends.first;

@@ -3,12 +3,13 @@
 // A call on a channel's end works on the queue itself, and holds the channel meanwhile. The end may
 // go before the call returns: a job that requeues itself hands its own Sender to the consumer.
 
+#include <memory>
 #include <type_traits>
 #include <utility>
 
 namespace sluice::detail {
 
-/// Keeps a channel's memory, but counts as neither of its sides.
+/// Keeps a channel's memory, but is not one of its ends. `Channel` is one ChannelSide.
 template <class Channel>
 class ChannelHold {
  public:
@@ -23,7 +24,7 @@ class ChannelHold {
     if (channel_ != nullptr) channel_->release();
   }
 
-  [[nodiscard]] auto* operator->() const noexcept { return &channel_->queue; }
+  [[nodiscard]] auto* operator->() const noexcept { return std::addressof(channel_->queue()); }
 
  private:
   Channel* channel_ = nullptr;
@@ -35,7 +36,7 @@ class OnChannel : ChannelHold<Channel>, public O {
  public:
   template <class... Args>
   explicit OnChannel(Channel& channel, Args&&... args)
-      : O(channel.queue, std::forward<Args>(args)...), origin_(&channel) {}
+      : O(channel.queue(), std::forward<Args>(args)...), origin_(&channel) {}
 
   void keep_channel() noexcept {
     if (origin_ == nullptr) return;
@@ -53,7 +54,7 @@ concept EndOfChannel = requires(Target& target) { channel_of(target); };
 template <class Target>
 [[nodiscard]] auto& queue_of(Target& target) noexcept {
   if constexpr (EndOfChannel<Target>) {
-    return channel_of(target).queue;
+    return channel_of(target).queue();
   } else {
     return target;
   }

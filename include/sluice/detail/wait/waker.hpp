@@ -35,6 +35,13 @@ class Waker {
 /// Counts the owners of something, from one.
 class OwnerCount {
  public:
+  OwnerCount() noexcept = default;
+  explicit OwnerCount(std::size_t owners) noexcept : owners_(owners) {}
+
+  /// For an owner: whether it is the only one, and so need not remove() itself.
+  [[nodiscard]] bool is_sole() const noexcept {
+    return owners_.load(std::memory_order_acquire) == 1;  // [owners]
+  }
   void add() noexcept { owners_.fetch_add(1, std::memory_order_relaxed); }
   /// Returns whether that was the last.
   [[nodiscard]] bool remove() noexcept {
