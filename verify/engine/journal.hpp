@@ -4,6 +4,7 @@
 
 #include <array>
 #include <atomic>
+#include <bit>
 #include <cstddef>
 #include <cstdint>
 #include <optional>
@@ -11,6 +12,7 @@
 #include <string_view>
 
 #include "engine/explore.hpp"
+#include "engine/history.hpp"
 
 namespace sluice::verify {
 
@@ -24,7 +26,7 @@ class Journal {
 
   void begin_schedule(std::uint64_t schedule) {
     findings_->schedules = schedule;
-    event_count_ = 0;
+    history_.clear();
   }
   [[nodiscard]] std::uint64_t schedule() const { return findings_->schedules; }
 
@@ -42,10 +44,8 @@ class Journal {
     return mutation_ && same_place(mutation_->site, site) ? mutation_->weaker : site.order;
   }
 
-  void add(const Event& event) {
-    if (event_count_ != events_.size()) events_[event_count_++] = event;
-  }
-  [[nodiscard]] std::span<const Event> events() const { return {events_.data(), event_count_}; }
+  void add(const Event& event) { history_.add(event); }
+  [[nodiscard]] std::span<const Event> events() { return history_.latest(); }
 
   /// Relacy reports a fault by leaving the fiber, so its position is stored beforehand.
   void blame(Where at) { findings_->failed_at = at; }
@@ -57,8 +57,7 @@ class Journal {
   Findings* findings_ = nullptr;
   std::optional<Mutation> mutation_;
   std::array<Site*, 4 * Findings::kMostSites> site_index_{};
-  std::size_t event_count_ = 0;
-  std::array<Event, std::size_t{4} * kLivelockSteps> events_{};
+  History<Event, std::bit_ceil(std::size_t{3} * kLivelockSteps)> history_;
 };
 
 /// One for the process, as Relacy's own state is.

@@ -1,7 +1,7 @@
 #pragma once
 
-// The two ways of going through a model's schedules. Neither allocates, because during a simulation
-// the heap belongs to the model.
+// The ways of going through the schedules of a model or a program. None allocates, because the heap
+// belongs to what is being checked.
 
 #include <array>
 #include <bit>
@@ -14,7 +14,9 @@
 namespace sluice::verify {
 
 /// One bit a thread.
-using ThreadSet = unsigned;
+using ThreadSet = std::uint64_t;
+
+[[nodiscard]] inline ThreadSet only(unsigned thread) { return ThreadSet{1} << thread; }
 
 [[nodiscard]] inline unsigned size_of(ThreadSet set) {
   return static_cast<unsigned>(std::popcount(set));
@@ -50,6 +52,7 @@ class Search {
 /// A schedule depends on its seed alone. Switching threads at every step would almost never leave
 /// one stalled for a whole lap of a ring, so each schedule draws how long threads tend to run and
 /// which of them tend to be passed over.
+template <unsigned kThreads>
 class RandomSearch final : public Search {
  public:
   explicit RandomSearch(std::uint64_t first_seed) : next_seed_(first_seed) {}
@@ -92,7 +95,66 @@ class RandomSearch final : public Search {
   std::uint64_t next_seed_;
   detail::Random random_{0};
   unsigned run_length_ = 0;
-  std::array<unsigned, kMaxThreads> weights_{};
+  std::array<unsigned, kThreads> weights_{};
+};
+
+/// A RandomSearch that also holds threads back for up to thousands of steps. Real code spins before
+/// it sleeps, so it gets to its sleep only if the thread that it waits for stalls for that long.
+/// Some schedules switch only at stalls, as in PCT (Burckhardt, Kothari, Musuvathi and
+/// Nagarakatte).
+template <unsigned kThreads>
+class StallingSearch final : public Search {
+ public:
+  explicit StallingSearch(std::uint64_t first_seed) : random_(first_seed) {}
+
+  void begin_schedule() override {
+    random_.begin_schedule();
+    stall_odds_ = one_in(4) ? 0 : 4U << choose(8);
+    preempts_ = stall_odds_ == 0 || one_in(2);
+    stalled_ = 0;
+    time_ = 0;
+  }
+  bool end_schedule() override { return true; }
+  [[nodiscard]] Extent extent() const override { return Extent::sampled; }
+
+  unsigned choose(unsigned count) override { return random_.choose(count); }
+  bool one_in(unsigned odds) override { return random_.one_in(odds); }
+  bool surprise(unsigned odds) override { return random_.surprise(odds); }
+
+  unsigned pick(Candidates candidates) override {
+    const ThreadSet all = candidates.expected | candidates.surprising;
+    time_ += candidates.after_giving_way ? kCostOfSpinning : 1;
+    for (ThreadSet rest = stalled_; rest != 0; rest &= rest - 1) {
+      if (stalled_until_[nth_of(rest, 0)] <= time_) stalled_ &= ~only(nth_of(rest, 0));
+    }
+    if ((all & ~stalled_) == 0) stalled_ &= ~only(any_of(all));
+    if (stall_odds_ != 0 && !std::has_single_bit(all & ~stalled_) && one_in(stall_odds_)) {
+      const ThreadSet running = candidates.expected & ~stalled_;
+      stall(any_of(running != 0 && one_in(2) ? running : all & ~stalled_));
+    }
+
+    const ThreadSet expected = candidates.expected & ~stalled_;
+    const ThreadSet surprising = candidates.surprising & ~stalled_;
+    if (expected == 0) return any_of(surprising);
+    return random_.pick({expected, preempts_ ? surprising : 0, candidates.after_giving_way});
+  }
+
+ private:
+  static constexpr unsigned kCostOfSpinning = 4;
+
+  unsigned any_of(ThreadSet set) { return nth_of(set, choose(size_of(set))); }
+
+  void stall(unsigned thread) {
+    stalled_ |= only(thread);
+    stalled_until_[thread] = time_ + (8U << choose(9));
+  }
+
+  RandomSearch<kThreads> random_;
+  unsigned stall_odds_ = 0;
+  bool preempts_ = true;
+  ThreadSet stalled_ = 0;
+  std::uint64_t time_ = 0;
+  std::array<std::uint64_t, kThreads> stalled_until_{};
 };
 
 /// Depth-first through every schedule with at most `bound` surprises: Musuvathi and Qadeer's
@@ -119,9 +181,10 @@ class BoundedSearch final : public Search {
 
   unsigned choose(unsigned count) override {
     if (count == 1) return 0;
-    if (depth_ == length_) path_.at(length_++) = {.count = count, .taken = 0};
+    if (depth_ == path_.size()) fail("a schedule has too many choices for a bounded search");
+    if (depth_ == length_) path_[length_++] = {.count = count, .taken = 0};
     const Fork& fork = path_[depth_++];
-    if (fork.count != count) fail("the model did something else when given the same choices");
+    if (fork.count != count) fail("the code did something else when given the same choices");
     return fork.taken;
   }
 

@@ -3,6 +3,7 @@
 #include <array>
 #include <chrono>
 #include <climits>
+#include <cstring>
 #include <exception>
 #include <memory>
 #include <new>
@@ -11,6 +12,7 @@
 #include <utility>
 #include <vector>
 
+#include <cxxabi.h>
 #include <sys/time.h>
 
 #include "engine/engine.hpp"
@@ -34,6 +36,7 @@ namespace {
 
 constexpr unsigned kHangSeconds = 120;
 constexpr unsigned kStaleLoadOdds = 3;
+constexpr unsigned kIdleRoundsPerTimeout = 12;
 
 /// Kills the process after this much CPU time, or never for 0. The wall clock would also count the
 /// time that a run spends suspended.
@@ -44,6 +47,12 @@ void expire_after(unsigned seconds) {
 
 enum class Freezing { never, anywhere, at_once };
 
+// The Itanium ABI's __cxa_eh_globals, of which all fibers would otherwise share one.
+struct ExceptionState {
+  void* caught;
+  unsigned uncaught;
+};
+
 struct Fiber {
   std::function<void()> body;
   rl::win_waitable_object* handle = nullptr;
@@ -51,17 +60,30 @@ struct Fiber {
   Freezing freezing = Freezing::never;
   unsigned freeze_odds = 0;
   std::function<void()> when_frozen;
+  ExceptionState exceptions{};
 };
 
 // One exploration's state. Relacy's own is process-wide too.
 struct {
   const Exploration* exploration = nullptr;
   Search* search = nullptr;
-  Threads threads;
+  Threads<kMaxThreads> threads;
   std::array<Fiber, kMaxThreads> fibers;
   unsigned steps = 0;
+  unsigned idle_rounds = 0;
   bool next_is_picked = false;
 } run;
+
+/// Returns whether the next step is another thread's.
+bool switch_thread() {
+  const unsigned last = run.threads.current();
+  const unsigned next = run.threads.switch_thread(*run.search);
+  if (next == last) return false;
+  void* const live = abi::__cxa_get_globals();
+  std::memcpy(&run.fibers[last].exceptions, live, sizeof(ExceptionState));
+  std::memcpy(live, &run.fibers[next].exceptions, sizeof(ExceptionState));
+  return true;
+}
 
 /// What Relacy asks of a scheduler.
 struct Scheduler {
@@ -74,6 +96,7 @@ struct Scheduler {
     run.threads = {};
     run.fibers = {};
     run.steps = 0;
+    run.idle_rounds = 0;
     run.search->begin_schedule();
     return 0;
   }
@@ -83,7 +106,7 @@ struct Scheduler {
   static rl::iteration_t iteration_count() { return run.exploration->max_schedules; }
 
   static rl::thread_id_t schedule(rl::unpark_reason&, unsigned) {
-    if (!std::exchange(run.next_is_picked, false)) run.threads.switch_thread(*run.search);
+    if (!std::exchange(run.next_is_picked, false)) switch_thread();
     return static_cast<rl::thread_id_t>(run.threads.current());
   }
 
@@ -161,7 +184,8 @@ void forget_blocking() { rl::ctx().threadx_->last_yield_ = 0; }
 }  // namespace
 
 void explore(const Exploration& exploration, Findings& findings) {
-  std::unique_ptr<Search> search = std::make_unique<RandomSearch>(exploration.first_seed);
+  std::unique_ptr<Search> search =
+      std::make_unique<RandomSearch<kMaxThreads>>(exploration.first_seed);
   if (exploration.bound) search = std::make_unique<BoundedSearch>(*exploration.bound);
   run.exploration = &exploration;
   run.search = search.get();
@@ -216,15 +240,16 @@ void step() {
   freeze_point(run.fibers[this_thread()].freeze_odds);
 
   // Most steps stay on their thread, and Relacy would switch fibers even for those.
-  const unsigned thread = this_thread();
-  if (run.threads.switch_thread(*run.search) == thread) return;
+  if (!switch_thread()) return;
   run.next_is_picked = true;
   rl::ctx().sched();
 }
 
 void give_way(Where at) {
   note("gives way", 0, at);
-  run.threads.give_way();
+  if (run.threads.give_way() && ++run.idle_rounds % kIdleRoundsPerTimeout == 0) {
+    run.threads.expire_earliest_sleep();
+  }
   step();
 }
 
@@ -253,14 +278,7 @@ void sleep_on(const void* key, platform::TimePoint deadline) {
 }
 
 unsigned wake(const void* key, unsigned count) {
-  unsigned woken = 0;
-  for (; woken != count; ++woken) {
-    const ThreadSet asleep = run.threads.asleep_on(key);
-    if (asleep == 0) break;
-    const bool all = size_of(asleep) <= count - woken;
-    run.threads.unblock(nth_of(asleep, all ? 0 : choose(size_of(asleep))));
-  }
-  return woken;
+  return size_of(run.threads.wake(key, count, *run.search));
 }
 
 bool await_quiet() {

@@ -5,16 +5,16 @@
 #include <algorithm>
 #include <array>
 #include <chrono>
-#include <cstring>
-
-#include <cxxabi.h>
 
 #include "engine/search.hpp"
 
 namespace sluice::verify {
 
 /// Lives for one schedule.
+template <unsigned kThreads>
 class Threads {
+  static_assert(kThreads <= 64);
+
  public:
   [[nodiscard]] unsigned current() const { return current_; }
   [[nodiscard]] unsigned started() const { return started_; }
@@ -22,12 +22,22 @@ class Threads {
   [[nodiscard]] bool is_alone() const { return runnable_ == only(current_); }
   [[nodiscard]] platform::TimePoint now() const { return now_; }
   [[nodiscard]] unsigned idle_timeouts() const { return idle_timeouts_; }
+  [[nodiscard]] ThreadSet finished() const { return finished_; }
+  [[nodiscard]] platform::TimePoint earliest_deadline() const {
+    return sleeps_[earliest_sleeper()].deadline;
+  }
 
   void advance_clock_to(platform::TimePoint time) { now_ = std::max(now_, time); }
 
   unsigned start() {
     runnable_ |= only(started_);
     return started_++;
+  }
+
+  /// Gives a finished thread's number to a new one.
+  void restart(unsigned thread) {
+    finished_ &= ~only(thread);
+    unblock(thread);
   }
 
   void finish() {
@@ -47,12 +57,20 @@ class Threads {
     sleeps_[current_] = {key, deadline};
   }
 
-  [[nodiscard]] ThreadSet asleep_on(const void* key) const {
-    ThreadSet set = 0;
+  /// Unblocks up to `count` of the threads that sleep on `key`, and returns them.
+  ThreadSet wake(const void* key, unsigned count, Search& search) {
+    ThreadSet asleep = 0;
     for (unsigned thread = 0; thread != started_; ++thread) {
-      if (sleeps_[thread].key == key) set |= only(thread);
+      if (sleeps_[thread].key == key) asleep |= only(thread);
     }
-    return set;
+    ThreadSet woken = 0;
+    for (; count != 0 && asleep != woken; --count) {
+      const unsigned left = size_of(asleep & ~woken);
+      const unsigned thread = nth_of(asleep & ~woken, left <= count ? 0 : search.choose(left));
+      unblock(thread);
+      woken |= only(thread);
+    }
+    return woken;
   }
 
   /// False on a deadlock.
@@ -61,12 +79,22 @@ class Threads {
     return runnable_ != 0;
   }
 
-  void give_way() {
+  void expire_earliest_sleep() {
+    const unsigned thread = earliest_sleeper();
+    if (sleeps_[thread].deadline == platform::kNever) return;
+    advance_clock_to(sleeps_[thread].deadline);
+    ++idle_timeouts_;
+    unblock(thread);
+  }
+
+  /// True if this ends a round in which every thread that can run has given way. They may all be
+  /// waiting for a sleeper's deadline.
+  [[nodiscard]] bool give_way() {
     gave_way_ |= only(current_);
     spun_this_round_ |= only(current_);
-    if ((runnable_ & ~spun_this_round_) != 0) return;
+    if ((runnable_ & ~spun_this_round_) != 0) return false;
     spun_this_round_ = 0;
-    if (++idle_rounds_ % kRoundsPerTimeout == 0) expire_earliest_sleep();
+    return true;
   }
 
   /// The current thread is expected to go on until it blocks or gives way. One that gave way is not
@@ -79,39 +107,19 @@ class Threads {
 
     const unsigned next = search.pick({expected, runnable_ & ~expected, gave_way});
     gave_way_ &= ~only(next);
-    if (next != current_) swap_exceptions(next);
     return current_ = next;
   }
 
  private:
-  // Threads that only spin may be waiting for a sleeper's deadline.
-  static constexpr unsigned kRoundsPerTimeout = 12;
-
   struct Sleep {
     const void* key = nullptr;
     platform::TimePoint deadline = platform::kNever;
   };
 
-  // The Itanium ABI's __cxa_eh_globals, of which all fibers would otherwise share one.
-  struct ExceptionState {
-    void* caught;
-    unsigned uncaught;
-  };
-
-  static ThreadSet only(unsigned thread) { return 1U << thread; }
-
-  void expire_earliest_sleep() {
-    const auto earliest = std::ranges::min_element(sleeps_, {}, &Sleep::deadline);
-    if (earliest->deadline == platform::kNever) return;
-    advance_clock_to(earliest->deadline);
-    ++idle_timeouts_;
-    unblock(static_cast<unsigned>(earliest - sleeps_.begin()));
-  }
-
-  void swap_exceptions(unsigned next) {
-    void* const live = abi::__cxa_get_globals();
-    std::memcpy(&exceptions_[current_], live, sizeof(ExceptionState));
-    std::memcpy(live, &exceptions_[next], sizeof(ExceptionState));
+  [[nodiscard]] unsigned earliest_sleeper() const {
+    const auto first = sleeps_.begin();
+    return static_cast<unsigned>(
+        std::ranges::min_element(first, first + started_, {}, &Sleep::deadline) - first);
   }
 
   unsigned current_ = 0;
@@ -120,11 +128,9 @@ class Threads {
   ThreadSet finished_ = 0;
   ThreadSet gave_way_ = 0;
   ThreadSet spun_this_round_ = 0;
-  unsigned idle_rounds_ = 0;
   unsigned idle_timeouts_ = 0;
   platform::TimePoint now_{std::chrono::hours(1)};
-  std::array<Sleep, kMaxThreads> sleeps_{};
-  std::array<ExceptionState, kMaxThreads> exceptions_{};
+  std::array<Sleep, kThreads> sleeps_{};
 };
 
 }  // namespace sluice::verify
