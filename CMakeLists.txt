@@ -4,6 +4,7 @@ project(sluice LANGUAGES CXX)  # A VERSION here would become that of a parent wh
 
 string(COMPARE EQUAL "${CMAKE_SOURCE_DIR}" "${PROJECT_SOURCE_DIR}" is_top_level)
 option(SLUICE_RECORDS "Define sluice::records if zlib, ISA-L and protozero are found" ON)
+option(SLUICE_CHECK "Define sluice::check if Relacy is found, on Linux and x86-64" ON)
 option(SLUICE_PORTABLE "Use the portable back end even on Linux or Windows" OFF)
 option(SLUICE_INSTALL "Install sluice and its CMake package" ${is_top_level})
 
@@ -94,6 +95,10 @@ if(SLUICE_RECORDS AND UNIX)
       PUBLIC sluice PRIVATE ${sluice_ZLIB_LIBRARY} ${sluice_ISAL_LIBRARY})
     list(APPEND libraries sluice-records)
   endif()
+endif()
+
+if(SLUICE_CHECK AND CMAKE_SYSTEM_NAME STREQUAL "Linux")
+  include(verify/check/check.cmake)
 endif()
 
 if(SLUICE_INSTALL)

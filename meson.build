@@ -31,6 +31,7 @@ assert('.'.join(version) == meson.project_version(), 'version.hpp has another ve
 
 public_headers = include_directories('include')
 subdir('src')
+subdir('verify/check')
 subdir('packaging')
 
 # For the tests and an example. <sluice/asio.hpp> itself needs nothing built.

@@ -25,6 +25,8 @@ cmake_values = {
   'link_name': link_name,
   'compile_options': ';'.join(stop_token_args),
   'system_libraries': back_end == 'windows' ? 'synchronization' : '',
+  'has_check': check_dep.found() ? 'TRUE' : 'FALSE',
+  'check_options': ';'.join(instrumentation + stop_token_args),
   'has_records': records_dep.found() ? 'TRUE' : 'FALSE',
 }
 

@@ -81,3 +81,25 @@ checker = executable('sluice-verify', models,
 )
 test('verify-driver', find_program('driver/self_test'), args: checker, suite: 'verify')
 test('verify', checker, suite: 'verify', timeout: 600, is_parallel: false)
+
+if check_dep.found()
+  twins_run = find_program('../tests/check/run')
+  guides_pool = custom_target(
+    input: '../docs/guide.md',
+    output: 'guide_thread_pool.hpp',
+    command: ['sed', '-n', '/^class ThreadPool/,/^};/p', '@INPUT@'],
+    capture: true,
+  )
+  checked_twins = {
+    'twins': files('../tests/check/litmus.cpp', '../tests/check/primitives.cpp', '../tests/check/verdicts.cpp'),
+    'programs': [files('programs/programs.cpp'), guides_pool],
+  }
+  foreach name, sources : checked_twins
+    program = executable(name, sources, '../tests/check/main.cpp',
+      include_directories: include_directories('../tests/check'),
+      dependencies: check_dep,
+      override_options: ['optimization=0', 'unity=on', 'unity_size=32'],
+    )
+    test(name, twins_run, args: program, suite: 'verify', timeout: 600, is_parallel: false)
+  endforeach
+endif

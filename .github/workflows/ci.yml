@@ -23,7 +23,7 @@ jobs:
         runner: [ubuntu-24.04]
         command:
           - scripts/test
-          - scripts/test headers docs linking user_tsan flags cmake
+          - scripts/test headers docs linking check user_tsan flags cmake
           - scripts/test asio
           - scripts/test portable
           - scripts/test wine

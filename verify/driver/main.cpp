@@ -31,7 +31,14 @@ Checks the models, then weakens each memory order that they execute and requires
   --at-most N      cut every search short after N schedules, for a first look
   --only PART      hunt only the mutants with this in their keys; may be repeated
   --survivors FILE the argued mutants (verify/mutants/survivors.txt)
+  --root FOLDER    where to read the sources (the tree that was built)
   --remember       note in verify/mutants/killers.txt which model killed each stubborn mutant
+
+As the first argument, these run whole programs under sluice-check instead. Names, and --schedules N,
+may follow.
+
+  --programs       sluice as it ships (verify/programs)
+  --twins          the tests of sluice-check itself (tests/check)
 )";
 
 std::uint64_t positive_number(std::string_view text) {
@@ -45,7 +52,7 @@ std::uint64_t positive_number(std::string_view text) {
 
 /// Nothing if the caller asked for help.
 std::optional<Settings> parse(int argc, char** argv) {
-  static constexpr std::array<option, 12> kOptions{{
+  static constexpr std::array<option, 13> kOptions{{
       {"deep", optional_argument, nullptr, 'd'},
       {"no-mutants", no_argument, nullptr, 'n'},
       {"jobs", required_argument, nullptr, 'j'},
@@ -55,6 +62,7 @@ std::optional<Settings> parse(int argc, char** argv) {
       {"at-most", required_argument, nullptr, 'p'},
       {"only", required_argument, nullptr, 'o'},
       {"survivors", required_argument, nullptr, 'a'},
+      {"root", required_argument, nullptr, 't'},
       {"remember", no_argument, nullptr, 'k'},
       {"help", no_argument, nullptr, 'h'},
   }};
@@ -72,6 +80,7 @@ std::optional<Settings> parse(int argc, char** argv) {
       case 'p': settings.at_most = positive_number(optarg); break;
       case 'o': settings.only.emplace_back(optarg); break;
       case 'a': settings.survivors = optarg; break;
+      case 't': settings.root = optarg; break;
       case 'k': settings.remember = true; break;
       case 'h': return std::nullopt;
       default: throw std::invalid_argument("see --help");
@@ -85,19 +94,20 @@ std::optional<Settings> parse(int argc, char** argv) {
 bool report_seam(const Sources& sources) {
   const std::vector<std::string> bypasses = sources.seam_bypasses();
   for (const std::string& bypass : bypasses) {
-    std::printf("FAIL: %s bypasses sluice::platform\n", bypass.c_str());
+    std::printf("FAIL: %s bypasses sluice::platform, so no model can see it\n", bypass.c_str());
   }
   return bypasses.empty();
 }
 
 bool check(const Settings& settings) {
-  const Sources sources(SLUICE_SOURCE_ROOT);
+  const Sources sources(settings.root);
+  if (!report_seam(sources)) return false;  // First, as such a model may hang.
   std::vector<Run> runs = plan_runs(settings);
   if (settings.replay && !settings.mutant) return replay(runs, sources);
 
   execute(runs, settings.jobs);
   if (settings.mutant) return replay_mutant(*settings.mutant, std::move(runs), sources);
-  return report_runs(runs, sources) && report_seam(sources) &&
+  return report_runs(runs, sources) &&
          (!settings.mutants || check_mutants(runs, sources, settings));
 }
 

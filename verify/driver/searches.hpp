@@ -24,6 +24,7 @@ struct Settings {
   /// Cuts every search short, for a first look.
   std::optional<std::uint64_t> at_most;
   bool remember = false;
+  std::string root = SLUICE_SOURCE_ROOT;
   std::string survivors = SLUICE_SOURCE_ROOT "/verify/mutants/survivors.txt";
 };
 

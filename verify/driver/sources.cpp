@@ -14,13 +14,32 @@ namespace {
 constexpr auto npos = std::string_view::npos;
 
 constexpr std::array kBehindTheSeam{
-    "std::atomic",       "__atomic",
-    "std::thread",       "std::jthread",
-    "std::this_thread",  "thread_local",
-    "pthread_",          "std::mutex",
-    "std::shared_mutex", "std::condition_variable",
-    "std::call_once",    "std::stop_callback",
+    "std::atomic",
+    "__atomic",
+    "std::thread",
+    "std::jthread",
+    "std::this_thread",
+    "thread_local",
+    "pthread_",
+    "std::mutex",
+    "std::shared_mutex",
+    "std::condition_variable",
+    "std::call_once",
+    "std::stop_callback",
     "_clock::now",
+    "std::recursive_",
+    "std::timed_mutex",
+    "std::shared_timed_mutex",
+    "std::latch",
+    "std::barrier",
+    "std::counting_semaphore",
+    "std::binary_semaphore",
+    "std::async",
+    "std::future",
+    "std::shared_future",
+    "std::promise",
+    "std::packaged_task",
+    "using namespace std;",
 };
 
 std::string_view trim(std::string_view text) {
@@ -210,7 +229,7 @@ std::vector<OrderedCall> Sources::ordered_calls_outside(std::span<const Site> ex
 std::vector<std::string> Sources::seam_bypasses() const {
   std::vector<std::string> bypasses;
   for (const auto& [path, lines] : files_) {
-    if (!is_shipped_path(path)) continue;
+    if (!is_shipped_path(path) && !path.starts_with("verify/models/")) continue;
     for (std::size_t i = 0; i != lines.size(); ++i) {
       for (const std::string_view name : kBehindTheSeam) {
         if (code_of(lines[i]).find(name) == npos) continue;

@@ -37,7 +37,7 @@ class Sources {
   [[nodiscard]] std::vector<OrderedCall> ordered_calls_outside(
       std::span<const Site> executed) const;
 
-  /// Where shipped code names an atomic, thread, lock or clock that is not the seam's.
+  /// Where shipped code or a model names an atomic, thread, lock or clock that is not the seam's.
   [[nodiscard]] std::vector<std::string> seam_bypasses() const;
 
  private:

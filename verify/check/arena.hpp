@@ -1,0 +1,82 @@
+#pragma once
+
+// The address space of a schedule, and the checker's own memory in it. The addresses are fixed, so
+// that a replay has the same pointers as the schedule that it repeats.
+
+#include <cstddef>
+#include <cstdint>
+#include <new>
+#include <string>
+#include <utility>
+#include <vector>
+
+namespace sluice::check {
+
+struct Region {
+  std::uintptr_t begin;
+  std::size_t size;
+
+  [[nodiscard]] constexpr std::uintptr_t end() const { return begin + size; }
+  [[nodiscard]] constexpr bool contains(std::uintptr_t address) const {
+    return address - begin < size;
+  }
+};
+
+inline constexpr std::size_t kPage = 4096;
+inline constexpr std::size_t kMiB = std::size_t{1} << 20;
+inline constexpr std::size_t kGiB = std::size_t{1} << 30;
+
+inline constexpr Region kHeap{0x2000'0000'0000, 256 * kGiB};
+inline constexpr Region kFreedBits{kHeap.end(), kHeap.size / 128};
+inline constexpr Region kArena{kFreedBits.end(), 64 * kGiB};
+inline constexpr Region kStacks{kArena.end(), 128 * kGiB};
+
+[[nodiscard]] inline std::uintptr_t address_of(const volatile void* pointer) {
+  return reinterpret_cast<std::uintptr_t>(pointer);
+}
+[[nodiscard]] inline void* pointer_to(std::uintptr_t address) {
+  return reinterpret_cast<void*>(address);
+}
+[[nodiscard]] constexpr std::size_t round_up(std::size_t size, std::size_t unit) {
+  return (size + unit - 1) / unit * unit;
+}
+
+/// Reserves the regions, without taking memory for them.
+void map_regions();
+
+/// Most of a schedule's time goes on page faults. Call this before the schedules, and after all
+/// that they inherit has been allocated.
+void begin_huge_pages();
+
+/// Zeroed. It is never freed, as the process ends with the schedule.
+[[nodiscard]] void* allocate(std::size_t size);
+
+/// With a guard page below it.
+[[nodiscard]] Region allocate_stack(std::size_t size);
+
+template <class T, class... Args>
+[[nodiscard]] T* make(Args&&... args) {
+  return new (allocate(sizeof(T))) T(std::forward<Args>(args)...);
+}
+
+/// Keeps the checker's containers off the program's heap. It also makes them types of their own:
+/// the linker keeps one copy of each inline function, and the program must keep its instrumented
+/// ones.
+template <class T>
+struct ArenaAllocator {
+  using value_type = T;
+
+  ArenaAllocator() = default;
+  template <class U>
+  ArenaAllocator(ArenaAllocator<U> /*other*/) {}
+
+  T* allocate(std::size_t count) { return static_cast<T*>(check::allocate(count * sizeof(T))); }
+  void deallocate(T* /*memory*/, std::size_t /*count*/) {}
+  bool operator==(const ArenaAllocator&) const = default;
+};
+
+template <class T>
+using Vector = std::vector<T, ArenaAllocator<T>>;
+using String = std::basic_string<char, std::char_traits<char>, ArenaAllocator<char>>;
+
+}  // namespace sluice::check

@@ -1,0 +1,164 @@
+// Pipes, sockets and eventfds between the program's own threads.
+//
+// The descriptors are real, and a call is made only once it would not block. Until then its thread
+// sleeps, and looks again after each call that might have made a difference. Any output happens
+// before any later input, whatever their descriptors.
+
+#include "check/descriptors.hpp"
+
+#include <cerrno>
+#include <chrono>
+
+#include <fcntl.h>
+#include <poll.h>
+#include <sys/epoll.h>
+#include <sys/eventfd.h>
+#include <sys/select.h>
+#include <sys/socket.h>
+#include <sys/uio.h>
+#include <unistd.h>
+
+#include "check/deadlines.hpp"
+#include "check/hook.hpp"
+#include "check/memory_model.hpp"
+#include "check/scheduler.hpp"
+
+namespace sluice::check {
+namespace {
+
+constinit Clock kernel;
+
+/// `look` must not block, and returns 0 while nothing is ready.
+int await_ready(TimePoint deadline, auto look) {
+  for (;;) {
+    step();
+    if (const int ready = look()) {
+      kernel.acquire();
+      observe(&kernel, 0);
+      return ready;
+    }
+    if (!sleep_on(&kernel, {"on a file descriptor", nullptr, true}, deadline)) return 0;
+  }
+}
+
+void await_event(int fd, short event, int flags) {
+  await_ready(kNever, [&] {
+    pollfd wanted{fd, event, 0};
+    if (fd < 0 || (flags & MSG_DONTWAIT) != 0 || poll(&wanted, 1, 0) != 0) return 1;
+    return fcntl(fd, F_GETFL) & O_NONBLOCK;
+  });
+}
+
+void before_receiving(int fd, int flags) {
+  await_event(fd, POLLIN, flags);
+  note("reads a descriptor");
+  wake(&kernel);  // It makes room for a writer.
+}
+
+void before_sending(int fd, int flags) {
+  step();
+  pollfd wanted{fd, POLLOUT, 0};
+  if (poll(&wanted, 1, 0) == 0) await_event(fd, POLLOUT, flags);
+  note("writes to a descriptor");
+  kernel.release();
+  wake(&kernel);
+}
+
+TimePoint deadline_in_ms(int timeout) {
+  return timeout < 0 ? kNever : now() + std::chrono::milliseconds(timeout);
+}
+
+}  // namespace
+
+void before_input(int fd) { before_receiving(fd, 0); }
+void before_output(int fd) { before_sending(fd, 0); }
+
+void before_change() {
+  step();
+  kernel.release();
+  wake(&kernel);
+}
+
+// The Call lasts through the original, so that a signal finds the thread in a known place.
+#define SLUICE_AFTER(preparation, name, ...) \
+  const Call call;                           \
+  if (call) preparation;                     \
+  return original_##name(__VA_ARGS__)
+
+SLUICE_HOOK(ssize_t, read, int fd, void* data, size_t size) {
+  SLUICE_AFTER(before_input(fd), read, fd, data, size);
+}
+SLUICE_HOOK(ssize_t, readv, int fd, const iovec* parts, int count) {
+  SLUICE_AFTER(before_input(fd), readv, fd, parts, count);
+}
+SLUICE_HOOK(ssize_t, recv, int fd, void* data, size_t size, int flags) {
+  SLUICE_AFTER(before_receiving(fd, flags), recv, fd, data, size, flags);
+}
+SLUICE_HOOK(ssize_t, recvmsg, int fd, msghdr* message, int flags) {
+  SLUICE_AFTER(before_receiving(fd, flags), recvmsg, fd, message, flags);
+}
+SLUICE_HOOK(int, eventfd_read, int fd, eventfd_t* value) {
+  SLUICE_AFTER(before_input(fd), eventfd_read, fd, value);
+}
+
+SLUICE_HOOK(ssize_t, write, int fd, const void* data, size_t size) {
+  SLUICE_AFTER(before_output(fd), write, fd, data, size);
+}
+SLUICE_HOOK(ssize_t, writev, int fd, const iovec* parts, int count) {
+  SLUICE_AFTER(before_output(fd), writev, fd, parts, count);
+}
+SLUICE_HOOK(ssize_t, send, int fd, const void* data, size_t size, int flags) {
+  SLUICE_AFTER(before_sending(fd, flags), send, fd, data, size, flags);
+}
+SLUICE_HOOK(ssize_t, sendmsg, int fd, const msghdr* message, int flags) {
+  SLUICE_AFTER(before_sending(fd, flags), sendmsg, fd, message, flags);
+}
+SLUICE_HOOK(int, eventfd_write, int fd, eventfd_t value) {
+  SLUICE_AFTER(before_output(fd), eventfd_write, fd, value);
+}
+
+SLUICE_HOOK(int, close, int fd) { SLUICE_AFTER(before_change(), close, fd); }
+SLUICE_HOOK(int, shutdown, int fd, int how) { SLUICE_AFTER(before_change(), shutdown, fd, how); }
+SLUICE_HOOK(int, epoll_ctl, int epoll, int operation, int fd, epoll_event* event) {
+  SLUICE_AFTER(before_change(), epoll_ctl, epoll, operation, fd, event);
+}
+
+SLUICE_HOOK(int, poll, pollfd* fds, nfds_t count, int timeout) {
+  const Call call;
+  if (!call) return original_poll(fds, count, timeout);
+  return await_ready(deadline_in_ms(timeout), [&] { return original_poll(fds, count, 0); });
+}
+
+SLUICE_HOOK(int, ppoll, pollfd* fds, nfds_t count, const timespec* timeout, const sigset_t* mask) {
+  const Call call;
+  if (!call) return original_ppoll(fds, count, timeout, mask);
+  return await_ready(deadline_in(timeout), [&] { return original_poll(fds, count, 0); });
+}
+
+SLUICE_HOOK(int, epoll_wait, int epoll, epoll_event* events, int count, int timeout) {
+  const Call call;
+  if (!call) return original_epoll_wait(epoll, events, count, timeout);
+  return await_ready(deadline_in_ms(timeout),
+                     [&] { return original_epoll_wait(epoll, events, count, 0); });
+}
+
+SLUICE_HOOK(int, select, int count, fd_set* in, fd_set* out, fd_set* errors, timeval* timeout) {
+  const Call call;
+  if (!call) return original_select(count, in, out, errors, timeout);
+  const std::array sets{in, out, errors};
+  std::array<fd_set, sets.size()> wanted{};
+  for (std::size_t i = 0; i != sets.size(); ++i) {
+    if (sets[i] != nullptr) wanted[i] = *sets[i];
+  }
+  const timespec time =
+      timeout == nullptr ? timespec{} : timespec{timeout->tv_sec, timeout->tv_usec * 1000};
+  return await_ready(timeout == nullptr ? kNever : deadline_in(&time), [&] {
+    for (std::size_t i = 0; i != sets.size(); ++i) {
+      if (sets[i] != nullptr) *sets[i] = wanted[i];
+    }
+    timeval none{};
+    return original_select(count, in, out, errors, &none);
+  });
+}
+
+}  // namespace sluice::check

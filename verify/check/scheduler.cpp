@@ -1,0 +1,352 @@
+// The clock moves in four ways.
+//
+// C1. A reading moves it by a tick, which grows while the reader does not sleep.
+// C2. When no thread can run, it goes to the earliest deadline.
+// C3. It may skip ahead of threads that could run, as if they had been stalled. So any deadline may
+//     come early, until the schedule has used up its allowance of stalling.
+// C4. Past that allowance, it skips only once the running threads are stuck.
+
+#include "check/scheduler.hpp"
+
+#include <algorithm>
+#include <array>
+#include <cerrno>
+#include <chrono>
+#include <cinttypes>
+
+#include <linux/futex.h>
+#include <sys/syscall.h>
+#include <unistd.h>
+
+#include "check/memory_model.hpp"
+#include "check/report.hpp"
+#include "check/settings.hpp"
+#include "engine/threads.hpp"
+
+namespace sluice::check {
+namespace {
+
+using namespace std::chrono_literals;
+
+constexpr TimePoint kStartOfTime{1'735'689'600s};  // 2025, on every clock.
+constexpr Duration kShortestTick = 1us;
+constexpr unsigned kReadingsPerDoubling = 16;
+constexpr unsigned kMostDoublings = 20;
+
+constexpr unsigned kEarlyTimeoutOdds = 3;
+constexpr unsigned kSpuriousWakeOdds = 16;
+
+// A loop that the SpinDetector misses gives way after about this many steps.
+constexpr unsigned kLongestRun = 256;
+constexpr unsigned kAccessesPerStep = 128;
+constexpr unsigned kAccessesPerRun = 64 * kAccessesPerStep;
+
+// Threads are stuck once they have all spun for so many rounds with nothing changed, or have taken
+// a quarter of the steps that a schedule may. That halves each time, or long waits would be a
+// livelock.
+constexpr unsigned kIdleRoundsUntilStuck = 1000;
+constexpr std::uint64_t kFewestStepsUntilStuck = 2'000;
+constexpr unsigned kRoundsPerSkip = 16;
+
+struct Scheduler {
+  verify::Threads<kMaxThreads> threads;
+  std::array<Thread*, kMaxThreads> in_slot{};
+  Vector<Thread*> all;
+  Frame root;
+
+  std::uint64_t steps = 0;
+  std::uint64_t last_change = 0;  // The step at which memory last changed.
+  unsigned run_length = 0;
+  unsigned longest_run = kLongestRun;
+  unsigned accesses = 0;  // Since the last step.
+
+  Duration stall_allowance = std::chrono::seconds(settings.stall);
+  unsigned rounds = 0;
+  unsigned idle_rounds = 0;
+  std::uint64_t busy_since = 0;
+  std::uint64_t steps_until_stuck = std::max(settings.steps / 4, kFewestStepsUntilStuck);
+};
+constinit Scheduler* scheduler = nullptr;
+
+void wait_for_baton(Thread& thread) {
+  // [baton] acquire: all that the threads before this one did.
+  while (thread.has_baton.exchange(0, std::memory_order_acquire) == 0) {
+    syscall(SYS_futex, &thread.has_baton, FUTEX_WAIT_PRIVATE, 0, nullptr);
+  }
+  schedule.progress->running.store(thread.id, std::memory_order_relaxed);
+}
+
+void switch_thread() {
+  Thread& next = *scheduler->in_slot[scheduler->threads.switch_thread(*schedule.search)];
+  if (&next == self) return;
+  scheduler->run_length = 0;
+  const int program_errno = errno;
+  next.has_baton.store(1, std::memory_order_release);  // [baton]
+  syscall(SYS_futex, &next.has_baton, FUTEX_WAKE_PRIVATE, 1);
+  wait_for_baton(*self);
+  errno = program_errno;
+}
+
+void advance_clock_to(TimePoint time) {
+  auto& threads = scheduler->threads;
+  threads.advance_clock_to(time);
+  while (threads.earliest_deadline() <= threads.now()) threads.expire_earliest_sleep();
+}
+
+bool may_stall_until(TimePoint time) { return time - now() <= scheduler->stall_allowance; }
+
+void stall_until(TimePoint time) {  // C3
+  scheduler->stall_allowance -= time - now();
+  advance_clock_to(time);
+}
+
+bool is_stuck() {
+  return scheduler->idle_rounds >= kIdleRoundsUntilStuck ||
+         scheduler->steps - scheduler->busy_since >= scheduler->steps_until_stuck;
+}
+
+void note_progress() {
+  scheduler->idle_rounds = 0;
+  scheduler->last_change = scheduler->steps;
+}
+
+void skip_if_awaited() {
+  const TimePoint deadline = scheduler->threads.earliest_deadline();
+  if (deadline == kNever) return;
+  if (may_stall_until(deadline)) return stall_until(deadline);
+  if (!is_stuck()) return;
+  advance_clock_to(deadline);  // C4
+  scheduler->idle_rounds = 0;
+  scheduler->busy_since = scheduler->steps;
+  scheduler->steps_until_stuck = std::max(scheduler->steps_until_stuck / 2, kFewestStepsUntilStuck);
+}
+
+[[noreturn]] void fail_for_length() {
+  if (scheduler->steps - scheduler->last_change >
+      std::max<std::uint64_t>(settings.steps / 2, kLongestRun)) {
+    fail("livelock",
+         "The threads that can run only spin, and nothing has changed for %" PRIu64 " steps.",
+         scheduler->steps - scheduler->last_change);
+  }
+  fail("livelock",
+       "The schedule has not ended within the limit of %" PRIu64
+       " steps. If the program "
+       "needs more,\nmake it smaller, or raise SLUICE_CHECK_STEPS.",
+       settings.steps);
+}
+
+/// Switches to another thread, as the calling one cannot go on.
+void leave() {
+  if (!scheduler->threads.ensure_one_can_run()) {  // C2
+    for (const Thread* thread : all_threads()) {
+      if (!thread->asleep.is_external) continue;
+      refuse(
+          "T%u blocks %s, and no thread is left to end that. The checker does not model what "
+          "is outside the program.",
+          thread->number, thread->asleep.what);
+    }
+    fail("deadlock", "Every thread waits, and none has a deadline.");
+  }
+  advance_clock_to(now());  // For those with the same deadline.
+  switch_thread();
+}
+
+/// A slot whose last thread the caller has seen end loses nothing by being used again. Any other
+/// makes that thread seem to happen before the new one.
+unsigned take_slot() {
+  auto& threads = scheduler->threads;
+  for (verify::ThreadSet rest = threads.finished(); rest != 0; rest &= rest - 1) {
+    const unsigned slot = verify::nth_of(rest, 0);
+    if (!has_seen_all_of(slot)) continue;
+    threads.restart(slot);
+    return slot;
+  }
+  if (threads.started() != kMaxThreads) return threads.start();
+  if (threads.finished() == 0)
+    refuse("the limit is %u threads at once, counting main", kMaxThreads);
+  const unsigned slot = verify::nth_of(threads.finished(), 0);
+  threads.restart(slot);
+  return slot;
+}
+
+Thread& add_thread_in(unsigned slot) {
+  Thread& thread = *make<Thread>();
+  thread.number = static_cast<unsigned>(scheduler->all.size());
+  thread.slot = slot;
+  thread.frame = &scheduler->root;
+  scheduler->in_slot[slot] = &thread;
+  scheduler->all.push_back(&thread);
+  scheduler->busy_since = scheduler->steps;
+  schedule.progress->threads.store(thread.number + 1, std::memory_order_relaxed);
+  begin_view(thread);
+  return thread;
+}
+
+void find_callers() {
+  if (schedule.is_concurrent && is_in_standard_library(self->place.pc)) {
+    self->place = with_unreported_calls(self->place);
+    self->place.pc = self->place.frame->return_address;
+    if (self->place.frame->caller != nullptr) self->place.frame = self->place.frame->caller;
+  }
+}
+
+}  // namespace
+
+void become_main_thread(Region stack) {
+  scheduler = make<Scheduler>();
+  history = make<History>();
+  scheduler->threads.advance_clock_to(kStartOfTime);
+  Thread& thread = add_thread_in(0);
+  thread.handle = pthread_self();
+  thread.id = gettid();
+  thread.stack = stack;
+  schedule.progress->running.store(thread.id, std::memory_order_relaxed);
+  in_program = self = &thread;
+}
+
+Thread& add_thread() {
+  if (scheduler->all.size() == kMaxStarts) refuse("the limit is %u threads in all", kMaxStarts);
+  schedule.is_concurrent = true;
+  find_callers();
+  note_progress();
+  return add_thread_in(take_slot());
+}
+
+void await_baton(Thread& thread) {
+  self = &thread;
+  thread.id = gettid();
+  wait_for_baton(thread);
+}
+
+void end_thread() {
+  self->has_ended = true;
+  wake(self);
+  note_progress();
+  scheduler->busy_since = scheduler->steps;
+  if (verify::size_of(scheduler->threads.finished()) + 1 == scheduler->threads.started()) return;
+  scheduler->threads.finish();
+  leave();
+}
+
+std::span<Thread* const> all_threads() { return scheduler->all; }
+
+void step() {
+  schedule.progress->steps.store(++scheduler->steps, std::memory_order_relaxed);
+  scheduler->accesses = 0;
+  find_callers();
+  if (scheduler->steps > settings.steps) fail_for_length();
+  if (++scheduler->run_length >= scheduler->longest_run) {
+    // Of varying length, or it might always end where the thread holds a lock.
+    scheduler->longest_run = kLongestRun + (scheduler->longest_run + 1) % 61;
+    scheduler->run_length = 0;
+    give_way();
+  }
+  if (is_stuck()) skip_if_awaited();
+  if (schedule.is_concurrent) switch_thread();
+}
+
+void give_way() {
+  if (!scheduler->threads.give_way()) return;
+  ++scheduler->idle_rounds;
+  if (++scheduler->rounds % kRoundsPerSkip == 0) skip_if_awaited();
+}
+
+void observe(const volatile void* object, std::uint64_t value) {
+  const auto place = SpinDetector::mix(address_of(self->place.frame), address_of(self->place.pc));
+  if (self->spins.is_spinning(place, address_of(object), value)) give_way();
+}
+
+void observe_change(const volatile void* object, std::uint64_t before, std::uint64_t after) {
+  if (before == after) return observe(object, after);
+  self->spins.changed(address_of(object), before, after);
+  const auto place = SpinDetector::mix(address_of(self->place.frame), address_of(self->place.pc));
+  if (self->spins.is_spinning(place, address_of(object), after)) return give_way();
+  note_progress();
+}
+
+void count_access(std::uintptr_t address, bool is_write) {
+  if (is_write && !self->stack.contains(address)) {
+    self->spins.wrote();
+    note_progress();
+  }
+  if (++scheduler->accesses != kAccessesPerRun) return;
+  scheduler->steps += kAccessesPerRun / kAccessesPerStep;
+  give_way();
+  step();
+}
+
+void note(const char* what, std::uint64_t value) {
+  history->add({self, what, value, self->place, false});
+}
+
+void note_surprise(const char* what, std::uint64_t value) {
+  history->add({self, what, value, self->place, true});
+}
+
+// A sleep that times out untouched is the same as one that returns at once and is then delayed. So
+// a thread that does go to sleep stays asleep while others can run.
+bool sleep_on(const void* key, Reason reason, TimePoint deadline) {
+  const auto times_out_early = [&] {
+    if (deadline <= now() || !may_stall_until(deadline) || scheduler->threads.is_alone() ||
+        !schedule.search->surprise(kEarlyTimeoutOdds)) {
+      return false;
+    }
+    note_surprise("REACHES ITS DEADLINE while others could run");
+    stall_until(deadline);
+    return true;
+  };
+
+  self->clock_readings = 0;
+  if (deadline <= now() || times_out_early()) {
+    give_way();
+    return false;
+  }
+  self->asleep = reason;
+  self->was_woken = false;
+  note("sleeps");
+  scheduler->threads.expect_wake(key, deadline);
+  scheduler->threads.block();
+  leave();
+  self->asleep = {};
+  if (!self->was_woken) note("reaches its deadline");
+  // A waiter may use up a wake-up and still find that it is too late.
+  if (self->was_woken) times_out_early();
+  return self->was_woken;
+}
+
+bool sleep_lightly_on(const void* key, Reason reason, TimePoint deadline) {
+  if (deadline <= now() || !schedule.search->surprise(kSpuriousWakeOdds)) {
+    return sleep_on(key, reason, deadline);
+  }
+  note_surprise("WAKES SPURIOUSLY");
+  give_way();
+  return true;
+}
+
+unsigned wake(const void* key, unsigned count) {
+  const verify::ThreadSet woken = scheduler->threads.wake(key, count, *schedule.search);
+  for (verify::ThreadSet rest = woken; rest != 0; rest &= rest - 1) {
+    Thread& thread = *scheduler->in_slot[verify::nth_of(rest, 0)];
+    thread.was_woken = true;
+    thread.asleep = {};
+  }
+  return verify::size_of(woken);
+}
+
+TimePoint read_clock() {  // C1
+  step();
+  const unsigned doublings =
+      std::min(self->clock_readings++ / kReadingsPerDoubling, kMostDoublings);
+  const TimePoint later = now() + kShortestTick * (1U << doublings);
+  if (doublings != 0 && may_stall_until(later)) {
+    stall_until(later);
+  } else {
+    advance_clock_to(is_stuck() ? later : now() + kShortestTick);
+  }
+  observe(nullptr, 0);
+  return now();
+}
+
+TimePoint now() { return scheduler->threads.now(); }
+
+}  // namespace sluice::check
