@@ -11,7 +11,8 @@ std::string message_for(Status status) {
   if (status == Status::cancelled) {
     message +=
         " (by cancel(), a stop, an error, or the destruction of the runner or stage that "
-        "feeds the queue; an error is in the queue's cause())";
+        "feeds the queue; an error is in the queue's cause(). A channel is also cancelled, with no "
+        "cause, if an exception unwound one of its Senders, or its last Receiver has gone)";
   }
   return message;
 }

@@ -51,26 +51,26 @@ inline constexpr bool kIsReferenceWrapper = false;
 template <class E>
 inline constexpr bool kIsReferenceWrapper<std::reference_wrapper<E>> = true;
 
-/// The same for the copies of one executor: its address, or else its bytes. If those say nothing,
-/// its thread stands for it, as that is where a coroutine suspends.
+/// With whom a coroutine takes turns. An executor is known by its address. A copy is presumed to
+/// stand for the same one as those with its bytes, or if these say nothing, for one of its own.
 template <class E>
-[[nodiscard]] std::uint64_t executor_id(const std::remove_reference_t<E>& executor) noexcept {
+[[nodiscard]] Wake turn_on(const std::remove_reference_t<E>& executor) noexcept {
   const auto address = [](const auto& object) {
     return reinterpret_cast<std::uintptr_t>(std::addressof(object));
   };
   static constinit char type = 0;
   if constexpr (std::is_reference_v<E>) {
-    return address(executor);
+    return Wake::on_executor(address(executor));
   } else if constexpr (kIsReferenceWrapper<E>) {
-    return address(executor.get());
+    return Wake::on_executor(address(executor.get()));
   } else if constexpr (std::has_unique_object_representations_v<E>) {
     std::uint64_t id = address(type);
     for (const std::byte part : std::as_bytes(std::span(std::addressof(executor), 1))) {
       id = (id + std::to_integer<unsigned>(part)) * platform::kGoldenRatio;
     }
-    return id;
+    return Wake::on_presumed_executor(id);
   } else {
-    return address(type) + (std::is_empty_v<E> ? 0 : platform::thread_hash());
+    return Wake::on_presumed_executor(std::is_empty_v<E> ? address(type) : address(executor));
   }
 }
 
@@ -87,7 +87,7 @@ class Suspension final : public Resumption<O> {
   }
 
   /// Returns whether it is over already.
-  [[nodiscard]] bool begin() noexcept { return this->begin_here(executor_id<E>(executor_)); }
+  [[nodiscard]] bool begin() noexcept { return this->begin_here(turn_on<E>(executor_)); }
   using Resumption<O>::conclude;
   void detach() noexcept {
     on_stop_.reset();

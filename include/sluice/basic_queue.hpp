@@ -283,6 +283,10 @@ class BasicQueue {
   [[nodiscard]] Event& elements_event() noexcept { return queue_.core().elements(); }
   /// Notified by close().
   [[nodiscard]] Event& closing_event() noexcept { return queue_.closing(); }
+  /// True once not even a waiting push can get in.
+  [[nodiscard]] bool is_sealed() const noexcept {
+    return queue_.core().closure() == detail::Closure::sealed;
+  }
   /// Changes whenever a pop takes effect. It orders nothing.
   [[nodiscard]] std::uint64_t progress() const noexcept { return queue_.core().progress(); }
 

@@ -75,7 +75,7 @@ class ChannelEnd {
   explicit operator bool() const noexcept { return side_ != nullptr; }
 
   // As the queue's.
-  void cancel(std::exception_ptr cause = {}) const noexcept { queue().cancel(std::move(cause)); }
+  void cancel(std::exception_ptr cause = {}) const noexcept { held()->cancel(std::move(cause)); }
   [[nodiscard]] bool is_closed() const noexcept { return queue().is_closed(); }
   [[nodiscard]] bool is_cancelled() const noexcept { return queue().is_cancelled(); }
   [[nodiscard]] std::exception_ptr cause() const noexcept { return queue().cause(); }
@@ -98,8 +98,8 @@ class ChannelEnd {
 }  // namespace detail
 
 /// A channel's pushing calls, each as the queue's. The last Sender to go closes the queue, or
-/// cancels it, with a cause that says so, if any was destroyed by an exception's unwinding. It is
-/// copyable, except for an SpscQueue.
+/// cancels it if any was destroyed by an exception's unwinding. It is copyable, except for an
+/// SpscQueue.
 template <class Queue>
 class Sender : public detail::ChannelEnd<Queue, detail::Side::sending> {
   using T = typename detail::ValueTypeOf<Queue>::type;
@@ -146,7 +146,7 @@ class Sender : public detail::ChannelEnd<Queue, detail::Side::sending> {
   }
 
   /// For every Sender at once.
-  void close() const noexcept { queue().close(); }
+  void close() const noexcept { held()->close(); }
 
   [[nodiscard]] Event& room_event() const noexcept { return queue().room_event(); }
   [[nodiscard]] auto begin_push() const noexcept { return queue().begin_push(); }

@@ -11,6 +11,7 @@ namespace {
 constexpr std::size_t kEveryWaiter = std::numeric_limits<std::size_t>::max();
 /// A notifier visits every list. The waiters of any further groups are woken always.
 constexpr std::size_t kMostLists = platform::tuned(256U, 2U);
+constexpr std::size_t kMostListsToPresume = platform::tuned(15U, 1U);
 /// A system-wide fence takes microseconds, and one thread's some nanoseconds.
 constexpr unsigned kMostFencesInVain = platform::tuned(256U, 1U);
 
@@ -153,6 +154,10 @@ WaitEntry* Event::enlist_in_a_list(Waker& waker, Wake wake) noexcept {
       for (lists = 0; WaitList* const list = follow(*end); ++lists, end = &list->next) {
         if (list->try_join(wake.group(), may_take_over)) return list->enlist(waker, wake);
       }
+    }
+    if (lists >= kMostListsToPresume && wake.merged().group() != wake.group()) {
+      wake = wake.merged();
+      continue;
     }
     if (lists >= kMostLists && wake.takes_turns()) {
       wake = Wake::always;

@@ -102,6 +102,23 @@ TEST_F(Async, AnExecutorThatNeverRunsKeepsNoElementFromAnother) {
   check([](Loop& loop) { return [&loop](auto work) { loop(std::move(work)); }; });
 }
 
+TEST_F(Async, ExecutorsThatCannotBeToldApartAreWokenOnlyAFewAtATime) {
+  Loop idle;
+  int value = 0;
+  const auto pop = [&](Loop& loop) -> Task {
+    const std::function<void(std::function<void()>)> opaque = std::ref(loop);
+    value = (co_await async_pop(queue_, opaque)).value();
+  };
+  std::deque<Task> tasks;
+  tasks.push_back(pop(idle));
+  for (int i = 0; i < 1000; ++i) tasks.push_back(pop(loop_));
+  for (int pushed = 1; pushed <= 3; ++pushed) {
+    put(queue_, pushed);
+    EXPECT_LE(loop_.run(), 17U);
+    EXPECT_EQ(value, pushed);
+  }
+}
+
 TEST_F(Async, AStopResumesOnlyItsOwnCoroutine) {
   const AsyncPop before(queue_, loop_);
   const AsyncPop stoppable(queue_, loop_, stop_.get_token());

@@ -144,6 +144,7 @@ class SlowQueue : public IntQueue {
 
   Status try_push(int /*value*/) { return linger(); }
   Status push(int /*value*/, const Wait& /*wait*/) { return linger(); }
+  void close() { linger(); }
   Status try_emplace() { return linger(); }
   Status emplace() { return linger(); }
   Status push_overwrite(int /*value*/) { return linger(); }
@@ -153,7 +154,7 @@ class SlowQueue : public IntQueue {
  private:
   Status linger() {
     const bool& alive = alive_;
-    std::function<void()>{meanwhile_}();
+    if (meanwhile_) std::exchange(meanwhile_, nullptr)();
     EXPECT_TRUE(alive);
     return ok;
   }
@@ -170,6 +171,7 @@ TEST(Channel, APushKeepsItAliveThoughBothEndsGoMeanwhile) {
       [](const End& end) { (void)end.try_push(1); },
       [](const End& end) { (void)end.push(1); },
       [](const End& end) { (void)end.try_emplace(); },
+      [](const End& end) { end.close(); },
       [](const End& end) { (void)end.emplace(); },
       [](const End& end) { (void)end.push_overwrite(1); },
       [](const End& end) { (void)end.try_push_many({1}); },

@@ -106,19 +106,38 @@ class WatchedQueue : public IntQueue {
 
 TEST(Choice, InOrderAnElementIsNotOvertakenByOneThatWasPushedAfterIt) {
   for (std::size_t earlier = 0; earlier != 2; ++earlier) {
-    for (int moment = 0; moment != 6; ++moment) {
+    for (int round = 0; round != 12; ++round) {
+      const int moment = round / 2;
       std::deque<WatchedQueue> queues;
+      IntQueue::Reservation later;
       const auto produce = [&, looks = 0]() mutable {
-        if (looks++ == moment) put(queues[earlier], 1), put(queues[2], 2);
+        if (looks++ == moment) {
+          put(queues[earlier], 1);
+          EXPECT_EQ(later.commit(), Status::ok);
+        }
       };
       std::function<void()> shared = produce;
       for (int i = 0; i != 3; ++i) queues.emplace_back(std::ref(shared));
+      later = queues[2].reserve();
+      later.emplace(2);
+      if (round % 2 == 0) queues[2].close();  // Which lets the reservation finish.
       EXPECT_EQ(select(in_order, on_pop(queues[0], kIgnore), on_pop(queues[1], kIgnore),
                        on_pop(queues[2], kIgnore))
                     .value(),
                 earlier);
     }
   }
+}
+
+TEST(Choice, AUsersQueueIsNotJudgedByNamesThatItHappensToHave) {
+  struct Growing : OwnQueue {
+    using OwnQueue::OwnQueue;
+    std::size_t capacity() { return size(); }
+    static bool is_closed() { return false; }
+  };
+  IntQueue idle(1);
+  Growing growing(1);
+  EXPECT_TRUE(select(in_order, 0s, on_pop(idle, kIgnore), on_push(growing, 1, kIgnore)));
 }
 
 TEST(Choice, ThereIsNoTimeoutWhileSomeCaseIsAlwaysReady) {

@@ -175,7 +175,7 @@ SLUICE_MODEL(a_push_that_is_begun_later_is_ended_by_a_stop_or_a_close, .random =
         : Resumption(Push(queue, Tracked(2))), loop(executor) {}
 
     void begin() {
-      begin_later(0, [this] { schedule_step(); });
+      begin_later(detail::Wake::on_executor(0), [this] { schedule_step(); });
     }
     void schedule_step() noexcept override {
       loop([self = detail::Held(*this)] {

@@ -67,7 +67,8 @@ class AsioOperation final : public Resumption<O>, PendingOperations::Pending {
       operations_.remove(entry_);
       discard();
     });
-    this->begin_later(reinterpret_cast<std::uintptr_t>(&operations_), [&] { post_step(executor); });
+    this->begin_later(Wake::on_executor(reinterpret_cast<std::uintptr_t>(&operations_)),
+                      [&] { post_step(executor); });
     begun = true;
   }
 

@@ -4,7 +4,6 @@
 
 #include <array>
 #include <cstddef>
-#include <exception>
 #include <utility>
 
 #include <sluice/detail/wait/waker.hpp>
@@ -13,9 +12,6 @@
 namespace sluice::detail {
 
 enum class Side { sending, receiving };
-
-/// The cause of a channel that lost a Sender to an exception: a StatusError that says so.
-[[nodiscard]] SLUICE_API std::exception_ptr unwound_sender_error() noexcept;
 
 template <class Queue>
 class Channel;
@@ -45,8 +41,7 @@ class ChannelSide {
 
   void shut() noexcept {
     if constexpr (kSide == Side::sending) {
-      unwound_.load(std::memory_order_relaxed) ? queue().cancel(unwound_sender_error())
-                                               : queue().close();
+      unwound_.load(std::memory_order_relaxed) ? queue().cancel(nullptr) : queue().close();
     } else {
       queue().cancel(nullptr);
       // What is stored may hold what another thread is waiting for.

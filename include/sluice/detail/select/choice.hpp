@@ -36,12 +36,12 @@ class Peekable : public O {
 
   /// True only if an attempt would be `blocked`.
   [[nodiscard]] bool is_plainly_blocked() const {
-    if constexpr (requires { viewed_.size() < viewed_.capacity() && viewed_.is_closed(); }) {
-      const bool pushes = std::same_as<typename O::Value, Status>;
-      return (pushes ? viewed_.size() >= viewed_.capacity() : viewed_.size() == 0) &&
-             !viewed_.is_closed();
-    } else {
+    if constexpr (!requires { viewed_.is_sealed(); }) {
       return false;
+    } else if constexpr (std::same_as<typename O::Value, Status>) {
+      return viewed_.size() >= viewed_.capacity() && !viewed_.is_closed();
+    } else {
+      return viewed_.size() == 0 && !viewed_.is_sealed();
     }
   }
 

@@ -57,18 +57,17 @@ class Resumption : public SharedWaker {
     if constexpr (HoldsUpClose<O>) closing_.owner = this;
   }
 
-  // One of these two begins it. Those with the same `executor` take turns to be woken, so one that
-  // has stopped keeps no wake-up from the others.
+  // One of these two begins it. `turn` names its executor.
 
   /// Takes the first step here, and returns whether it is over.
-  [[nodiscard]] bool begin_here(std::uint64_t executor) noexcept {
-    turn_ = Wake::on_executor(executor);
+  [[nodiscard]] bool begin_here(Wake turn) noexcept {
+    turn_ = turn;
     listen_for_close();
     return step(0);
   }
   /// Has `schedule` schedule the first step. If that throws, the caller must withdraw().
-  void begin_later(std::uint64_t executor, std::invocable auto schedule) {
-    turn_ = Wake::on_executor(executor);
+  void begin_later(Wake turn, std::invocable auto schedule) {
+    turn_ = turn;
     listen_for_close();  // First, so that a close which has to wait for it is heard.
     if constexpr (requires(O push) { push.begin_waiting(); }) own().begin_waiting();
     const State before = offer(0);

@@ -24,7 +24,16 @@ class Wake {
   /// In turn with the other waiters of this `executor`, which must run, or stop, together.
   [[nodiscard]] static constexpr Wake on_executor(std::uint64_t executor) noexcept {
     const std::uint64_t mixed = (executor ^ executor >> 32) * platform::kGoldenRatio;
-    return Wake(static_cast<std::uint32_t>((mixed >> 32) % (kThreshold - 1)) + 1);
+    return Wake(static_cast<std::uint32_t>((mixed >> 32) % (kPresumed - 1)) + 1);
+  }
+  /// Likewise, but other values may name the same executor. So only the first few such groups are
+  /// kept apart, or each of a thousand sessions on one loop would be woken for every element.
+  [[nodiscard]] static constexpr Wake on_presumed_executor(std::uint64_t executor) noexcept {
+    return Wake(kPresumed | on_executor(executor).bits_);
+  }
+  /// The same, but in the one group of those that are not kept apart.
+  [[nodiscard]] constexpr Wake merged() const noexcept {
+    return takes_turns() && bits_ > kPresumed ? Wake(kPresumed) : *this;
   }
   /// By every notification, unless it says that fewer than `count` are available.
   [[nodiscard]] static constexpr Wake at_least(std::size_t count) noexcept {
@@ -40,6 +49,7 @@ class Wake {
 
  private:
   friend class WaitEntry;
+  static constexpr std::uint32_t kPresumed = 1U << 30;
   static constexpr std::uint32_t kThreshold = 1U << 31;
 
   constexpr explicit Wake(std::uint32_t bits) noexcept : bits_(bits) {}
