@@ -59,7 +59,7 @@ class FifoCore {
                                                Quick so_far) noexcept {
     Backoff backoff(so_far, idling_);
     if (!closure_.admits(pusher)) return Outcome::ended;
-    const Ticket end = runs_.likely_end();
+    const Ticket end = runs_.end();  // Not the hint: a reservation is never checked again.
     const std::size_t room = runs_.room_after(end, std::min(most, longest_run_), pusher);
     if (room == 0) return Outcome::blocked;
     SlotRun run;
@@ -138,9 +138,12 @@ class FifoCore {
   }
   static void keep(FilledCell /*filled*/) noexcept {}
 
-  /// The ring's words have cache lines too.
-  SLUICE_SLOW_PATH void take_passed_lines(std::size_t count) const noexcept {
-    runs_.take_passed_words(count);
+  /// The ring's words have cache lines too. One single pop in so many sees to them.
+  SLUICE_FAST_PATH void take_passed_lines(FilledCell filled) const noexcept {
+    if (filled.slot % RunRing::kWordsPerLine == 0) runs_.take_passed_words(RunRing::kWordsPerLine);
+  }
+  void take_passed_lines(const FilledCells& filled) const noexcept {
+    runs_.take_passed_words(filled.count);
   }
 
   // The rest.

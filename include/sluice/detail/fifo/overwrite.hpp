@@ -7,7 +7,7 @@
 // The drop comes first only where it must: if `on_drop` may throw, or no cell is free. The call
 // then holds the queue open, and wakes nobody for the room.
 
-#include <functional>
+#include <tuple>
 #include <type_traits>
 #include <utility>
 
@@ -22,7 +22,8 @@ template <class T>
 void drop(ElementQueue<T, FifoCore>& queue, FifoCore::FilledCell oldest, auto& on_drop) {
   queue.return_permits(1);
   const typename ElementQueue<T, FifoCore>::Emptying emptying(queue, oldest);
-  std::invoke(on_drop, std::move(emptying.cell().get()));
+  // As std::invoke, whose header would add a tenth to the time that this one takes to compile.
+  std::apply(on_drop, std::forward_as_tuple(std::move(emptying.cell().get())));
 }
 
 /// Returns `blocked` if other calls hold every cell.

@@ -55,6 +55,7 @@ struct RingShape {
 class RunRing {
  public:
   using Word = platform::Atomic<std::uint64_t>;
+  static constexpr std::size_t kWordsPerLine = kLineBytes / sizeof(RunWord);
 
   /// The ticket after the last run, and what was found there.
   struct End {
@@ -99,6 +100,7 @@ class RunRing {
     // [tail] acquire: pairs with try_append(); the runs before it are earlier in the seq_cst order.
     return tail_->hint.load(std::memory_order_acquire);
   }
+  [[nodiscard]] Ticket end() const noexcept { return find_end().ticket; }
   /// Whether one element is likely to go in at `end`, without complications. Loads cannot overlap a
   /// CAS, so all that the append will need is read here, before the push's first.
   [[nodiscard]] SLUICE_FAST_PATH bool find_end_quickly(End& end) const noexcept {
@@ -130,11 +132,7 @@ class RunRing {
       const End end = find_end();
       if (end.is_sealed()) return {0, Outcome::ended};
       const std::size_t count = room_after(end.ticket, run.count, pusher);
-      if (count == 0) {
-        // [tail] release: as in try_append(). It spares the next push a move for nothing.
-        tail_->hint.store(end.ticket, std::memory_order_release);
-        return {0, Outcome::blocked};
-      }
+      if (count == 0) return {0, Outcome::blocked};
       if (try_append(end, {run.first, count}, laps_.after(end.ticket, count)))
         return {count, Outcome::ok};
     }
@@ -235,13 +233,12 @@ class RunRing {
   }
 
   /// A hint after claiming `count`: takes each cache line of words that the head has just left.
-  SLUICE_FAST_PATH void take_passed_words(std::size_t count) const noexcept {
-    constexpr std::size_t kPerLine = kLineBytes / sizeof(RunWord);
+  SLUICE_SLOW_PATH void take_passed_words(std::size_t count) const noexcept {
     const RunPlace place{progress()};
     if (place.offset() != 0) return;
     const Ticket head = place.run();
     const std::size_t at = index_of(head);
-    for (std::size_t end = at - at % kPerLine; end != 0 && at - end < count; end -= kPerLine) {
+    for (std::size_t end = at - at % kWordsPerLine; end != 0 && at - end < count; end -= kWordsPerLine) {
       const Word& last = words_[end - 1];
       if (!is_run_at(head, {last.load(std::memory_order_relaxed)})) return;  // Long runs use few.
       platform::take_line(&last);

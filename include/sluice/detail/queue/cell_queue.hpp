@@ -80,6 +80,9 @@ class CellQueue {
   /// The most that can be claimed at once before the core is sealed.
   [[nodiscard]] std::size_t largest_batch() const noexcept { return capacity() - core_.floor(); }
 
+  /// Whether a pop writes to the cache lines that it is done with. See takes_used_lines().
+  [[nodiscard]] bool takes_lines() const noexcept { return C::kTraits.sequential && takes_lines_; }
+
   // Empty cells. Each claim ends in publish(), and in abandon() if that leaves any.
 
   [[nodiscard]] SLUICE_FAST_PATH Quick claim_quickly(EmptyCells& empty) noexcept {
@@ -358,10 +361,12 @@ class CellQueue {
     if (due == Closure::sealed) core_.elements().notify_all();
   }
 
+  // What calls seldom read comes first and last, where a neighbour may share its cache line.
   Arena arena_;
   C core_;
   Padded<Producers> producers_;
   Padded<BatchingDelay> pop_delay_;
+  const bool takes_lines_ = takes_used_lines();
   Event closing_;
 };
 

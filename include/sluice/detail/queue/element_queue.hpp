@@ -34,6 +34,7 @@ class ElementQueue : public CellQueueFor<T, C> {
   using value_type = T;
   using Cell = platform::Cell<T>;
   using Base::core;
+  using Base::takes_lines;
   using typename Base::EmptyCells;
   using typename Base::FilledCell;
   using typename Base::FilledCells;
@@ -60,7 +61,9 @@ class ElementQueue : public CellQueueFor<T, C> {
     const Quick quick = core().publish_quickly(empty);
     if (quick == Quick::done) [[likely]]
       return Outcome::ok;
-    return publish_one(offer, empty, quick);
+    // Only the slot, so that the rest of `empty` can stay in registers.
+    if constexpr (BoundedCore<C>) return publish_one(offer, empty.front(), quick);
+    else return publish_one(offer, empty);
   }
 
   template <class Offer>
@@ -158,7 +161,7 @@ class ElementQueue : public CellQueueFor<T, C> {
   void drain(FilledCells& filled, Sink<T> auto& sink) noexcept {
     do {
       Cell* const array = cells(filled);
-      take_passed_lines(filled.size());
+      if (takes_lines()) take_passed_lines(filled);
       filled.for_each_run([&](SlotRun run) { drain(array + run.first, run.count, sink); });
     } while (core().release(filled));
   }
@@ -214,10 +217,16 @@ class ElementQueue : public CellQueueFor<T, C> {
     for (std::size_t i = 0; i != count; ++i) offer.build(i, run[i]);
   }
 
+  // After the quick try has failed.
   template <class Offer>
-  [[nodiscard]] SLUICE_SLOW_PATH Outcome publish_one(Offer offer, EmptyCells empty, Quick so_far) {
-    const Outcome outcome = publish(offer, empty, Pusher::fresh, so_far).outcome;
-    return must_start_again(outcome) ? put_one(offer, Pusher::fresh) : outcome;
+  [[nodiscard]] SLUICE_SLOW_PATH Outcome publish_one(Offer offer, std::size_t slot, Quick so_far) {
+    EmptyCells empty = C::resume(slot);
+    return publish(offer, empty, Pusher::fresh, so_far).outcome;
+  }
+  template <class Offer>
+  [[nodiscard]] SLUICE_FAST_PATH Outcome publish_one(Offer offer, const EmptyCells& empty) {
+    take_back(offer, 0, EmptyCells(empty));
+    return put_one(offer, Pusher::fresh);
   }
 
   /// Publishes filled cells, and gives the offer back the elements that the core refuses.
@@ -284,19 +293,14 @@ class ElementQueue : public CellQueueFor<T, C> {
     cell.destroy();
     if (takes_lines()) {
       if constexpr (kTouched == Touched::all || sizeof(T) <= kLineBytes) take_lines(&cell, 1);
-      take_passed_lines(1);
+      take_passed_lines(filled);
     }
     core().release(filled);
   }
 
-  [[nodiscard]] bool takes_lines() const noexcept { return C::kTraits.sequential && takes_lines_; }
-  SLUICE_FAST_PATH void take_passed_lines(std::size_t count) const noexcept {
-    if constexpr (requires { core().take_passed_lines(count); }) {
-      if (takes_lines()) core().take_passed_lines(count);
-    }
+  SLUICE_FAST_PATH void take_passed_lines(const auto& filled) const noexcept {
+    if constexpr (requires { core().take_passed_lines(filled); }) core().take_passed_lines(filled);
   }
-
-  const bool takes_lines_ = takes_used_lines();
 };
 
 }  // namespace sluice::detail

@@ -3,9 +3,9 @@
 #include <algorithm>
 #include <cstddef>
 #include <cstdint>
+#include <utility>
 
 #include <sluice/detail/queue/core.hpp>
-#include <sluice/detail/queue/misuse.hpp>
 #include <sluice/detail/spsc/shared_tail.hpp>
 #include <sluice/detail/spsc/spsc_side.hpp>
 #include <sluice/platform/platform.hpp>
@@ -43,43 +43,46 @@ class SpscCore {
   // Pushing.
 
   [[nodiscard]] SLUICE_FAST_PATH Quick claim_quickly(EmptyCells& empty) noexcept {
-    return claim(empty, 1, Pusher::fresh, Quick::complicated) == Outcome::ok ? Quick::done
-                                                                             : Quick::complicated;
+    SpscSide& side = *producer_;
+    side.expect_no_mark(kSecondProducer);
+    if (side.ahead() == 0 || !closure_.admits(Pusher::fresh)) [[unlikely]]
+      return Quick::complicated;
+    empty = take(side, 1);
+    return Quick::done;
   }
   [[nodiscard]] SLUICE_FAST_PATH Quick publish_quickly(EmptyCells& empty) noexcept {
     return publish(empty, Pusher::fresh, Quick::complicated).count != 0 ? Quick::done
                                                                         : Quick::complicated;
   }
 
-  [[nodiscard]] SLUICE_FAST_PATH Outcome claim(EmptyCells& empty, std::size_t most, Pusher pusher,
-                                               Quick /*so_far*/) noexcept {
+  [[nodiscard]] Outcome claim(EmptyCells& empty, std::size_t most, Pusher pusher,
+                              Quick /*so_far*/) noexcept {
     SpscSide& side = *producer_;
-    Cursor& cursor = side.enter(kSecondProducer);
-    if (!closure_.admits(pusher)) [[unlikely]]
-      return side.leave(), Outcome::ended;
-    if (cursor.ahead() < most && !find_room(cursor)) [[unlikely]]
-      return side.leave(), Outcome::blocked;
-    empty = {cursor.slot, step(cursor, most)};
+    side.expect_no_mark(kSecondProducer);
+    if (!closure_.admits(pusher)) return Outcome::ended;
+    if (side.ahead() < most) {
+      // [spsc-head] acquire: pairs with show_head(); the consumer is done with those cells.
+      side.grant(head_->load(std::memory_order_acquire) / 2 + capacity_, cells_.size());
+      if (side.ahead() == 0) return Outcome::blocked;
+    }
+    empty = take(side, most);
     return Outcome::ok;
   }
 
   [[nodiscard]] SLUICE_FAST_PATH Attempt publish(EmptyCells& empty, Pusher /*pusher*/,
                                                  Quick /*so_far*/) noexcept {
     SpscSide& side = *producer_;
-    const std::size_t count = empty.count;
-    const Count tail = side.cursor().count + count;
+    const Count tail = side.count() + empty.count;
     tail_.advance_to(tail);
-    elements_.notify_lightly(count, [this] { return size(); });
+    elements_.notify_lightly(empty.count, [this] { return size(); });
     if (tail_.confirm(tail) != tail) [[unlikely]]
       return {0, Outcome::ended};
-    side.cursor().move_to(empty.end(), tail);
-    side.leave();
-    empty.count = 0;
-    return {count, Outcome::ok};
+    side.advance_to(tail);
+    return {std::exchange(empty.count, 0), Outcome::ok};
   }
 
-  void abandon(const EmptyCells& /*empty*/) noexcept { producer_->leave(); }
-  SLUICE_FAST_PATH void keep(const EmptyCells& /*empty*/) noexcept { producer_->stay(); }
+  void abandon(const EmptyCells& /*empty*/) noexcept { producer_->unmark(); }
+  SLUICE_FAST_PATH void keep(const EmptyCells& /*empty*/) noexcept { producer_->mark(); }
   [[nodiscard]] static EmptyCells resume(std::size_t slot) noexcept { return {slot, 1}; }
 
   // Popping.
@@ -93,36 +96,36 @@ class SpscCore {
 
   [[nodiscard]] SLUICE_FAST_PATH Outcome claim(FilledCells& filled, std::size_t most) noexcept {
     SpscSide& side = *consumer_;
-    Cursor& cursor = side.enter(kSecondConsumer);
-    if (cursor.ahead() < most) [[unlikely]] {
-      if (const Outcome outcome = find_elements(cursor, 1); outcome != Outcome::ok)
-        return side.leave(), outcome;
+    side.expect_no_mark(kSecondConsumer);
+    if (side.ahead() < most) [[unlikely]] {
+      if (const Outcome outcome = find_elements(1); outcome != Outcome::ok) return outcome;
     }
-    filled = {{cursor.slot, step(cursor, most)}};
+    filled = {take(side, most)};
     return Outcome::ok;
   }
 
   [[nodiscard]] Outcome claim_exactly(FilledCells& filled, std::size_t count) noexcept {
-    Cursor& cursor = consumer_->enter(kSecondConsumer);
-    if (const Outcome outcome = find_elements(cursor, count); outcome != Outcome::ok)
-      return consumer_->leave(), outcome;
-    const std::size_t adjacent = std::min(count, cursor.ahead());
-    filled = {{cursor.slot, adjacent}, count - adjacent};
+    SpscSide& side = *consumer_;
+    side.expect_no_mark(kSecondConsumer);
+    if (const Outcome outcome = find_elements(count); outcome != Outcome::ok) return outcome;
+    side.mark_in_debug();
+    const std::size_t adjacent = std::min(count, side.ahead());
+    filled = {{side.slot(), adjacent}, count - adjacent};
     return Outcome::ok;
   }
 
-  SLUICE_FAST_PATH void release(FilledCell filled) noexcept { free({filled.slot, 1}); }
+  SLUICE_FAST_PATH void release(FilledCell /*filled*/) noexcept { free(1); }
   [[nodiscard]] SLUICE_FAST_PATH bool release(FilledCells& filled) noexcept {
-    free(filled);
+    free(filled.count);
     return filled.left != 0 && claim_exactly(filled, filled.left) == Outcome::ok;
   }
-  /// The element no longer counts as stored, but its cell is not yet the producer's.
+  /// The element stops counting as stored, but its cell is not yet the producer's.
   SLUICE_FAST_PATH void keep(FilledCell /*filled*/) noexcept {
-    consumer_->stay();
-    show_head(2 * consumer_->cursor().count + 1);
+    consumer_->mark();
+    show_head(2 * consumer_->count() + 1);
   }
   /// Leaves a claimed element where it was.
-  void unclaim() noexcept { consumer_->leave(); }
+  void unclaim() noexcept { consumer_->unmark(); }
 
   // The rest.
 
@@ -150,7 +153,6 @@ class SpscCore {
 
  private:
   using Count = SharedTail::Count;
-  using Cursor = SpscSide::Cursor;
 
   static constexpr const char* kSecondProducer =
       "an SpscQueue has a second producer, or one that still holds a reservation; use a FifoQueue";
@@ -159,24 +161,16 @@ class SpscCore {
       "use a FifoQueue";
 
   /// A batch holds no more than an eighth of the capacity.
-  [[nodiscard]] SLUICE_FAST_PATH std::size_t step(const Cursor& cursor,
-                                                  std::size_t most) const noexcept {
-    return most == 1 ? 1
-                     : std::min({most, cursor.ahead(), std::max<std::size_t>(capacity_ / 8, 1)});
+  [[nodiscard]] SLUICE_FAST_PATH SlotRun take(SpscSide& side, std::size_t most) const noexcept {
+    side.mark_in_debug();
+    if (most == 1) return {side.slot(), 1};
+    return {side.slot(), std::min({most, side.ahead(), std::max<std::size_t>(capacity_ / 8, 1)})};
   }
 
-  [[nodiscard]] SLUICE_SLOW_PATH bool find_room(Cursor& cursor) const noexcept {
-    // [spsc-head] acquire: pairs with show_head(); the consumer is done with those cells.
-    const Count released = head_->load(std::memory_order_acquire) / 2;
-    cursor.grant(released + capacity_ - cursor.count, cells_.size());
-    return cursor.ahead() != 0;
-  }
-
-  [[nodiscard]] SLUICE_SLOW_PATH Outcome find_elements(Cursor& cursor,
-                                                       std::size_t least) const noexcept {
+  [[nodiscard]] SLUICE_SLOW_PATH Outcome find_elements(std::size_t least) const noexcept {
     const SharedTail::View tail = tail_.view();
-    cursor.grant(tail.count - cursor.count, cells_.size());
-    if (tail.count - cursor.count >= least) return Outcome::ok;
+    consumer_->grant(tail.count, cells_.size());
+    if (tail.count - consumer_->count() >= least) return Outcome::ok;
     return tail.sealed ? Outcome::ended : Outcome::blocked;
   }
 
@@ -184,13 +178,11 @@ class SpscCore {
     head_->store(halves, std::memory_order_release);  // [spsc-head]
   }
 
-  SLUICE_FAST_PATH void free(SlotRun run) noexcept {
-    SpscSide& side = *consumer_;
-    const Count head = side.cursor().count + run.count;
-    side.cursor().move_to(run.end(), head);
-    side.leave();
+  SLUICE_FAST_PATH void free(std::size_t count) noexcept {
+    const Count head = consumer_->count() + count;
+    consumer_->advance_to(head);
     show_head(2 * head);
-    room_.notify_lightly(run.count);
+    room_.notify_lightly(count);
   }
 
   CellArray cells_;

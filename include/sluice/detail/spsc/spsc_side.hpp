@@ -9,58 +9,61 @@
 
 namespace sluice::detail {
 
-/// What only the producer, or only the consumer, of an SpscQueue uses.
+/// What only the producer, or only the consumer, of an SpscQueue uses: how many cells it has been
+/// through, and the adjacent ones that are known to be its own.
 ///
-/// The side is marked as busy while a handle is out, and unless NDEBUG is defined, during any call.
-/// A call that finds the mark aborts. That takes no read-modify-write, so an overlap of a few
+/// The next cell is marked while a handle holds it, and unless NDEBUG is defined, while any call
+/// does. A call that finds the mark aborts. That takes no read-modify-write, so an overlap of a few
 /// instructions may go unnoticed.
 class SpscSide {
  public:
-  /// Where the side is, and the adjacent cells that are known to be its own.
-  struct Cursor {
-    [[nodiscard]] std::size_t ahead() const noexcept { return end - slot; }
-    void move_to(std::size_t next_slot, std::uint64_t next_count) noexcept {
-      slot = next_slot;
-      count = next_count;
-    }
-    /// Takes the next `cells`, as far as they are adjacent in a ring of this `length`.
-    void grant(std::uint64_t cells, std::size_t length) noexcept {
-      if (slot == length) slot = 0;
-      end = slot + static_cast<std::size_t>(std::min<std::uint64_t>(cells, length - slot));
-    }
+  using Count = std::uint64_t;
 
-    std::uint64_t count;
-    std::size_t slot;
-    std::size_t end;
-  };
+  [[nodiscard]] Count count() const noexcept { return cursor_.read().count; }
+  [[nodiscard]] std::size_t slot() const noexcept {
+    return static_cast<std::size_t>(count() - cursor_.read().lap);
+  }
+  [[nodiscard]] std::size_t ahead() const noexcept {
+    return static_cast<std::size_t>(cursor_.read().limit - count());
+  }
+  void advance_to(Count count) noexcept { cursor_.write().count = count; }
 
-  [[nodiscard]] SLUICE_FAST_PATH Cursor& enter(const char* complaint) noexcept {
-    if (kChecks && busy_.load(std::memory_order_relaxed)) [[unlikely]]
+  /// Takes the cells up to `limit`, as far as they are adjacent in a ring of this `length`.
+  void grant(Count limit, std::size_t length) noexcept {
+    Cursor& cursor = cursor_.write();
+    if (slot() == length) cursor.lap = cursor.count;
+    cursor.limit = std::min(limit, cursor.lap + length);
+  }
+
+  SLUICE_FAST_PATH void expect_no_mark(const char* complaint) const noexcept {
+    if (kChecks && marked_.load(std::memory_order_relaxed) == count()) [[unlikely]]
       abort_for(complaint);
-    if constexpr (kMarksCalls) stay();
-    return cursor();
   }
-  [[nodiscard]] Cursor& cursor() noexcept { return cursor_.write(); }
-  /// Beyond the call.
-  SLUICE_FAST_PATH void stay() noexcept {
-    if constexpr (kChecks) busy_.store(true, std::memory_order_relaxed);
+  /// Advancing leaves the mark behind.
+  SLUICE_FAST_PATH void mark() noexcept {
+    if constexpr (kChecks) marked_.store(count(), std::memory_order_relaxed);
   }
-  /// Whatever NDEBUG says, since a program's files may differ in that.
-  SLUICE_FAST_PATH void leave() noexcept {
-    if constexpr (kChecks) busy_.store(false, std::memory_order_relaxed);
+  SLUICE_FAST_PATH void mark_in_debug() noexcept {
+#ifndef NDEBUG
+    mark();
+#endif
+  }
+  void unmark() noexcept {
+    if constexpr (kChecks) marked_.store(kNone, std::memory_order_relaxed);
   }
 
  private:
-  static constexpr bool kChecks =
-      platform::tuned(true, false);  // The checker sees the race itself.
-#ifdef NDEBUG
-  static constexpr bool kMarksCalls = false;
-#else
-  static constexpr bool kMarksCalls = true;
-#endif
+  static constexpr bool kChecks = platform::tuned(true, false);  // The checker sees the race itself.
+  static constexpr Count kNone = ~Count{0};
+
+  struct Cursor {
+    Count count;
+    Count limit;
+    Count lap;  ///< The count at the ring's first cell.
+  };
 
   platform::Plain<Cursor> cursor_;
-  platform::Atomic<bool> busy_{false};
+  platform::Atomic<Count> marked_{kNone};
 };
 
 }  // namespace sluice::detail
