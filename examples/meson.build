@@ -1,5 +1,6 @@
 # Each example checks its own result, so each is also a test.
 foreach name : [
+  'audio_callback',
   'crawler',
   'sensor_feed',
   'shared_counter',

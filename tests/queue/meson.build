@@ -27,7 +27,8 @@ endif
 
 foreach name, sources : programs
   program = executable(name, sources,
-    cpp_args: under_tsan ? ['-DSLUICE_TEST_UNDER_TSAN'] : [],
+    cpp_args: under_tsan ? ['-DSLUICE_TEST_UNDER_TSAN']
+            : get_option('b_sanitize') == 'none' ? ['-DSLUICE_TEST_WITHOUT_SANITIZER'] : [],
     include_directories: test_support,
     link_with: any_queue,
     dependencies: [sluice_dep, gtest],

@@ -18,6 +18,7 @@
 #include <linux/filter.h>
 #include <linux/seccomp.h>
 #include <sys/prctl.h>
+#include <sys/resource.h>
 #include <sys/syscall.h>
 #include <unistd.h>
 #endif
@@ -25,6 +26,7 @@
 #include <sluice/critical_section.hpp>
 #include <sluice/select.hpp>
 
+#include "../../examples/audio_effect.hpp"
 #include "queue/kinds.hpp"
 #include "support/counted_new.hpp"
 #include "support/counting_resource.hpp"
@@ -169,10 +171,12 @@ TEST(RealTime, IsRefusedByAnUnboundedQueue) {
 }
 
 #ifdef __linux__
-/// Has the kernel kill this process at any system call, but for reading the clock and exiting.
+/// Has the kernel kill this process at any of this thread's system calls, but for reading the clock
+/// or its counters, and exiting.
 [[noreturn]] void run_without_system_calls(const std::function<bool()>& body) {
-  std::array<sock_filter, 5> rules{{
+  std::array<sock_filter, 6> rules{{
       BPF_STMT(BPF_LD | BPF_W | BPF_ABS, offsetof(seccomp_data, nr)),
+      BPF_JUMP(BPF_JMP | BPF_JEQ | BPF_K, SYS_getrusage, 3, 0),
       BPF_JUMP(BPF_JMP | BPF_JEQ | BPF_K, SYS_exit_group, 2, 0),
       BPF_JUMP(BPF_JMP | BPF_JEQ | BPF_K, SYS_clock_gettime, 1, 0),
       BPF_STMT(BPF_RET | BPF_K, SECCOMP_RET_KILL_PROCESS),
@@ -228,6 +232,34 @@ TYPED_TEST(BoundedResources, InRealTimeNotEvenTheEndMakesASystemCall) {
   };
   EXPECT_EXIT(run_without_system_calls(use_and_close), testing::ExitedWithCode(0), "");
 }
+
+#ifdef SLUICE_TEST_WITHOUT_SANITIZER  // Its shadow memory has pages to fault in too.
+[[noreturn]] void play_without_the_system(const QueueOptions& options) {
+  static AudioEffect::Block input;
+  static AudioEffect::Block output;
+  const auto faults_and_bytes_in = [](AudioEffect& effect, int blocks) {
+    rusage before{};
+    rusage after{};
+    const std::size_t allocated = bytes_allocated;
+    getrusage(RUSAGE_THREAD, &before);
+    while (blocks != 0) blocks -= effect.callback(input, output) ? 1 : 0;
+    getrusage(RUSAGE_THREAD, &after);
+    return std::pair(after.ru_minflt - before.ru_minflt, bytes_allocated - allocated);
+  };
+  AudioEffect rehearsal;  // It brings in the code and the stack.
+  AudioEffect effect(options);
+  run_without_system_calls([&] {
+    faults_and_bytes_in(rehearsal, 100);
+    const auto [faults, bytes] = faults_and_bytes_in(effect, 100);
+    return faults == 0 && bytes == 0;
+  });
+}
+
+TEST(RealTime, AnAudioCallbackMakesNoAllocationPageFaultOrSystemCall) {
+  if (prctl(PR_GET_SECCOMP) < 0) GTEST_SKIP() << "no seccomp here, as under an emulator";
+  EXPECT_EXIT(play_without_the_system({.real_time = true}), testing::ExitedWithCode(0), "");
+}
+#endif
 
 /// An executor that holds one piece of work without allocating.
 struct OneSlotExecutor {

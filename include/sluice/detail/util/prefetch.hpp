@@ -14,7 +14,7 @@ namespace sluice::detail {
 
 inline constexpr std::size_t kLineBytes = 64;
 /// In bytes. The hardware follows a longer stretch itself.
-inline constexpr std::size_t kMostPrefetched = 16 * kLineBytes;
+inline constexpr std::size_t kMostPrefetched = 32 * kLineBytes;
 
 /// Whether a consumer should write to the lines that it has read, so that the producer's core
 /// loses its copy before the next lap. The checker's memory has no lines.
@@ -25,7 +25,7 @@ inline constexpr std::size_t kMostPrefetched = 16 * kLineBytes;
 /// For cells that are empty and still ours: writes to each cache line that ends in them.
 template <class Cell>
 SLUICE_FAST_PATH inline void take_lines(Cell* cells, std::size_t count) noexcept {
-  if (sizeof(Cell) > kMostPrefetched) return;  // Much of it may never have been touched.
+  if (sizeof(Cell) > 16 * kLineBytes) return;  // Much of it may never have been touched.
   auto* const bytes = static_cast<volatile unsigned char*>(static_cast<void*>(cells));
   const std::size_t first = ~std::bit_cast<std::uintptr_t>(cells) % kLineBytes;
   for (std::size_t at = first; at < count * sizeof(Cell); at += kLineBytes) bytes[at] = 0;
