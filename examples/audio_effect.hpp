@@ -1,8 +1,8 @@
 #pragma once
 
-// An audio callback that hands large blocks to a worker, and plays what comes back. The callback may
-// not allocate, fault in a page or enter the kernel, so its queues are `real_time`, its samples stay
-// in their cells, and it never waits.
+// An audio callback that hands large blocks to a worker, and plays what comes back. The callback
+// may not allocate, fault in a page or enter the kernel, so its queues are `real_time`, its samples
+// stay in their cells, and it never waits.
 
 #include <algorithm>
 #include <array>

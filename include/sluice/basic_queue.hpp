@@ -281,6 +281,10 @@ class BasicQueue {
   [[nodiscard]] PendingPush begin_push() noexcept { return PendingPush(queue_); }
   [[nodiscard]] Event& room_event() noexcept { return queue_.core().room(); }
   [[nodiscard]] Event& elements_event() noexcept { return queue_.core().elements(); }
+  /// True once every pop will say `closed` or `cancelled`.
+  [[nodiscard]] bool is_drained() const noexcept {
+    return queue_.core().closure() == detail::Closure::sealed && empty();
+  }
   /// Notified by close().
   [[nodiscard]] Event& closing_event() noexcept { return queue_.closing(); }
   /// True once not even a waiting push can get in.

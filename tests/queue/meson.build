@@ -1,4 +1,8 @@
 under_tsan = get_option('b_sanitize').contains('thread')
+sanitizer_macros = under_tsan ? ['-DSLUICE_TEST_UNDER_TSAN'] : []
+if get_option('b_sanitize') == 'none'
+  sanitizer_macros += '-DSLUICE_TEST_WITHOUT_SANITIZER'
+endif
 
 programs = {
   'queue_test': files(
@@ -27,8 +31,7 @@ endif
 
 foreach name, sources : programs
   program = executable(name, sources,
-    cpp_args: under_tsan ? ['-DSLUICE_TEST_UNDER_TSAN']
-            : get_option('b_sanitize') == 'none' ? ['-DSLUICE_TEST_WITHOUT_SANITIZER'] : [],
+    cpp_args: sanitizer_macros,
     include_directories: test_support,
     link_with: any_queue,
     dependencies: [sluice_dep, gtest],

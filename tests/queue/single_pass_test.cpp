@@ -5,9 +5,9 @@
 #include <functional>
 #include <iterator>
 #include <limits>
-#include <memory>
 #include <ranges>
 #include <sstream>
+#include <string>
 
 #include "queue/kinds.hpp"
 #include "support/sleeper.hpp"
@@ -52,6 +52,40 @@ TEST(SinglePassFit, ARangeThatJustFitsDoesNotWait) {
   from.close();
   FifoQueue<int> to(2);
   EXPECT_EQ(to.push_many(from), (Transferred{2, ok}));
+}
+
+TEST(SinglePassFit, AForwarderThatHasFilledTheQueueEndsWithItsSource) {
+  FifoQueue<int> from(4);
+  FifoQueue<int> to(2);
+  fill(from, {1, 2});
+  auto late = from.reserve();
+  Sleeper forwarder([&] { return to.push_many(from).status; });
+  from.close();
+  EXPECT_TRUE(forwarder.still_waits());
+  late.reset();
+  EXPECT_EQ(forwarder.result(), ok);
+}
+
+TEST(SinglePassFit, AForwarderOutlastsACloseThatComesWhileItReads) {
+  FifoQueue<int> from(1);
+  UnboundedQueue<int> to;
+  Sleeper forwarder([&] { return to.try_push_many(from).status; });
+  to.close();
+  fill(from, {1});
+  from.close();
+  EXPECT_EQ(forwarder.result(), ok);
+  EXPECT_EQ(drain(to), Ints{1});
+}
+
+TEST(SinglePassFit, IteratorsThatOnlyPeekRepeatNothing) {
+  std::istringstream text("abcdefg");
+  FifoQueue<char> queue(3);
+  std::string seen;
+  using Chars = std::istreambuf_iterator<char>;
+  while (queue.try_push_many(std::ranges::subrange(Chars(text), Chars())).count != 0) {
+    static_cast<void>(queue.try_pop_many(std::back_inserter(seen), 3));
+  }
+  EXPECT_EQ(seen, "abcdefg");
 }
 
 struct CallingOutput {

@@ -1,10 +1,7 @@
 // An element that a push could not give back, once it had moved it.
 
-#include <deque>
 #include <exception>
-#include <thread>
 #include <utility>
-#include <vector>
 
 #include "queue/kinds.hpp"
 #include "support/item.hpp"
@@ -62,6 +59,20 @@ TYPED_TEST(BoundedSharedUnassignables, APushThatHasBegunToMoveKeepsItsRoom) {
     ASSERT_EQ(waiting.result(), ok);
     ASSERT_EQ(queue.clear(), 2U);
   }
+}
+
+TYPED_TEST(BoundedSharedUnassignables, AMoveInFlightDoesNotHideACancelFromAReservation) {
+  auto queue = make_queue<TypeParam, Unassignable>(2);
+  const auto cancel_a_reserver = [&] {
+    EXPECT_EQ(queue.try_push(Unassignable(2)), ok);
+    auto cell = queue.reserve();
+    cell.emplace(3);
+    EXPECT_EQ(cell.commit(), ok);
+    Sleeper reserver([&] { return queue.reserve().status(); });
+    queue.cancel();
+    EXPECT_EQ(reserver.result(), cancelled);
+  };
+  EXPECT_EQ(push_around(queue, cancel_a_reserver), ok);
 }
 
 // NOLINTEND(bugprone-use-after-move)

@@ -238,7 +238,8 @@ class RunRing {
     if (place.offset() != 0) return;
     const Ticket head = place.run();
     const std::size_t at = index_of(head);
-    for (std::size_t end = at - at % kWordsPerLine; end != 0 && at - end < count; end -= kWordsPerLine) {
+    for (std::size_t end = at - at % kWordsPerLine; end != 0 && at - end < count;
+         end -= kWordsPerLine) {
       const Word& last = words_[end - 1];
       if (!is_run_at(head, {last.load(std::memory_order_relaxed)})) return;  // Long runs use few.
       platform::take_line(&last);

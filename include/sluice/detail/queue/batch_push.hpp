@@ -12,6 +12,7 @@
 #include <utility>
 
 #include <sluice/detail/queue/allowance.hpp>
+#include <sluice/detail/queue/channel_hold.hpp>
 #include <sluice/detail/queue/element_queue.hpp>
 #include <sluice/detail/queue/range_elements.hpp>
 #include <sluice/status.hpp>
@@ -19,15 +20,17 @@
 
 namespace sluice::detail {
 
+/// Another queue, or a channel's end.
+template <class Range>
+concept IsQueue = requires(Range& range) { detail::queue_of(range).is_drained(); };
+
 /// One call's progress through a range. It stops at the first element that is refused.
 template <class T, Core C>
 class BatchPush {
  public:
   /// Without a `wait` it only tries.
   BatchPush(ElementQueue<T, C>& queue, const Wait* wait) noexcept
-      : queue_(queue), wait_(wait), allowance_(queue.capacity()) {
-    if (wait != nullptr) waiter_.emplace(*wait);
-  }
+      : queue_(queue), wait_(wait), allowance_(queue.capacity()) {}
 
   template <class Range>
   Transferred operator()(Range&& range) {
@@ -36,13 +39,16 @@ class BatchPush {
                   "sluice: push_many cannot copy the queue's elements from this range. To move "
                   "them, it needs the queue's own element type, in std::move(container) or a "
                   "subrange of move iterators");
+    // A forwarder also listens for its source's end, and must not take the turn of a consumer
+    // there.
+    if (wait_ != nullptr) waiter_.emplace(*wait_, IsQueue<Range> ? Wake::always : Wake::in_turn);
     if constexpr (MovingArrayOf<Range, T>) {
       put(MoveOffer<T>{std::to_address(std::ranges::begin(range).base())}, length_of(range));
     } else if constexpr (ArrayOf<Range, T> && std::same_as<Element, T&&>) {
       put(MoveOffer<T>{std::ranges::data(range)}, length_of(range));
     } else if constexpr (ArrayOf<Range, T>) {
       put(CopyOffer<T>{std::ranges::data(range)}, length_of(range));
-    } else if constexpr (MultiPass<Range>) {
+    } else if constexpr (Restartable<Range>) {
       const auto end = std::ranges::end(range);
       for (auto next = std::ranges::begin(range); next != end && put_one<Element>(next);) ++next;
     } else {
@@ -53,6 +59,7 @@ class BatchPush {
 
  private:
   using Queue = ElementQueue<T, C>;
+  using Reserved = typename Queue::template Claimed<std::size_t>;
 
   [[nodiscard]] static std::size_t length_of(auto& range) {
     return static_cast<std::size_t>(std::ranges::distance(range));
@@ -80,7 +87,8 @@ class BatchPush {
     while (count != 0 && pushed_.status == Status::ok && (wait_ == nullptr || is_admitted())) {
       const std::size_t most = allowed(count);
       if (most == 0) break;
-      const Transferred step = queue_.put(offer, most, empty_, waiter());
+      const Transferred step =
+          queue_.put(offer, most, empty_, admission_ ? Pusher::admitted : Pusher::fresh, waiter());
       pushed_ = {pushed_.count + step.count, step.status};
       offer.elements += step.count;
       count -= step.count;
@@ -100,51 +108,69 @@ class BatchPush {
     }
   }
 
-  /// Such a range gives an element up when it is read, and has nowhere to take it back. So a cell
-  /// is reserved before each read.
-  template <class Element>
-  void put_single_pass(auto& range) {
-    std::optional<decltype(std::ranges::begin(range))> next;
+  /// Such a range gives up an element at begin() and at each step, and cannot take it back. So a
+  /// cell is reserved before each read.
+  template <class Element, class Range>
+  void put_single_pass(Range& range) {
+    using Given = std::conditional_t<IsQueue<Range> && std::same_as<Element, T&>, T&&, Element>;
+    std::optional<std::ranges::iterator_t<Range>> next;
     const auto read = [&] {
       next ? void(++*next) : void(next.emplace(std::ranges::begin(range)));
       return *next != std::ranges::end(range);
     };
-    for (bool more = is_admitted(); more;) {
-      if constexpr (BoundedCore<C>) {
-        if (!may_read_first(range)) {
-          more = allowed(1) != 0 && put_reserved([&](typename Queue::Cell& cell) {
-                   if (!read()) return false;
-                   if constexpr (IsQueue<decltype(range)> && std::same_as<Element, T&>) {
-                     cell.emplace(std::move(**next));
-                   } else {
-                     cell.emplace(static_cast<Element>(**next));
-                   }
-                   return true;
-                 });
-          continue;
+    if (!is_admitted()) return;
+    if constexpr (BoundedCore<C>) {
+      // A range that just fills the queue must not wait for room only to learn of its end. A queue
+      // can be asked. Anything else is read ahead, if only a cancel could then refuse the element.
+      if (IsQueue<Range> || !waits_for_ever()) {
+        const auto build = [&](typename Queue::Cell& cell) {
+          return read() && (cell.emplace(static_cast<Given>(**next)), true);
+        };
+        for (Reserved reserved{}; allowed(1) != 0 && reserve(range, reserved);) {
+          if (!build_and_commit(reserved.cell, build)) return;
         }
+        if (pushed_.status != Status::ok) return;
       }
-      more = read() && put_one<Element>(*next);
+    }
+    while (read() && put_one<Given>(*next)) {
     }
   }
 
-  /// A range that exactly fills the queue should not wait for room only to learn of its end. That
-  /// is safe if it is known to be at its end, or if only a cancel can refuse what is read.
-  [[nodiscard]] bool may_read_first(const auto& range) const noexcept {
-    if constexpr (IsQueue<decltype(range)>) return range.is_closed() && range.empty();
+  [[nodiscard]] bool waits_for_ever() const noexcept {
     return wait_ != nullptr && !wait_->stop_token().stop_possible() &&
            wait_->deadline() == platform::kNever;
   }
 
+  /// False with the status still `ok` if the source has ended.
+  template <class Range>
+  [[nodiscard]] bool reserve([[maybe_unused]] Range& range, Reserved& reserved) noexcept {
+    if constexpr (IsQueue<Range>) {
+      auto& source = detail::queue_of(range);
+      const auto attempt = [&](std::size_t choice) {
+        if (choice == 0) return source.is_drained() ? Outcome::ok : Outcome::blocked;
+        reserved = queue_.reserve_admitted(nullptr, Quick::complicated);
+        return reserved.status == Status::full ? Outcome::blocked : Outcome::ok;
+      };
+      const auto event = [&](std::size_t choice) -> Event& {
+        return choice == 0 ? source.elements_event() : queue_.core().room();
+      };
+      if (attempt(1) == Outcome::blocked && attempt(0) == Outcome::blocked) {
+        pushed_.status = waiter_ ? waiter_->retry(Choices{2, attempt, event}) : Status::full;
+      }
+      if (reserved.status != Status::full) pushed_.status = reserved.status;
+    } else {
+      reserved = queue_.reserve_admitted(waiter(), Quick::complicated);
+      pushed_.status = reserved.status;
+    }
+    return reserved.status == Status::ok;
+  }
+
   /// `build(cell)` says whether there was an element. Returns whether one went in.
-  [[nodiscard]] bool put_reserved(auto build) {
-    const auto reserved = queue_.reserve_admitted(waiter(), Quick::complicated);
-    pushed_.status = reserved.status;
-    if (reserved.status != Status::ok) return false;
-    Rollback drop([&] { queue_.drop(reserved.cell); });
-    typename Queue::Cell& cell = queue_.cells(C::resume(reserved.cell))[reserved.cell];
+  [[nodiscard]] bool build_and_commit(std::size_t slot, auto build) {
+    Rollback drop([&] { queue_.drop(slot); });
+    typename Queue::Cell& cell = queue_.cells(C::resume(slot))[slot];
     if (!build(cell)) return false;
-    pushed_.status = queue_.commit(reserved.cell);
+    pushed_.status = queue_.commit(slot);
     if (pushed_.status != Status::ok) return cell.destroy(), false;
     drop.dismiss();
     ++pushed_.count;

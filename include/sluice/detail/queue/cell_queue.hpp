@@ -138,6 +138,7 @@ class CellQueue {
   [[nodiscard]] Claimed<std::size_t> reserve_admitted(Waiter* waiter, Quick so_far) noexcept {
     EmptyCells empty;
     const auto attempt = [&] {
+      if (kIrrevocable && gate().refuses(Pusher::admitted)) return Outcome::ended;  // G4
       return core_.claim(empty, 1, Pusher::admitted, std::exchange(so_far, Quick::complicated));
     };
     Outcome outcome = attempt();

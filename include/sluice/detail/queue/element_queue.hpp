@@ -62,8 +62,10 @@ class ElementQueue : public CellQueueFor<T, C> {
     if (quick == Quick::done) [[likely]]
       return Outcome::ok;
     // Only the slot, so that the rest of `empty` can stay in registers.
-    if constexpr (BoundedCore<C>) return publish_one(offer, empty.front(), quick);
-    else return publish_one(offer, empty);
+    if constexpr (BoundedCore<C>)
+      return publish_one(offer, empty.front(), quick);
+    else
+      return publish_one(offer, empty);
   }
 
   template <class Offer>
@@ -95,12 +97,12 @@ class ElementQueue : public CellQueueFor<T, C> {
     return this->status_of(outcome, Status::full);
   }
 
-  /// One step of a batch: 1 to `most` elements. With a `waiter`, the batch has been admitted, and
-  /// waits for room. `empty` lasts from step to step.
+  /// One step of a batch: 1 to `most` elements. With a `waiter` it waits for room, and must have
+  /// been admitted. `empty` lasts from step to step.
   template <class Offer>
-  [[nodiscard]] Transferred put(Offer offer, std::size_t most, EmptyCells& empty, Waiter* waiter) {
+  [[nodiscard]] Transferred put(Offer offer, std::size_t most, EmptyCells& empty, Pusher pusher,
+                                Waiter* waiter) {
     if constexpr (!Offer::kNothrow) most = 1;
-    const Pusher pusher = waiter != nullptr ? Pusher::admitted : Pusher::fresh;
     for (Outcome outcome = this->claim(empty, most, pusher);;) {
       if (outcome == Outcome::ok) {
         fill(offer, empty);
@@ -241,17 +243,17 @@ class ElementQueue : public CellQueueFor<T, C> {
     return made;
   }
 
-  /// If that throws, `empty` is a single cell.
   template <class Offer>
-  SLUICE_COLD_PATH void take_back(const Offer& offer, std::size_t next, const EmptyCells& empty) {
-    const Finally abandon([&] { this->abandon(empty); });
+  SLUICE_COLD_PATH void take_back(const Offer& offer, std::size_t next,
+                                  const EmptyCells& empty) noexcept {
     empty.for_each_run([&](SlotRun run) {
       for (std::size_t slot = run.first; slot != run.end(); ++slot) {
         Cell& cell = cells(empty)[slot];
-        const Finally destroy([&] { cell.destroy(); });
         offer.take_back(next++, cell.get());
+        cell.destroy();
       }
     });
+    this->abandon(empty);
   }
 
   /// An element that cannot go back to its caller starts again from its cell.

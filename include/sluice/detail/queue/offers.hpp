@@ -12,29 +12,28 @@
 
 namespace sluice::detail {
 
-/// A moved element needs no giving back, or can be assigned back. It is never rebuilt in the
-/// caller's storage, which may be part of a larger object.
+/// A moved element needs no giving back, or can be assigned back without fail. It is never rebuilt
+/// in the caller's storage, which may be part of a larger object.
 template <class T>
 concept Revocable = !std::is_move_constructible_v<T> || std::is_trivially_move_constructible_v<T> ||
-                    std::is_move_assignable_v<T>;
+                    std::is_nothrow_move_assignable_v<T>;
 
 template <class T>
 concept MovesAsBytes = std::is_trivially_copyable_v<T> && std::is_trivially_copy_constructible_v<T>;
 
 template <class T>
 struct MoveOffer {
-  static constexpr bool kAssignsBack =
-      std::is_move_assignable_v<T> && !std::is_trivially_move_constructible_v<T>;
-  static constexpr bool kNothrow = std::is_nothrow_move_constructible_v<T> &&
-                                   (!kAssignsBack || std::is_nothrow_move_assignable_v<T>);
+  static constexpr bool kNothrow = std::is_nothrow_move_constructible_v<T>;
 
   void build(std::size_t i, platform::Cell<T>& cell) const {
     static_assert(std::is_move_constructible_v<T>,
                   "sluice: this element cannot be moved, so build it in its cell with reserve()");
     if constexpr (std::is_move_constructible_v<T>) cell.emplace(std::move(elements[i]));
   }
-  void take_back(std::size_t i, T& refused) const {
-    if constexpr (kAssignsBack) elements[i] = std::move(refused);
+  void take_back(std::size_t i, T& refused) const noexcept {
+    if constexpr (std::is_nothrow_move_assignable_v<T> &&
+                  !std::is_trivially_move_constructible_v<T>)
+      elements[i] = std::move(refused);
   }
 
   T* elements;

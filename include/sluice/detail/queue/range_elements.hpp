@@ -59,15 +59,16 @@ inline constexpr bool kIsMoveIterator = false;
 template <class Base>
 inline constexpr bool kIsMoveIterator<std::move_iterator<Base>> = true;
 
-/// Reading it takes nothing from it. A move iterator only claims to be single-pass.
-template <class Range>
-concept MultiPass = std::ranges::forward_range<Range> ||
-                    (kIsMoveIterator<std::ranges::iterator_t<Range>> &&
-                     std::forward_iterator<typename std::ranges::iterator_t<Range>::iterator_type>);
+template <class Iterator>
+concept ReadsAhead = requires { typename Iterator::istream_type; } &&
+                     !requires { typename Iterator::streambuf_type; };
 
-/// Another queue, or a channel's end.
-template <class Range>
-concept IsQueue = requires(Range range) { range.is_closed() && range.empty(); };
+/// Its next element is still there if a push stops short of it. That holds for a pair of iterators
+/// that can be copied, even single-pass ones, but for std::istream_iterator.
+template <class Range, class Iterator = std::ranges::iterator_t<Range>>
+concept Restartable = std::ranges::forward_range<Range> ||
+                      (std::ranges::enable_borrowed_range<std::remove_cvref_t<Range>> &&
+                       std::copyable<Iterator> && !ReadsAhead<Iterator>);
 
 /// A subrange of move iterators over an array.
 template <class Range, class T>

@@ -53,7 +53,8 @@ class SpscSide {
   }
 
  private:
-  static constexpr bool kChecks = platform::tuned(true, false);  // The checker sees the race itself.
+  static constexpr bool kChecks =
+      platform::tuned(true, false);  // The checker sees the race itself.
   static constexpr Count kNone = ~Count{0};
 
   struct Cursor {
