@@ -6,8 +6,11 @@
 #include <cstddef>
 #include <ctime>
 #include <deque>
+#include <functional>
+#include <iterator>
 #include <stop_token>
 #include <utility>
+#include <vector>
 
 #include <pthread.h>
 
@@ -27,12 +30,15 @@ using enum Status;
 /// A thread that is asleep in a pop or a select, and can tell whether it has slept through.
 class Bystander {
  public:
-  Bystander(IntQueue& queue, bool selects)
-      : sleeper_([this, &queue, selects] {
+  explicit Bystander(std::function<Status(const std::stop_token&)> call)
+      : sleeper_([this, call = std::move(call)] {
           clockid_t clock{};
           pthread_getcpuclockid(pthread_self(), &clock);
           clock_ = clock;
-          const std::stop_token token = stop_.get_token();
+          return call(stop_.get_token());
+        }) {}
+  Bystander(IntQueue& queue, bool selects)
+      : Bystander([&queue, selects](const std::stop_token& token) {
           return selects ? pop_any({&queue}, token).status() : queue.pop(token).status();
         }) {}
   ~Bystander() { stop_.request_stop(); }
@@ -97,6 +103,19 @@ TEST_F(Herd, OneElementWakesOneThreadAndOneCoroutine) {
   put(queue_, 1);
   loop.run();
   EXPECT_NE(coroutine.status, another.status);
+}
+
+TEST(Sleepers, APopExactlySleepsUntilThereAreEnough) {
+  IntQueue queue(8);
+  std::vector<int> batch;
+  Bystander waiter([&](const std::stop_token& token) {
+    return queue.pop_exactly(std::back_inserter(batch), 4, token).status;
+  });
+  for (int i = 0; i < 3; ++i) put(queue, i);
+  EXPECT_TRUE(waiter.slept_through());
+  put(queue, 3);
+  EXPECT_FALSE(waiter.slept_through());
+  EXPECT_EQ(waiter.stop(), ok);
 }
 
 /// A selector is first in line for `contested`, and is woken for it, but takes from another queue.
