@@ -36,7 +36,7 @@ class Pollable {
   [[nodiscard]] int fd() const noexcept { return waker_.fd(); }
 
   /// As the queue's.
-  Result<value_type> try_pop() noexcept {
+  Result<value_type> try_pop() noexcept(noexcept(std::declval<Queue&>().try_pop())) {
     detail::PopOperation pop(queue_);
     if (pop.attempt() == detail::Outcome::blocked && !is_armed()) {
       leave();

@@ -62,11 +62,19 @@ bool Event::fence_and_find_waiters() noexcept {
 
 void Event::fence_and_wake_watchers() noexcept {
   platform::fence();
-  if (!is_watched()) return;
+  State state = state_.load(std::memory_order_relaxed);
+  do {
+    if ((state & kWatched) == 0) return;
+    if ((state & kClearing) != 0) return wake(kEveryWaiter);
+  } while (!state_.compare_exchange_strong(state, (state | kClearing) & ~kRenewed,
+                                           std::memory_order_acquire,  // [watch]
+                                           std::memory_order_relaxed));
   wake(kEveryWaiter);
-  const State unwatched = fences_for_good_ ? kNotifiersFence : 0;
-  State idle = unwatched | kWatched;
-  state_.compare_exchange_strong(idle, unwatched, std::memory_order_relaxed);  // E4
+  const auto cleared = [&] {
+    return state & ~(kClearing | ((state & kRenewed) != 0 ? 0 : kWatched));
+  };
+  while (!state_.compare_exchange_strong(state, cleared(), std::memory_order_relaxed)) {  // E5
+  }
 }
 
 bool Event::fence_for_watchers() const noexcept {

@@ -15,27 +15,19 @@ constexpr std::uint64_t kNotified = 1U << 1;
 constexpr std::uint64_t kOneUser = 1U << 2;
 constexpr std::uint64_t kUsers = 0xffff'ffff & ~(kOneUser - 1);
 
-void hold_waker(Waker& waker) noexcept {
-  if (waker.kind() == Waker::Kind::task) static_cast<TaskWaker&>(waker).hold_for_entry();
+bool call_waker(Waker& waker, TaskWaker::Call call) noexcept {
+  using Call = TaskWaker::Call;
+  switch (waker.kind()) {
+    case Waker::Kind::thread: return call == Call::wake && static_cast<Parker&>(waker).wake();
+    case Waker::Kind::task: return static_cast<TaskWaker&>(waker).call_from_entry(call);
+    case Waker::Kind::descriptor: break;
+  }
 #if SLUICE_HAS_POSIX
-  if (waker.kind() == Waker::Kind::descriptor) static_cast<DescriptorWaker&>(waker).hold();
+  auto& descriptor = static_cast<DescriptorWaker&>(waker);
+  if (call == Call::wake) return descriptor.wake();
+  call == Call::hold ? descriptor.hold() : descriptor.release();
 #endif
-}
-
-bool call_waker(Waker& waker) noexcept {
-  if (waker.kind() == Waker::Kind::task) return static_cast<TaskWaker&>(waker).wake_for_entry();
-#if SLUICE_HAS_POSIX
-  if (waker.kind() == Waker::Kind::descriptor) return static_cast<DescriptorWaker&>(waker).wake();
-#endif
-  return static_cast<Parker&>(waker).wake();
-}
-
-void release_waker(Waker& waker) noexcept {
-  const Waker::Kind kind = waker.kind();
-  if (kind == Waker::Kind::task) static_cast<TaskWaker&>(waker).release();
-#if SLUICE_HAS_POSIX
-  if (kind == Waker::Kind::descriptor) static_cast<DescriptorWaker&>(waker).release();
-#endif
+  return false;
 }
 
 }  // namespace
@@ -52,7 +44,7 @@ bool WaitEntry::try_claim() noexcept {
 }
 
 void WaitEntry::list(Waker& waker, Wake wake) noexcept {
-  hold_waker(waker);
+  call_waker(waker, TaskWaker::Call::hold);
   waker_.write() = &waker;
   state_.store(State{wake.bits_} << 32 | kOneUser | kListed, std::memory_order_seq_cst);  // [entry]
 }
@@ -69,7 +61,7 @@ WaitEntry::Visit WaitEntry::leave() noexcept {
                                          std::memory_order_acq_rel,  // [entry]
                                          std::memory_order_relaxed)) {
   }
-  if (is_last()) release_waker(*waker);
+  if (is_last()) call_waker(*waker, TaskWaker::Call::release);
   return {(state & kNotified) != 0, (state & kListed) != 0, wake_in(state)};
 }
 
@@ -79,7 +71,7 @@ WaitEntry::Visit WaitEntry::notify(FunctionRef<bool(Wake)> is_due) noexcept {
     if ((state & kListed) == 0 || !is_due(wake_in(state))) return {};
   } while (!state_.compare_exchange_strong(state, (state + kOneUser) | kNotified,  // [entry]
                                            std::memory_order_acq_rel));
-  const bool was_idle = call_waker(*waker_.read());
+  const bool was_idle = call_waker(*waker_.read(), TaskWaker::Call::wake);
   return {was_idle && (state & kNotified) == 0, leave().delisted, wake_in(state)};
 }
 

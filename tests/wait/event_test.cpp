@@ -65,6 +65,22 @@ TEST_F(Notification, ToAllDoesNotWakeThoseAgainWhoComeBackDuringIt) {
   EXPECT_LE(woken().size(), 11U);  // The first may come back before the lap of the list begins.
 }
 
+TEST(Watching, EndsWithOneNotificationAlthoughOthersGoOnWaiting) {
+  detail::Event event(detail::Event::Fencing::when_watched);
+  std::deque<IdleWaiter> waiters;
+  // The list is notified last, so the one who comes from there is still waiting at the end.
+  waiters.emplace_back(event, Wake::in_turn);
+  waiters.emplace_back(event, Wake::in_turn).on_wake = [&] {
+    waiters.emplace_back(event, Wake::in_turn);
+  };
+  event.notify_watchers();
+  EXPECT_EQ(waiters.front().wakes, 0);
+  event.watch();
+  event.notify_watchers();
+  EXPECT_EQ(waiters.front().wakes, 1);
+  EXPECT_TRUE(event.has_waiters() && !event.is_watched());
+}
+
 TEST_F(Notification, WakesItsCountOfTheThreadsAndOfEachExecutor) {
   for (int round = 0; round < 3; ++round) {
     for (const Wake wake : {Wake::on_executor(0), Wake::on_executor(1), Wake::in_turn}) add(wake);

@@ -3,6 +3,7 @@
 #include <array>
 #include <cstdint>
 #include <numeric>
+#include <stdexcept>
 #include <thread>
 
 #include <fcntl.h>
@@ -130,6 +131,19 @@ void stream_through_epoll(std::uint32_t trigger) {
   }
   EXPECT_EQ(received, kCount);
   close(poller);
+}
+
+TEST(Pollable, LetsOutWhatAnElementsMoveThrows) {
+  struct Immovable {
+    Immovable() = default;
+    Immovable(const Immovable& /*other*/) { throw std::runtime_error("on purpose"); }
+  };
+  FifoQueue<Immovable> queue(1);
+  auto cell = queue.reserve();
+  cell.emplace();
+  ASSERT_EQ(cell.commit(), Status::ok);
+  Pollable source(queue);
+  EXPECT_THROW(static_cast<void>(source.try_pop()), std::runtime_error);
 }
 
 TEST(Pollable, SuitsLevelTriggeredPollingWithOnePopAnEvent) { stream_through_epoll(0); }

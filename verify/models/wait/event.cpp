@@ -275,7 +275,9 @@ SLUICE_MODEL(a_stopped_executor_keeps_no_wake_up_from_other_groups, .random = 5'
   Semaphore semaphore;
   const Bystanders stopped(semaphore.event, 2, Wake::on_executor(1));
   const Bystanders also_stopped(semaphore.event, choose(2), Wake::on_executor(2));
-  concurrently({[&] { semaphore.take(); }, [&] { come_and_go(semaphore.event, Wake::on_executor(3)); }, [&] { semaphore.post(); }});
+  concurrently({[&] { semaphore.take(); },
+                [&] { come_and_go(semaphore.event, Wake::on_executor(3)); },
+                [&] { semaphore.post(); }});
   SLUICE_EXPECT(stopped.wakes != 0);
 }
 
@@ -292,8 +294,8 @@ SLUICE_MODEL(a_waiter_for_several_is_woken_only_when_there_are_enough, .random =
 SLUICE_MODEL(a_frozen_notifier_hides_nothing_from_a_waiter_for_several, .random = 2'000, .bound = 2,
              .reaches = {"sleep", "freeze"}) {
   Semaphore semaphore;
-  with_one_frozen([&] { semaphore.post(); }, {[&] { semaphore.take(2); },
-                                              [&] { semaphore.post(), semaphore.post(); }});
+  with_one_frozen([&] { semaphore.post(); },
+                  {[&] { semaphore.take(2); }, [&] { semaphore.post(), semaphore.post(); }});
 }
 
 SLUICE_MODEL(a_waiter_without_an_entry_sleeps_and_looks_again, .random = 500, .bound = 1,
@@ -332,8 +334,8 @@ SLUICE_MODEL(a_waiter_is_woken_while_notifiers_start_and_stop_fencing, .random =
 SLUICE_MODEL(a_waiter_may_rely_on_another_waiters_fence, .random = 10'000, .bound = 2,
              .reaches = {"sleep", "system-wide fence"}) {
   Semaphore semaphore(detail::Event::Fencing::by_the_waiter);
-  concurrently({[&] { come_and_go(semaphore.event, Wake::always); },
-                [&] { semaphore.take(); }, [&] { semaphore.post(); }});
+  concurrently({[&] { come_and_go(semaphore.event, Wake::always); }, [&] { semaphore.take(); },
+                [&] { semaphore.post(); }});
 }
 
 SLUICE_MODEL(one_fence_serves_all_the_events_of_a_sleep, .random = 5'000, .bound = 2,
@@ -355,6 +357,39 @@ SLUICE_MODEL(a_watcher_sees_a_plain_write_or_is_woken, .random = 10'000, .bound 
   };
   const auto write = [&](int value) { written.store(value, release), event.notify_watchers(); };
   concurrently({[&] { await(1); }, [&] { await(2); }, [&] { write(1), write(2); }});
+}
+
+// As in a FifoQueue, room is announced first, and its cell is then freed by a plain write.
+SLUICE_MODEL(a_watcher_that_gives_up_swallows_no_wake_up, .random = 30'000, .bound = 2,
+             .reaches = {"sleep", "gave up"}) {
+  detail::Event event(detail::Event::Fencing::when_watched);
+  platform::Atomic<bool> has_room{false};
+  platform::Atomic<bool> has_cell{false};
+  const auto await = [&](const Wait& wait) {
+    const auto holds = [&] {
+      return has_room.load(seq_cst) && (event.watch(), has_cell.load(acquire));
+    };
+    if (detail::Waiter(wait).await(event, holds) != Status::ok) return reached("gave up");
+    event.notify_all();  // It leaves both to the other.
+  };
+  concurrently({[&] { await(1s); }, [&] { await({}); },
+                [&] {
+                  has_room.store(true, seq_cst), event.notify(1);
+                  has_cell.store(true, release), event.notify_watchers();
+                }});
+}
+
+SLUICE_MODEL(a_frozen_notifier_does_not_end_the_watch, .random = 10'000, .bound = 1,
+             .reaches = {"sleep", "freeze"}) {
+  detail::Event event(detail::Event::Fencing::when_watched);
+  platform::Atomic<bool> written{false};
+  const auto holds = [&] { return event.watch(), written.load(acquire); };
+  with_one_frozen([&] { event.notify_watchers(); },
+                  {[&] { SLUICE_EXPECT(detail::Waiter(Wait()).await(event, holds) == Status::ok); },
+                   [&] {
+                     event.notify_watchers();
+                     written.store(true, release), event.notify_watchers();
+                   }});
 }
 
 // Relacy cannot see inside a std::stop_token, so a relaxed flag, which promises less, stands in.

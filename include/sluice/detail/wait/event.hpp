@@ -27,8 +27,8 @@ class WaitList;
 /// A waiter that finds nobody else waiting uses the entry here. Others go in their group's
 /// WaitList, which is made when it is first needed.
 //
-//          31            30     29      0
-//  [ notifiers fence | watched | waiters ]     the waiters that are listed, or about to be
+//          31            30        29         28     27      0
+//  [ notifiers fence | watched | renewed | clearing | waiters ]     those listed, or about to be
 //
 // E1. notify(n) wakes n of each group that takes turns. Each must then leave and check, in that
 //     order, or else pass the wake-up on. So one is used up only along with what it was for, and an
@@ -41,8 +41,10 @@ class WaitList;
 //     much as the system-wide one. Where there is no such fence, the bit is set for good.
 // E4. A write that seldom matters to anyone may likewise be plain, if notify_watchers() follows it.
 //     A check that misses such a write calls watch() and looks again. Only if its thread is then
-//     about to sleep does it make every thread fence, and check once more. `watched` is cleared
-//     only while nobody is counted, so not before every waiter has been woken.
+//     about to sleep, or to use up a turn, does it make every thread fence and check once more.
+// E5. `watched` is cleared only after every waiter has been woken, and if no watch() has `renewed`
+//     it since that began. One notifier at a time is `clearing`; if it is suspended, the event
+//     merely stays watched.
 class Event {
  public:
   using Wake = detail::Wake;
@@ -100,7 +102,8 @@ class Event {
 
   /// For any check, even one that will not wait (E4). It makes no system call.
   void watch() noexcept {
-    if (!is_watched()) state_.fetch_or(kWatched, std::memory_order_relaxed);
+    // [watch] release: a notifier that clears this finds the caller's entry.
+    state_.fetch_or(kWatched | kRenewed, std::memory_order_release);
   }
   /// If so, a waiter whose check has failed must call fence_for_watchers() and check again.
   [[nodiscard]] bool is_watched() const noexcept {
@@ -133,7 +136,9 @@ class Event {
   using State = std::uint32_t;
   static constexpr State kNotifiersFence = 1U << 31;
   static constexpr State kWatched = 1U << 30;
-  static constexpr State kWaiters = kWatched - 1;
+  static constexpr State kRenewed = 1U << 29;
+  static constexpr State kClearing = 1U << 28;
+  static constexpr State kWaiters = kClearing - 1;
 
   SLUICE_API void wake(std::size_t count) noexcept;
   SLUICE_API void wake(std::size_t count, FunctionRef<std::size_t()> available) noexcept;

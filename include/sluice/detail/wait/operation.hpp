@@ -22,24 +22,28 @@ concept Operation = requires(O operation) {
   { operation.event() } -> std::same_as<Event&>;
 };
 
-/// Registers `waker` and then attempts. Unless that is `blocked`, the entry has been given up
-/// again.
+/// An attempt whose `blocked` may be relied on: whatever it has missed is still to be notified
+/// (E4).
+[[nodiscard]] Outcome attempt_conclusively(Event& event, auto& attempt) {
+  const Outcome outcome = attempt();
+  if (outcome != Outcome::blocked || !event.is_watched()) return outcome;
+  event.fence_for_watchers();
+  return attempt();
+}
+
+/// Registers `waker` and then attempts. Unless that is `blocked`, the entry is given up again.
 Outcome enlist_and_attempt(Event& event, Wake wake, Waker& waker, WaitEntry*& entry, auto attempt) {
   entry = event.enlist(waker, wake);
-  Outcome outcome = attempt();
-  if (outcome == Outcome::blocked && event.is_watched()) {  // E4
-    event.fence_for_watchers();
-    outcome = attempt();
-  }
+  const Outcome outcome = attempt_conclusively(event, attempt);
   if (outcome != Outcome::blocked) event.abandon(std::exchange(entry, nullptr));
   return outcome;
 }
 
 /// Gives up an entry and then attempts. That uses up its wake-up, unless the queue has ended (E1).
 [[nodiscard]] Outcome leave_and_attempt(Event& event, WaitEntry* entry, auto attempt) {
-  const bool notified = event.leave(entry);
-  const Outcome outcome = attempt();
-  if (notified && outcome == Outcome::ended) event.pass_on();
+  if (!event.leave(entry)) return attempt();
+  const Outcome outcome = attempt_conclusively(event, attempt);
+  if (outcome == Outcome::ended) event.pass_on();
   return outcome;
 }
 

@@ -61,27 +61,35 @@ class TaskWaker : public Waker {
   virtual void hold() noexcept = 0;
   virtual void release() noexcept = 0;
 
-  // A wait entry hands the waker over inside the compiled library. These two are virtual so that
-  // they are compiled with the program, whose ThreadSanitizer then sees a hand-over too:
-  // from the waiter to the notifier, and from that to the last owner.
-
-  virtual void hold_for_entry() noexcept {
-    hold();
-    enlisted_.store(true, std::memory_order_release);  // [enlisted]
-  }
-  virtual bool wake_for_entry() noexcept {
-    static_cast<void>(enlisted_.load(std::memory_order_acquire));  // [enlisted]
-    hold();
-    const bool was_idle = wake();
-    release();
-    return was_idle;
-  }
+  enum class Call { hold, wake, release };
+  /// How a wait entry makes those calls. It hands the waker over inside the compiled library, where
+  /// a program's ThreadSanitizer sees nothing. So this shows it a hand-over too: from the waiter to
+  /// the notifier, and from that to the last owner.
+  bool call_from_entry(Call call) noexcept { return visible_call_(*this, call); }
 
  protected:
   TaskWaker() noexcept : Waker(Kind::task) {}
   ~TaskWaker() = default;
 
  private:
+  static bool call_visibly(TaskWaker& waker, Call call) noexcept {
+    bool was_idle = false;
+    if (call == Call::hold) {
+      waker.hold();
+      waker.enlisted_.store(true, std::memory_order_release);  // [enlisted]
+      return was_idle;
+    }
+    if (call == Call::wake) {
+      static_cast<void>(waker.enlisted_.load(std::memory_order_acquire));  // [enlisted]
+      waker.hold();
+      was_idle = waker.wake();
+    }
+    waker.release();
+    return was_idle;
+  }
+
+  // Not a virtual function, of which an optimiser would put its own guess into the library.
+  bool (*visible_call_)(TaskWaker&, Call) noexcept = call_visibly;
   platform::Atomic<bool> enlisted_{false};
 };
 
