@@ -393,7 +393,7 @@ TEST(QueueRunner, WaitingForOneThatWasNeverStartedIsAClearError) {
 
 TEST(QueueRunner, ByDefaultASlowStartIsOneLineAndBreaksNothing) {
   struct AlwaysAwaited : Queue {
-    using Queue::Queue;
+    using FifoQueue::FifoQueue;
     bool has_waiting_consumers() { return ++looks, true; }
     std::atomic<int> looks = 0;
   };
