@@ -184,7 +184,7 @@ struct Refusing {
   [[nodiscard]] Refusing require(asio::execution::blocking_t::never_t /*tag*/) const {
     return *this;
   }
-  void execute(auto /*work*/) const { throw std::bad_alloc(); }
+  void execute(const auto& /*work*/) const { throw std::bad_alloc(); }
   bool operator==(const Refusing&) const noexcept = default;
 
   asio::io_context* io;

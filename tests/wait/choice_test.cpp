@@ -52,7 +52,7 @@ TEST(Choice, NorDoesOneAmongHundredsOfQueues) {
   std::deque<IntQueue> queues;
   std::vector<IntQueue*> pointers(200);
   for (IntQueue*& pointer : pointers) pointer = &queues.emplace_back(1);
-  for (const int busy : {0, 1, 2}) put(queues[static_cast<std::size_t>(100 + busy)], busy);
+  for (const int busy : {0, 1, 2}) put(queues[100 + static_cast<std::size_t>(busy)], busy);
   std::vector<int> wins(3);
   for (int i = 0; i < 600; ++i) {
     const auto [index, busy] = pop_any(pointers).value();
