@@ -37,6 +37,7 @@ class BasicQueue {
                 "sluice: a queue's elements need a destructor that does not throw");
 
   using Queue = detail::ElementQueue<T, C>;
+  using Blocking = detail::Blocking;
   static constexpr bool kIsBounded = detail::BoundedCore<C>;
   static constexpr bool kNothrowPush = kIsBounded && detail::MoveOffer<T>::kNothrow;
   static constexpr bool kNothrowPop = std::is_nothrow_move_constructible_v<T>;
@@ -84,13 +85,17 @@ class BasicQueue {
   /// Adds `value`, waiting for room. If it is waiting when close() is called, it still finishes.
   ///
   /// Returns: `ok`, `timeout`, `stopped`, `closed` or `cancelled`. Only `ok` moves from `value`.
-  [[nodiscard]] SLUICE_FAST_PATH Status push(T&& value,
-                                             const Wait& wait = {}) noexcept(kNothrowPush) {
+  [[nodiscard]] SLUICE_FAST_PATH Status push(T&& value, const Wait& wait) noexcept(kNothrowPush) {
     return put(detail::MoveOffer<T>{std::addressof(value)}, wait);
   }
-  [[nodiscard]] SLUICE_FAST_PATH Status push(const T& value, const Wait& wait = {}) {
+  [[nodiscard]] SLUICE_FAST_PATH Status push(const T& value, const Wait& wait) {
     return put(copy_of(value), wait);
   }
+  /// Likewise, for as long as it takes.
+  [[nodiscard]] SLUICE_FAST_PATH Status push(T&& value) noexcept(kNothrowPush) {
+    return put(detail::MoveOffer<T>{std::addressof(value)});
+  }
+  [[nodiscard]] SLUICE_FAST_PATH Status push(const T& value) { return put(copy_of(value)); }
 
   /// As push(T(args...)).
   template <class... Args>
@@ -144,20 +149,28 @@ class BasicQueue {
   /// Returns:    the element; `empty`; or `closed` or `cancelled` once the queue is also drained.
   /// Progress:   lock-free.
   /// Exceptions: those of `T`'s move, which cost that element.
-  SLUICE_FAST_PATH Result<T> try_pop() noexcept(kNothrowPop) { return queue_.pop(nullptr); }
+  SLUICE_FAST_PATH Result<T> try_pop() noexcept(kNothrowPop) {
+    return queue_.template pop<Blocking::no>();
+  }
 
   /// Takes an element, waiting for one.
   ///
   /// Returns: the element; `timeout`; `stopped`; or `closed` or `cancelled` once drained.
-  SLUICE_FAST_PATH Result<T> pop(const Wait& wait = {}) noexcept(kNothrowPop) {
-    return queue_.pop(&wait);
+  SLUICE_FAST_PATH Result<T> pop(const Wait& wait) noexcept(kNothrowPop) {
+    return queue_.template pop<Blocking::yes>(wait);
+  }
+  /// Likewise, for as long as it takes.
+  SLUICE_FAST_PATH Result<T> pop() noexcept(kNothrowPop) {
+    return queue_.template pop<Blocking::yes>();
   }
 
   /// As try_pop(), but the element stays in its cell until the handle goes.
-  SLUICE_FAST_PATH Borrowed try_borrow() noexcept { return Borrowed(queue_, nullptr); }
+  SLUICE_FAST_PATH Borrowed try_borrow() noexcept {
+    return Borrowed(queue_, queue_.template claim_one<Blocking::no>());
+  }
   /// As pop(), but the element stays in its cell until the handle goes.
   SLUICE_FAST_PATH Borrowed borrow(const Wait& wait = {}) noexcept {
-    return Borrowed(queue_, &wait);
+    return Borrowed(queue_, queue_.template claim_one<Blocking::yes>(wait));
   }
 
   /// Takes what is there now, up to `most`.
@@ -313,11 +326,11 @@ class BasicQueue {
   [[nodiscard]] SLUICE_FAST_PATH Status try_put(auto offer) {
     return queue_.status_of(queue_.put_one(offer), Status::full);
   }
-  [[nodiscard]] SLUICE_FAST_PATH Status put(auto offer, const Wait& wait) {
+  [[nodiscard]] SLUICE_FAST_PATH Status put(auto offer, [[maybe_unused]] const auto&... wait) {
     const Status status = try_put(offer);
     if constexpr (kIsBounded) {
       if (status == Status::full) [[unlikely]]
-        return queue_.wait_to_put(offer, wait);
+        return queue_.wait_to_put(offer, wait...);
     }
     return status;
   }

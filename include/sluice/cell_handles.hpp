@@ -97,6 +97,8 @@ class [[nodiscard]] Reservation {
   SLUICE_FAST_PATH Reservation(Queue& queue, const Wait* wait) noexcept {
     const auto [slot, status] = queue.reserve(wait);
     held_ = {&queue, queue.cells(C::resume(slot)) + slot, slot, status};
+    if constexpr (C::kTraits.lookahead != 0)
+      platform::prefetch_to_write(held_.cell, C::kTraits.lookahead * sizeof(T));
   }
 
   SLUICE_FAST_PATH platform::Cell<T>& vacate() {
@@ -158,10 +160,12 @@ class [[nodiscard]] Borrowed {
     Status status = Status::empty;
   };
 
-  SLUICE_FAST_PATH Borrowed(Queue& queue, const Wait* wait) noexcept {
-    const auto claimed = queue.claim_one(wait);
-    held_ = {&queue, claimed.cell, claimed.status};
-    if (*this) queue.core().keep(held_.filled);
+  SLUICE_FAST_PATH Borrowed(Queue& queue, auto claimed) noexcept
+      : held_{&queue, claimed.cell, claimed.status} {
+    if (!*this) return;
+    queue.core().keep(held_.filled);
+    if constexpr (C::kTraits.lookahead != 0)
+      platform::prefetch_to_read(std::addressof(**this), C::kTraits.lookahead * sizeof(T));
   }
 
   Held held_;

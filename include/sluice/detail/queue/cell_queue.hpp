@@ -1,6 +1,7 @@
 #pragma once
 
 #include <algorithm>
+#include <concepts>
 #include <cstddef>
 #include <exception>
 #include <utility>
@@ -25,6 +26,8 @@ enum class Moves {
   /// So a push first makes sure of getting in: by a permit for the room, and a place in the gate.
   irrevocable,
 };
+
+enum class Blocking { no, yes };
 
 /// A Core's steps, with waiting and closing. It knows no element type, so a program has one for
 /// each core, however many kinds of element it has.
@@ -90,13 +93,15 @@ class CellQueue {
     return core_.claim_quickly(empty);
   }
 
-  [[nodiscard]] SLUICE_SLOW_PATH Outcome claim(EmptyCells& empty, std::size_t most, Pusher pusher,
-                                               Quick so_far = Quick::complicated) {
-    for (bool has_dropped_back = false;; has_dropped_back = true, so_far = Quick::complicated) {
-      const Outcome outcome =
-          kIrrevocable ? claim_for_good(empty, pusher) : core_.claim(empty, most, pusher, so_far);
-      if (outcome != Outcome::blocked || has_dropped_back || !drop_back_for_room()) return outcome;
-    }
+  [[nodiscard]] Outcome claim(EmptyCells& empty, std::size_t most, Pusher pusher,
+                              Quick so_far = Quick::complicated) {
+    const auto attempt = [&](Quick after) {
+      return kIrrevocable ? claim_for_good(empty, pusher) : core_.claim(empty, most, pusher, after);
+    };
+    const Outcome outcome = attempt(so_far);
+    if (outcome != Outcome::blocked) [[likely]]
+      return outcome;
+    return drop_back_for_room() ? attempt(Quick::complicated) : outcome;
   }
 
   /// For an admitted push, after an attempt that was `blocked`.
@@ -170,12 +175,14 @@ class CellQueue {
 
   // Filled cells. Each claim ends in the core's release().
 
-  /// Without a `wait` it only tries.
-  [[nodiscard]] SLUICE_FAST_PATH Claimed<FilledCell> claim_one(const Wait* wait) noexcept {
+  /// A call that waits may leave out its Wait, so that none is made unless it has to wait.
+  template <Blocking kBlocking>
+  [[nodiscard]] SLUICE_FAST_PATH Claimed<FilledCell> claim_one(
+      const std::same_as<Wait> auto&... wait) noexcept {
     FilledCell filled{};
     const Outcome outcome = core_.claim(filled);
     if (outcome != Outcome::ok) [[unlikely]]
-      return wait == nullptr ? claim_after(outcome) : wait_to_claim(*wait);
+      return kBlocking == Blocking::no ? claim_after(outcome) : wait_to_claim(wait...);
     return_permits(1);
     return {filled, Status::ok};
   }
@@ -306,7 +313,7 @@ class CellQueue {
     if (outcome == Outcome::blocked && drop_back_for_elements()) outcome = claim_again(filled);
     return {filled, status_of(outcome, Status::empty)};
   }
-  [[nodiscard]] SLUICE_SLOW_PATH Claimed<FilledCell> wait_to_claim(const Wait& wait) noexcept {
+  [[nodiscard]] SLUICE_SLOW_PATH Claimed<FilledCell> wait_to_claim(const Wait& wait = {}) noexcept {
     static_cast<void>(drop_back_for_elements());
     FilledCell filled{};
     Waiter waiter(wait);
@@ -319,7 +326,7 @@ class CellQueue {
     return outcome;
   }
 
-  [[nodiscard]] bool drop_back_for_room() noexcept {
+  [[nodiscard]] SLUICE_SLOW_PATH bool drop_back_for_room() noexcept {
     return drop_back(producers_->delay, [this] { return room(); });
   }
   [[nodiscard]] bool drop_back(BatchingDelay& delay, auto backlog) noexcept {
@@ -343,12 +350,10 @@ class CellQueue {
   }
 
   void leave() noexcept {
-    gate().leave();
-    settle();
+    if (gate().leave()) settle();
   }
   void end_move() noexcept {
-    gate().end_move();
-    settle();
+    if (gate().end_move()) settle();
   }
 
   /// Brings the core to the closure that the gate says is due. Any thread may, at any time.

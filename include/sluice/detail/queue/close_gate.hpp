@@ -37,16 +37,14 @@ class CloseGate {
   [[nodiscard]] bool admit() noexcept {
     return change([](State state) { return has(state, kClosed) ? state : state + kOneAdmitted; });
   }
-  void leave() noexcept {
-    state_.fetch_sub(kOneAdmitted, std::memory_order_seq_cst);  // [gate]
-  }
+  /// Each way of leaving returns false if no close has begun. A later one then finds us gone.
+  [[nodiscard]] bool leave() noexcept { return subtract(kOneAdmitted); }
 
   /// As admit(), but with no read-modify-write while the queue is open (G5).
   [[nodiscard]] SLUICE_FAST_PATH bool admit_sole() noexcept {
     sole_is_inside_.store(true, std::memory_order_relaxed);
     return is_open_to_sole() || admit_sole_slowly();
   }
-  /// False if it is certain that no close is under way.
   [[nodiscard]] SLUICE_FAST_PATH bool leave_sole() noexcept {
     // [sole-left] release: a close that finds us gone seals the core after our push.
     sole_is_inside_.store(false, std::memory_order_release);
@@ -57,9 +55,7 @@ class CloseGate {
   [[nodiscard]] bool begin_move(Pusher pusher) noexcept {
     return change([=](State state) { return refuses(state, pusher) ? state : state + kOneMove; });
   }
-  void end_move() noexcept {
-    state_.fetch_sub(kOneMove, std::memory_order_seq_cst);  // [gate]
-  }
+  [[nodiscard]] bool end_move() noexcept { return subtract(kOneMove); }
   [[nodiscard]] bool refuses(Pusher pusher) const noexcept { return refuses(look(), pusher); }
 
   void close() noexcept {
@@ -128,6 +124,10 @@ class CloseGate {
 
   [[nodiscard]] State look(platform::Caller = {}) const noexcept {
     return state_.load(std::memory_order_seq_cst);  // [gate]
+  }
+
+  [[nodiscard]] bool subtract(State one) noexcept {
+    return has(state_.fetch_sub(one, std::memory_order_seq_cst), kClosed);  // [gate]
   }
 
   /// False if `transition` left the state as it was.

@@ -114,7 +114,7 @@ concept BoundedCore = Core<C> && requires(C core, C::EmptyCells empty, std::size
 struct CoreTraits {
   /// Cells are reused in address order, so a pop takes their lines from the producer where it pays.
   bool sequential = true;
-  /// How many cells ahead a single pop prefetches.
+  /// How many cells ahead a single pop, or a handle, prefetches.
   std::size_t lookahead = 0;
   /// One thread pushes, and makes no read-modify-write.
   bool sole_producer = false;

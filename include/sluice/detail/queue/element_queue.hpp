@@ -82,7 +82,7 @@ class ElementQueue : public CellQueueFor<T, C> {
 
   /// One element, after an attempt that was `blocked`.
   template <class Offer>
-  [[nodiscard]] SLUICE_SLOW_PATH Status wait_to_put(Offer offer, const Wait& wait) {
+  [[nodiscard]] SLUICE_SLOW_PATH Status wait_to_put(Offer offer, const Wait& wait = {}) {
     const typename Base::Admission admission(*this);
     if (!admission) return this->verdict();
     Waiter waiter(wait);
@@ -125,11 +125,12 @@ class ElementQueue : public CellQueueFor<T, C> {
 
   // Popping.
 
-  /// Without a `wait` it only tries. The element moves once, straight into the caller's Result.
-  [[nodiscard]] SLUICE_FAST_PATH Result<T> pop(const Wait* wait) {
+  /// The element moves once, straight into the caller's Result.
+  template <Blocking kBlocking>
+  [[nodiscard]] SLUICE_FAST_PATH Result<T> pop(const auto&... wait) {
     static_assert(std::is_move_constructible_v<T>,
                   "sluice: this element cannot be moved, so use it in its cell with borrow()");
-    const auto claimed = this->claim_one(wait);
+    const auto claimed = this->template claim_one<kBlocking>(wait...);
     if (claimed.status != Status::ok) [[unlikely]]
       return Result<T>(claimed.status);
     const Emptying emptying(*this, claimed.cell);
@@ -181,7 +182,7 @@ class ElementQueue : public CellQueueFor<T, C> {
   }
 
  private:
-  /// How much of an element its consumer has read.
+  /// How much of an element its consumer is known to have read.
   enum class Touched { all, some };
 
   [[nodiscard]] static bool must_start_again(Outcome published) noexcept {
@@ -294,7 +295,8 @@ class ElementQueue : public CellQueueFor<T, C> {
   SLUICE_FAST_PATH void release(FilledCell filled, Cell& cell) noexcept {
     cell.destroy();
     if (takes_lines()) {
-      if constexpr (kTouched == Touched::all || sizeof(T) <= kLineBytes) take_lines(&cell, 1);
+      kTouched == Touched::all || sizeof(T) <= kLineBytes ? take_lines(&cell, 1)
+                                                          : take_first_line(&cell);
       take_passed_lines(filled);
     }
     core().release(filled);

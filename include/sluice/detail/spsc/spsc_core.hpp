@@ -43,9 +43,12 @@ class SpscCore {
   // Pushing.
 
   [[nodiscard]] SLUICE_FAST_PATH Quick claim_quickly(EmptyCells& empty) noexcept {
+    // The closure first: once closing, a suspended push may be running on the consumer's thread.
+    if (!closure_.admits(Pusher::fresh)) [[unlikely]]
+      return Quick::complicated;
     SpscSide& side = *producer_;
     side.expect_no_mark(kSecondProducer);
-    if (side.ahead() == 0 || !closure_.admits(Pusher::fresh)) [[unlikely]]
+    if (side.ahead() == 0) [[unlikely]]
       return Quick::complicated;
     empty = take(side, 1);
     return Quick::done;
@@ -57,9 +60,9 @@ class SpscCore {
 
   [[nodiscard]] Outcome claim(EmptyCells& empty, std::size_t most, Pusher pusher,
                               Quick /*so_far*/) noexcept {
+    if (!closure_.admits(pusher)) return Outcome::ended;
     SpscSide& side = *producer_;
     side.expect_no_mark(kSecondProducer);
-    if (!closure_.admits(pusher)) return Outcome::ended;
     if (side.ahead() < most) {
       // [spsc-head] acquire: pairs with show_head(); the consumer is done with those cells.
       side.grant(head_->load(std::memory_order_acquire) / 2 + capacity_, cells_.size());

@@ -31,6 +31,11 @@ SLUICE_FAST_PATH inline void take_lines(Cell* cells, std::size_t count) noexcept
   for (std::size_t at = first; at < count * sizeof(Cell); at += kLineBytes) bytes[at] = 0;
 }
 
+/// Likewise, for one cell that is longer than a line, and was read only in part.
+SLUICE_FAST_PATH inline void take_first_line(void* cell) noexcept {
+  *static_cast<volatile unsigned char*>(cell) = 0;
+}
+
 enum class Intent { read, write };
 
 template <Intent kIntent>
