@@ -8,6 +8,7 @@
 #include <deque>
 #include <exception>
 #include <memory>
+#include <mutex>
 #include <span>
 #include <thread>
 
@@ -104,15 +105,18 @@ TEST(ThreadNumber, StaysTheSameAndDiffersAmongRunningThreads) {
   std::array<std::size_t, 100> numbers{};
   std::atomic<std::size_t> numbered = 0;
   {
+    std::mutex gate;
     std::deque<std::jthread> threads;
+    const std::scoped_lock shut(gate);  // Until all are running.
     for (std::size_t& number : numbers) {
       threads.emplace_back([&] {
         number = platform::thread_number();
         ++numbered;
-        poll_until([&] { return numbered == numbers.size(); });
+        const std::scoped_lock passing(gate);
         EXPECT_EQ(platform::thread_number(), number);
       });
     }
+    poll_until([&] { return numbered == numbers.size(); });
   }
   std::ranges::sort(numbers);
   EXPECT_EQ(std::ranges::adjacent_find(numbers), numbers.end());
