@@ -141,8 +141,8 @@ Symbols::Symbols(std::span<const Place> places) {
       return module_of(address.pc) != module;
     });
     if (module != nullptr && !is_in_standard_library(first->pc)) {
-      const String program = format("/proc/%d/exe", getpid());
-      look_up({first, last}, *module->l_name == '\0' ? program.c_str() : module->l_name,
+      const String executable = format("/proc/%d/exe", getpid());
+      look_up({first, last}, *module->l_name == '\0' ? executable.c_str() : module->l_name,
               module->l_addr);
     }
     first = last;

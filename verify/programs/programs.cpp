@@ -216,7 +216,7 @@ TWINS(select_drains_two_channels, "waits on a futex") {
   auto [first_sender, first] = make_channel<FifoQueue<int>>(1);
   auto [second_sender, second] = make_channel<SpscQueue<int>>(1);
   const auto kept = faulty ? first_sender : decltype(first_sender)();
-  const auto send = [](auto sender) {
+  const auto send = [](const auto& sender) {
     expect(sender.push(1) == Status::ok && sender.push(2) == Status::ok);
   };
   const std::jthread one(send, std::move(first_sender)), other(send, std::move(second_sender));
