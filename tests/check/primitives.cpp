@@ -445,6 +445,22 @@ TWINS(a_sleeping_spin_ends, "livelock") {
   spin(faulty, [] { std::this_thread::sleep_for(1s); });
 }
 
+TWINS(a_long_sleep_outlasts_a_poller, "livelock") {
+  spin(faulty, [] { std::this_thread::sleep_for(1us); });
+}
+
+TWINS(a_sleep_outlasts_a_worker_and_a_poller, "livelock") {
+  std::atomic<bool> done;
+  std::atomic<int> count;
+  concurrently([&] { std::this_thread::sleep_for(3s), done = !faulty; },
+               [&] {
+                 while (!done) ++count;
+               },
+               [&] {
+                 while (!done) std::this_thread::sleep_for(1ms);
+               });
+}
+
 TWINS(polling_under_a_mutex_ends, "livelock") {
   Flag flag;
   const std::jthread setter([&] { faulty ? void() : flag.set(); });

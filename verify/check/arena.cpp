@@ -19,7 +19,10 @@ void map_regions() {
   void* const wanted = pointer_to(kHeap.begin);
   if (mmap(wanted, size, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE, -1,
            0) != wanted) {
-    refuse("cannot reserve %zu GiB of address space; is it limited, as by ulimit -v?", size / kGiB);
+    refuse(
+        "cannot reserve %zu GiB of address space; is it limited, as by ulimit -v, or is "
+        "a sanitizer linked?",
+        size / kGiB);
   }
   madvise(wanted, size, MADV_NOHUGEPAGE);  // Each schedule would have to zero them.
   madvise(wanted, size, MADV_DONTDUMP);

@@ -1,10 +1,12 @@
-// The clock moves in four ways.
+// The clock moves in five ways.
 //
 // C1. A reading moves it by a tick, which grows while the reader does not sleep.
 // C2. When no thread can run, it goes to the earliest deadline.
 // C3. It may skip ahead of threads that could run, as if they had been stalled. So any deadline may
 //     come early, until the schedule has used up its allowance of stalling.
 // C4. Past that allowance, it skips only once the running threads are stuck.
+// C5. C2 to C4 pass over the deadlines of a thread that keeps sleeping briefly, once another has
+//     slept through many of them. An hour would otherwise be millions of polls.
 
 #include "check/scheduler.hpp"
 
@@ -46,7 +48,13 @@ constexpr unsigned kAccessesPerRun = 64 * kAccessesPerStep;
 // livelock.
 constexpr unsigned kIdleRoundsUntilStuck = 1000;
 constexpr std::uint64_t kFewestStepsUntilStuck = 2'000;
-constexpr unsigned kRoundsPerSkip = 16;
+
+// The same for a deadline within the allowance.
+constexpr unsigned kIdleRoundsPerSkip = 32;
+constexpr std::uint64_t kStepsPerSkip = 4'000;
+
+// For C5, in steps that change nothing.
+constexpr std::uint64_t kLongIdleSleep = 20'000;
 
 struct Scheduler {
   verify::Threads<kMaxThreads> threads;
@@ -61,7 +69,7 @@ struct Scheduler {
   unsigned accesses = 0;  // Since the last step.
 
   Duration stall_allowance = std::chrono::seconds(settings.stall);
-  unsigned rounds = 0;
+  std::uint64_t last_skip = 0;
   unsigned idle_rounds = 0;
   std::uint64_t busy_since = 0;
   std::uint64_t steps_until_stuck = std::max(settings.steps / 4, kFewestStepsUntilStuck);
@@ -96,6 +104,8 @@ void advance_clock_to(TimePoint time) {
 bool may_stall_until(TimePoint time) { return time - now() <= scheduler->stall_allowance; }
 
 void stall_until(TimePoint time) {  // C3
+  if (scheduler->threads.earliest_deadline() <= time)
+    note_surprise("STALLS past another's deadline");
   scheduler->stall_allowance -= time - now();
   advance_clock_to(time);
 }
@@ -110,8 +120,39 @@ void note_progress() {
   scheduler->last_change = scheduler->steps;
 }
 
+std::span<Thread* const> threads_in_slots() {
+  return std::span(scheduler->in_slot).first(scheduler->threads.started());
+}
+
+bool sleeps_since(const Thread& thread, std::uint64_t step) {
+  return thread.asleep.what != nullptr && thread.deadline > now() && thread.asleep_since <= step;
+}
+
+/// Where the clock goes when threads wait for it.
+TimePoint next_deadline() {  // C5
+  const auto ago = [](std::uint64_t steps) {
+    return scheduler->steps - std::min(scheduler->steps, steps);
+  };
+  const bool is_idle = scheduler->last_change < ago(kLongIdleSleep);
+  const std::uint64_t long_ago = ago(is_idle ? kLongIdleSleep : settings.steps / 4);
+  TimePoint overdue = kNever;
+  for (const Thread* thread : threads_in_slots()) {
+    if (sleeps_since(*thread, long_ago)) overdue = std::min(overdue, thread->deadline);
+  }
+  return overdue != kNever ? overdue : scheduler->threads.earliest_deadline();
+}
+
 void skip_if_awaited() {
-  const TimePoint deadline = scheduler->threads.earliest_deadline();
+  TimePoint farthest = now();
+  for (const Thread* thread : threads_in_slots()) {  // C5
+    if (sleeps_since(*thread, scheduler->last_skip) && may_stall_until(thread->deadline)) {
+      farthest = std::max(farthest, thread->deadline);
+    }
+  }
+  scheduler->last_skip = scheduler->steps;
+  if (farthest != now()) return stall_until(farthest);
+
+  const TimePoint deadline = next_deadline();
   if (deadline == kNever) return;
   if (may_stall_until(deadline)) return stall_until(deadline);
   if (!is_stuck()) return;
@@ -137,7 +178,10 @@ void skip_if_awaited() {
 
 /// Switches to another thread, as the calling one cannot go on.
 void leave() {
-  if (!scheduler->threads.ensure_one_can_run()) {  // C2
+  if (scheduler->threads.none_can_run() && next_deadline() != kNever) {
+    advance_clock_to(next_deadline());  // C2
+  }
+  if (scheduler->threads.none_can_run()) {
     for (const Thread* thread : all_threads()) {
       if (!thread->asleep.is_external) continue;
       refuse(
@@ -147,7 +191,6 @@ void leave() {
     }
     fail("deadlock", "Every thread waits, and none has a deadline.");
   }
-  advance_clock_to(now());  // For those with the same deadline.
   switch_thread();
 }
 
@@ -247,8 +290,10 @@ void step() {
 
 void give_way() {
   if (!scheduler->threads.give_way()) return;
-  ++scheduler->idle_rounds;
-  if (++scheduler->rounds % kRoundsPerSkip == 0) skip_if_awaited();
+  if (++scheduler->idle_rounds % kIdleRoundsPerSkip == 0 ||
+      scheduler->steps - scheduler->last_skip >= kStepsPerSkip) {
+    skip_if_awaited();
+  }
 }
 
 void observe(const volatile void* object, std::uint64_t value) {
@@ -302,6 +347,8 @@ bool sleep_on(const void* key, Reason reason, TimePoint deadline) {
     return false;
   }
   self->asleep = reason;
+  self->deadline = deadline;
+  self->asleep_since = scheduler->steps;
   self->was_woken = false;
   note("sleeps");
   scheduler->threads.expect_wake(key, deadline);

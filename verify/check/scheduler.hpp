@@ -46,6 +46,8 @@ struct Thread {
   Frame* frame = nullptr;  ///< The innermost instrumented call.
   Place place;             ///< Of its latest call into the checker.
   Reason asleep;
+  TimePoint deadline = kNever;     ///< Of its latest sleep,
+  std::uint64_t asleep_since = 0;  ///< which began at this step.
   bool was_woken = false;
   bool has_ended = false;
   void* result = nullptr;

@@ -19,6 +19,7 @@ class Threads {
   [[nodiscard]] unsigned current() const { return current_; }
   [[nodiscard]] unsigned started() const { return started_; }
   [[nodiscard]] bool all_finished() const { return size_of(finished_) == started_; }
+  [[nodiscard]] bool none_can_run() const { return runnable_ == 0; }
   [[nodiscard]] bool is_alone() const { return runnable_ == only(current_); }
   [[nodiscard]] platform::TimePoint now() const { return now_; }
   [[nodiscard]] unsigned idle_timeouts() const { return idle_timeouts_; }
