@@ -2,6 +2,7 @@
 
 import json
 import resource
+import shlex
 import subprocess
 import tempfile
 from pathlib import Path
@@ -14,8 +15,8 @@ Samples = dict[str, list[dict[str, float]]]
 
 def compile_once(build: Path, subject: str) -> tuple[float, int]:
     """The compiler's processor time in seconds, and the bytes of code and data in the object."""
-    found = json.loads((build / "meson-info/intro-compilers.json").read_bytes())
-    compiler = found["host"]["cpp"]["exelist"][-1]  # Without any ccache before it.
+    command = json.loads((build / "compile_commands.json").read_bytes())[0]["command"]
+    compiler = next(word for word in shlex.split(command) if Path(word).name != "ccache")
     with tempfile.TemporaryDirectory() as folder:
         made = Path(folder) / "use.o"
         before = resource.getrusage(resource.RUSAGE_CHILDREN)
