@@ -26,11 +26,11 @@ inline constexpr std::size_t kHeaderBytes = kLengthBytes + kChecksumBytes;
 inline constexpr std::size_t kFramingBytes = kHeaderBytes + kChecksumBytes;
 
 /// A boundary between records, and the checksum of the record before it.
-struct Place {
+struct RecordBoundary {
   std::uint64_t offset = 0;
   std::uint32_t checksum = 0;
 
-  friend bool operator==(const Place&, const Place&) = default;
+  friend bool operator==(const RecordBoundary&, const RecordBoundary&) = default;
 };
 
 /// CRC-32C, rotated and offset as the format demands.

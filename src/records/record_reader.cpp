@@ -18,7 +18,7 @@ using detail::InputStream;
 using detail::kChecksumBytes;
 using detail::kFramingBytes;
 using detail::kHeaderBytes;
-using detail::Place;
+using detail::RecordBoundary;
 using detail::Until;
 
 std::string make_key(const std::string& path, std::uint64_t offset) {
@@ -45,7 +45,7 @@ std::optional<std::uint64_t> peek_length(InputStream& input, const Until& until)
 
 /// Moves `input`, and `place` with it, to the last boundary that is not past `offset`. Only the
 /// chain of headers shows where those are: a payload can hold a record file itself.
-void pass_over_records(InputStream& input, Place& place, std::uint64_t offset) {
+void pass_over_records(InputStream& input, RecordBoundary& place, std::uint64_t offset) {
   while (place.offset < offset) {
     const std::optional<std::uint64_t> length = peek_length(input, {});
     const std::uint64_t room = offset - place.offset;
@@ -134,7 +134,7 @@ class RecordReader::Impl {
   bool follow_replacement() {
     if (!input_->file().was_replaced()) return false;
     auto other = std::make_unique<InputStream>(path(), options_.compression);
-    Place reached;
+    RecordBoundary reached;
     try {
       pass_over_records(*other, reached, offset());
     } catch (const Damage&) {
@@ -195,7 +195,7 @@ class RecordReader::Impl {
 
   RecordReaderOptions options_;
   std::unique_ptr<InputStream> input_;
-  Place place_;
+  RecordBoundary place_;
   std::uint64_t last_offset_ = 0;
   std::exception_ptr postponed_;  // For the next read.
   std::exception_ptr failure_;    // For every later read.

@@ -312,7 +312,8 @@ TEST_F(Appending, ItReadsTheFileOnce) {
     std::ifstream("/proc/self/io") >> label >> bytes;
     return bytes;
   };
-  if (bytes_read() == bytes_read()) GTEST_SKIP() << "this kernel does not count reads";
+  if (const std::uint64_t first = bytes_read(); bytes_read() == first)
+    GTEST_SKIP() << "this kernel does not count reads";
   for (const Compression compression : kCompressions) {
     RecordWriter(path("f"), {compression, 0}).write(std::string(200'000, 'x'));
     const std::uint64_t before = bytes_read();
