@@ -139,6 +139,7 @@ TEST_F(Processes, RecordsSurviveAParentThatLeavesAsInDaemon) {
           parent_ended.await_hang_up();
           if (child_destroys_it) writer.reset();
         });
+        _exit(0);
       });
       EXPECT_TRUE(succeeds(parent));
       parent_ended.hang_up();
