@@ -51,6 +51,12 @@ inline constexpr bool kIsReferenceWrapper = false;
 template <class E>
 inline constexpr bool kIsReferenceWrapper<std::reference_wrapper<E>> = true;
 
+/// The second kind is a lambda that captures one reference, which g++ does not count as the first.
+template <class E>
+inline constexpr bool kHasNoPadding = std::has_unique_object_representations_v<E> ||
+                                      (std::is_trivially_copy_constructible_v<E> &&
+                                       sizeof(E) == sizeof(void*) && alignof(E) == alignof(void*));
+
 /// With whom a coroutine takes turns. An executor is known by its address. A copy is presumed to
 /// stand for the same one as those with its bytes, or if these say nothing, for one of its own.
 template <class E>
@@ -63,7 +69,7 @@ template <class E>
     return Wake::on_executor(address(executor));
   } else if constexpr (kIsReferenceWrapper<E>) {
     return Wake::on_executor(address(executor.get()));
-  } else if constexpr (std::has_unique_object_representations_v<E>) {
+  } else if constexpr (kHasNoPadding<E>) {
     std::uint64_t id = address(type);
     for (const std::byte part : std::as_bytes(std::span(std::addressof(executor), 1))) {
       id = (id + std::to_integer<unsigned>(part)) * platform::kGoldenRatio;

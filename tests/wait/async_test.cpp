@@ -90,7 +90,8 @@ TEST_F(Async, AnExecutorThatNeverRunsKeepsNoElementFromAnother) {
     Loop running;
     int value = 0;
     const auto pop = [&](Loop& loop) -> Task {
-      value = (co_await async_pop(queue, executor_of(loop))).value();
+      const Result<int> popped = co_await async_pop(queue, executor_of(loop));
+      value = popped.value();
     };
     const std::array tasks{pop(idle), pop(idle), pop(running), pop(running)};
     put(queue, 7);

@@ -120,11 +120,11 @@ class Choice {
   template <std::size_t kCount>
   [[nodiscard]] Outcome attempt_after_earlier(std::size_t last) {  // C2
     std::array<bool, kCount> blocked{};
-    for (std::size_t i = last; i != 0; --i) {
+    for (std::size_t i = last; i != 0 && i < kCount; --i) {
       blocked[i] = with_(i, [](auto& operation) { return operation.is_plainly_blocked(); });
       if (blocked[last]) return Outcome::blocked;
     }
-    for (std::size_t i = 0; i != last; ++i) {
+    for (std::size_t i = 0; i != last && i + 1 < kCount; ++i) {
       if (blocked[i] || attempt(i) != Outcome::ok) continue;
       event(last).notify(1);  // The waiter takes this for the use of that event's wake-up.
       return Outcome::ok;
