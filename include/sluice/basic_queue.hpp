@@ -36,7 +36,7 @@ class BasicQueue {
   static_assert(std::is_nothrow_destructible_v<T>,
                 "sluice: a queue's elements need a destructor that does not throw");
 
-  using Queue = detail::ElementQueue<T, C>;
+  using Internals = detail::ElementQueue<T, C>;
   using Blocking = detail::Blocking;
   static constexpr bool kIsBounded = detail::BoundedCore<C>;
   static constexpr bool kNothrowPush = kIsBounded && detail::MoveOffer<T>::kNothrow;
@@ -285,19 +285,17 @@ class BasicQueue {
 
    private:
     friend BasicQueue;
-    explicit PendingPush(Queue& queue) noexcept : queue_(&queue), admission_(queue) {}
+    explicit PendingPush(Internals& queue) noexcept : queue_(&queue), admission_(queue) {}
 
-    Queue* queue_;
-    typename Queue::Admission admission_;
+    Internals* queue_;
+    typename Internals::Admission admission_;
   };
 
   [[nodiscard]] PendingPush begin_push() noexcept { return PendingPush(queue_); }
   [[nodiscard]] Event& room_event() noexcept { return queue_.core().room(); }
   [[nodiscard]] Event& elements_event() noexcept { return queue_.core().elements(); }
   /// True once every pop will say `closed` or `cancelled`.
-  [[nodiscard]] bool is_drained() const noexcept {
-    return queue_.core().closure() == detail::Closure::sealed && empty();
-  }
+  [[nodiscard]] bool is_drained() const noexcept { return is_sealed() && empty(); }
   /// Notified by close().
   [[nodiscard]] Event& closing_event() noexcept { return queue_.closing(); }
   /// True once not even a waiting push can get in.
@@ -308,15 +306,15 @@ class BasicQueue {
   [[nodiscard]] std::uint64_t progress() const noexcept { return queue_.core().progress(); }
 
  protected:
-  [[nodiscard]] Queue& internals() noexcept { return queue_; }
-  [[nodiscard]] const Queue& internals() const noexcept { return queue_; }
+  [[nodiscard]] Internals& internals() noexcept { return queue_; }
+  [[nodiscard]] const Internals& internals() const noexcept { return queue_; }
 
   [[nodiscard]] static detail::CopyOffer<T> copy_of(const T& value) noexcept {
     return {std::addressof(value)};
   }
 
  private:
-  [[nodiscard]] static Queue refuse_to_move() noexcept {
+  [[nodiscard]] static Internals refuse_to_move() noexcept {
     static_assert(sizeof(T) == 0,
                   "sluice: a queue cannot be moved, so keep queues in a std::deque, behind a "
                   "std::unique_ptr, or as channels from make_channel()");
@@ -340,7 +338,7 @@ class BasicQueue {
     return {queue_, std::move(output)};
   }
 
-  Queue queue_;
+  Internals queue_;
 };
 
 }  // namespace sluice

@@ -92,6 +92,14 @@ SLUICE_MODEL(a_final_move_is_delivered_however_the_queue_ends, .random = 10'000,
   }
 }
 
+SLUICE_MODEL(cancel_refuses_a_final_push_that_is_waiting, .random = 1'000, .bound = 2,
+             .reaches = {"sleep"}) {
+  FifoQueue<Final> queue(1);
+  SLUICE_EXPECT(push_final(queue, 1) == ok);
+  concurrently(
+      {[&] { SLUICE_EXPECT(push_final(queue, 2) == cancelled); }, [&] { queue.cancel(); }});
+}
+
 SLUICE_MODEL(final_moves_fill_exactly_the_capacity, .random = 2'000, .bound = 1) {
   FifoQueue<Final> queue(2);
   int accepted = 0;

@@ -342,6 +342,12 @@ struct QueueModels {
     SLUICE_EXPECT(dropped + left.size() == 4 && (left.empty() || sorted(left).front() > 2));
   }
 
+  static void clear_wakes_a_producer() {
+    auto queue = make(1);
+    fill(queue, {1});
+    concurrently({[&] { SLUICE_EXPECT(push(queue, 2) == ok); }, [&] { queue.clear(); }});
+  }
+
   // Honest answers.
 
   static void size_is_one_that_the_queue_had() {
@@ -473,6 +479,7 @@ bool add_queue_models(unsigned slack = 0, std::uint64_t random = Options().rando
   SLUICE_ADD(a_close_that_has_returned_is_seen_while_a_push_is_pending, 2, {});
   SLUICE_ADD(clear_leaves_nothing_that_was_there_before, 2, {});
   if constexpr (kLacks != Lacks::a_bound) {
+    SLUICE_ADD(clear_wakes_a_producer, 3, {"sleep"});
     SLUICE_ADD(a_reservation_racing_close_is_delivered_or_refused, 3, {"delivered", "refused"});
     SLUICE_ADD(a_push_that_finds_every_cell_borrowed_is_woken_by_a_return, 3, {"sleep"});
     SLUICE_ADD(cancel_refuses_a_waiting_push_and_shows_its_cause, 3, {"sleep"});

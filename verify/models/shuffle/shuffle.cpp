@@ -114,23 +114,41 @@ SLUICE_MODEL(the_floor_holds_until_the_last_waiting_push_is_in, .random = 2'000,
 
 // Finding a slot.
 
-SLUICE_MODEL(stale_loads_do_not_hide_a_slot_that_has_been_freed, .random = 500, .bound = 4) {
-  test::OwnArena storage(detail::SlotShards::footprint(1, 1, test::OwnArena::plan()));
-  detail::SlotShards shards(1, 1, storage.arena);
-  detail::Shortage shortage;
-  detail::Event room;
-  const auto claim = [&] { return shortage.claim([&] { return shards.claim(1, 0); }); };
-  SLUICE_EXPECT(!claim().empty());
-  bool has_freed = false;  // Orders the two calls in time, and in no other way.
+SLUICE_MODEL(stale_loads_do_not_hide_a_slot_that_has_been_freed, .random = 500, .bound = 6) {
+  const auto shape = detail::ShuffleShape::checked(1, 0, 1, 0, sizeof(int));
+  test::OwnArena storage(detail::ShuffleCore::footprint(shape, test::OwnArena::plan()));
+  detail::ShuffleCore core(shape, storage.arena);
+  detail::ShuffleCore::EmptyCells empty;
+  const auto claim = [&] {
+    empty = {};
+    return core.claim(empty, 1, detail::Pusher::fresh, detail::Quick::complicated) == Outcome::ok;
+  };
+  for (std::size_t slot = 0; slot != shape.slot_count; ++slot) SLUICE_EXPECT(claim());
+  Cue has_freed;
   concurrently({[&] {
-                  shards.release(0);
-                  shortage.note_release(room);
-                  has_freed = true;
+                  one_in(2) ? core.abandon(detail::ShuffleCore::resume(0))
+                            : core.release(detail::ShuffleCore::FilledCell{0});
+                  has_freed.give();
                 },
                 [&] {
-                  step();
-                  if (has_freed) SLUICE_EXPECT(!claim().empty());
+                  if (one_in(2) && claim()) return;
+                  has_freed.await();
+                  SLUICE_EXPECT(claim());
                 }});
+}
+
+SLUICE_MODEL(a_slot_has_one_holder_however_late_it_is_claimed, .random = 5'000) {
+  test::OwnArena storage(detail::SlotShards::footprint(1, 1, test::OwnArena::plan()));
+  detail::SlotShards shards(1, 1, storage.arena);
+  platform::Plain<int> cell;
+  const auto use = [&] {
+    for (int round = 0; round != 3; ++round) {
+      if (shards.claim(1, 0).empty()) continue;
+      ++cell.write();
+      shards.release(0);
+    }
+  };
+  concurrently({use, use, use});
 }
 
 // Finishing another thread's call.

@@ -107,7 +107,8 @@ class SlotPool {
     for (std::size_t i = 0; i < blocks_.size(); ++i) {
       if (has_free_slot_now(i)) return false;
     }
-    for (std::size_t i = 0; i < blocks_.size(); ++i) versions -= load(i) / kOneVersion;
+    for (std::size_t i = 0; i < blocks_.size(); ++i)
+      versions -= blocks_[i].load(std::memory_order_relaxed) / kOneVersion;
     return versions == 0;
   }
 
@@ -169,8 +170,9 @@ class SlotPool {
   }
   [[nodiscard]] bool replace(std::size_t i, Block found, Block block,
                              platform::Caller = {}) noexcept {
-    // [slot-reuse] acq_rel: pairs with release(), and passes the flips on to later claims.
-    return blocks_[i].compare_exchange_strong(found, block, std::memory_order_acq_rel,
+    // [slot-reuse] release: passes the flips on to later claims. `found` was acquired, and by B3 no
+    // slot has been freed since.
+    return blocks_[i].compare_exchange_strong(found, block, std::memory_order_release,
                                               std::memory_order_relaxed);
   }
 

@@ -48,7 +48,7 @@ class SpscCore {
       return Quick::complicated;
     SpscSide& side = *producer_;
     side.expect_no_mark(kSecondProducer);
-    if (side.ahead() == 0) [[unlikely]]
+    if (side.ahead() == 0 && !find_room()) [[unlikely]]
       return Quick::complicated;
     empty = take(side, 1);
     return Quick::done;
@@ -63,11 +63,7 @@ class SpscCore {
     if (!closure_.admits(pusher)) return Outcome::ended;
     SpscSide& side = *producer_;
     side.expect_no_mark(kSecondProducer);
-    if (side.ahead() < most) {
-      // [spsc-head] acquire: pairs with show_head(); the consumer is done with those cells.
-      side.grant(head_->load(std::memory_order_acquire) / 2 + capacity_, cells_.size());
-      if (side.ahead() == 0) return Outcome::blocked;
-    }
+    if (side.ahead() < most && !find_room()) return Outcome::blocked;
     empty = take(side, most);
     return Outcome::ok;
   }
@@ -168,6 +164,12 @@ class SpscCore {
     side.mark_in_debug();
     if (most == 1) return {side.slot(), 1};
     return {side.slot(), std::min({most, side.ahead(), std::max<std::size_t>(capacity_ / 8, 1)})};
+  }
+
+  [[nodiscard]] SLUICE_SLOW_PATH bool find_room() const noexcept {
+    // [spsc-head] acquire: pairs with show_head(); the consumer is done with those cells.
+    producer_->grant(head_->load(std::memory_order_acquire) / 2 + capacity_, cells_.size());
+    return producer_->ahead() != 0;
   }
 
   [[nodiscard]] SLUICE_SLOW_PATH Outcome find_elements(std::size_t least) const noexcept {
