@@ -68,6 +68,13 @@ TEST(BatchingDelay, NeverIdlesForARealTimeQueue) {
   }
 }
 
+TEST(BatchingDelay, IdlesForAnUnboundedQueueToo) {
+  detail::BatchingDelay delay(SIZE_MAX);
+  bool has_idled = false;
+  for (int i = 0; i < 100; ++i) has_idled |= delay.drop_back([] { return std::size_t{100}; });
+  EXPECT_TRUE(has_idled);
+}
+
 #ifdef __linux__
 
 std::vector<std::size_t> allowed_processors() {

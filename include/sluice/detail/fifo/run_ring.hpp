@@ -138,11 +138,7 @@ class RunRing {
     }
   }
 
-  void seal() noexcept {
-    for (End end = find_end(); !end.is_sealed(); end = find_end()) {
-      if (replace(end, RunWord::end_at(end.ticket))) return;
-    }
-  }
+  SLUICE_API void seal() noexcept;
 
   // Popping.
 
@@ -233,18 +229,7 @@ class RunRing {
   }
 
   /// A hint after claiming `count`: takes each cache line of words that the head has just left.
-  SLUICE_SLOW_PATH void take_passed_words(std::size_t count) const noexcept {
-    const RunPlace place{progress()};
-    if (place.offset() != 0) return;
-    const Ticket head = place.run();
-    const std::size_t at = index_of(head);
-    for (std::size_t end = at - at % kWordsPerLine; end != 0 && at - end < count;
-         end -= kWordsPerLine) {
-      const Word& last = words_[end - 1];
-      if (!is_run_at(head, {last.load(std::memory_order_relaxed)})) return;  // Long runs use few.
-      platform::take_line(&last);
-    }
-  }
+  SLUICE_API void take_passed_words(std::size_t count) const noexcept;
 
   // Looking.
 

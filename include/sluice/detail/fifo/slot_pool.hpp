@@ -82,14 +82,17 @@ class SlotPool {
     std::size_t i = cursor_->load(std::memory_order_relaxed);
     // Going back for a block's early returns would split the runs up, so those are looked at last.
     if (known_free(blocks_[i].load(std::memory_order_relaxed)) == 0) i = block_after(i);
-    for (std::size_t left = blocks_.size(); left != 0; --left, i = block_after(i)) {
-      SlotRun run = claim_in(i, most, Start::anywhere, backoff);
-      if (run.empty()) continue;
-      while (run.count < most && run.end() == (i + 1) * kPerBlock && i + 1 < blocks_.size()) {
-        run.count += claim_in(++i, most - run.count, Start::at_the_front, backoff).count;
+    SlotRun run;
+    for (std::size_t passed = 0; passed != blocks_.size(); i = block_after(i)) {
+      const Start start = run.empty() ? Start::anywhere : Start::at_the_front;
+      const SlotRun found = claim_in(i, most - run.count, start, backoff);
+      run = {run.empty() ? found.first : run.first, run.count + found.count};
+      if (run.empty()) {
+        ++passed;
+      } else if (run.count == most || run.end() != (i + 1) * kPerBlock || i + 1 == blocks_.size()) {
+        cursor_->store(i, std::memory_order_relaxed);
+        return run;
       }
-      cursor_->store(i, std::memory_order_relaxed);
-      return run;
     }
     return {};
   }
@@ -97,20 +100,7 @@ class SlotPool {
   /// True only if, at one instant during the call, no slot was free. One search cannot tell, since
   /// a slot may be released behind it. So this looks at every byte between two sums of the
   /// versions.
-  [[nodiscard]] SLUICE_COLD_PATH bool is_exhausted() noexcept {
-    Block versions = 0;
-    for (std::size_t i = 0; i < blocks_.size(); ++i) {
-      const Block block = load(i);
-      if (known_free(block) != 0) return false;
-      versions += block / kOneVersion;
-    }
-    for (std::size_t i = 0; i < blocks_.size(); ++i) {
-      if (has_free_slot_now(i)) return false;
-    }
-    for (std::size_t i = 0; i < blocks_.size(); ++i)
-      versions -= blocks_[i].load(std::memory_order_relaxed) / kOneVersion;
-    return versions == 0;
-  }
+  [[nodiscard]] SLUICE_API bool is_exhausted() noexcept;
 
   /// A hint that a run will soon be claimed or released there.
   SLUICE_FAST_PATH void prepare(std::size_t slot) const noexcept {
@@ -188,16 +178,7 @@ class SlotPool {
     return ((block ^ returned << kSeenShift) | returned) + kOneVersion;  // B3
   }
 
-  /// Releases are not seq_cst, so only a read-modify-write is sure to see the latest.
-  [[nodiscard]] bool has_free_slot_now(std::size_t i) noexcept {
-    const Block block = blocks_[i].fetch_or(0, std::memory_order_relaxed);
-    for (std::size_t k = 0; k != kPerBlock; ++k) {
-      // [flip] acquire: a byte that has flipped twice comes with the version between.
-      const Block byte = flips_[i * kPerBlock + k].fetch_or(0, std::memory_order_acquire);
-      if (byte != (block >> (kSeenShift + k) & 1)) return true;
-    }
-    return known_free(block) != 0;
-  }
+  [[nodiscard]] bool has_free_slot_now(std::size_t i) noexcept;
 
   /// The block's first stretch of free slots, up to `most` of them.
   [[nodiscard]] SlotRun claim_in(std::size_t i, std::size_t most, Start start,

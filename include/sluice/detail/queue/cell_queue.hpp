@@ -220,7 +220,7 @@ class CellQueue {
   }
 
   /// After a pop was `blocked`: lets a busy stream get ahead. Returns whether to try once more.
-  [[nodiscard]] bool drop_back_for_elements() noexcept {
+  [[nodiscard]] SLUICE_SLOW_PATH bool drop_back_for_elements() noexcept {
     return drop_back(*pop_delay_, [this] {
       const std::size_t stored = size();
       return stored - std::min(stored, core_.floor());

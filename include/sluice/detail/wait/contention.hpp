@@ -67,7 +67,7 @@ class Backoff {
 class BatchingDelay {
  public:
   explicit BatchingDelay(std::size_t capacity, Idling idling = Idling::allowed) noexcept
-      : too_much_(idling == Idling::never ? 0 : static_cast<std::uint32_t>(capacity / 2) + 1) {}
+      : too_much_(idling == Idling::never ? 0 : half_of(capacity)) {}
 
   /// After a call has found nothing: is there a stream? `progress` changes as the queue moves.
   [[nodiscard]] SLUICE_FAST_PATH bool has_moved(std::uint64_t progress) noexcept {
@@ -81,6 +81,12 @@ class BatchingDelay {
   [[nodiscard]] SLUICE_API bool drop_back(FunctionRef<std::size_t()> backlog) noexcept;
 
  private:
+  /// It saturates, since an unbounded queue's capacity has no half that would fit.
+  [[nodiscard]] static std::uint32_t half_of(std::size_t capacity) noexcept {
+    constexpr std::size_t kMost = std::size_t{1} << 31;
+    return static_cast<std::uint32_t>(capacity < kMost ? capacity / 2 + 1 : kMost);
+  }
+
   std::uint32_t too_much_;  // Zero if it never idles.
   platform::Atomic<std::uint32_t> mark_{0};
   platform::Atomic<std::uint32_t> length_{0};
