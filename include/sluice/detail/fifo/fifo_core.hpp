@@ -62,6 +62,8 @@ class FifoCore {
     const Ticket end = runs_.end();  // Not the hint: a reservation is never checked again.
     const std::size_t room = runs_.room_after(end, std::min(most, longest_run_), pusher);
     if (room == 0) return Outcome::blocked;
+    if (room == 1 && pool_.claim_quickly(empty.first) == Quick::done)
+      return empty.count = 1, Outcome::ok;
     SlotRun run;
     while ((run = pool_.claim(room, backoff)).empty()) {
       if (is_out_of_cells()) return closure_.admits(pusher) ? Outcome::blocked : Outcome::ended;

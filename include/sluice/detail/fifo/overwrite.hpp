@@ -46,7 +46,10 @@ template <class T>
 template <class T, class OnDrop>
 [[nodiscard]] Status overwrite(ElementQueue<T, FifoCore>& queue, auto offer, OnDrop& on_drop) {
   constexpr bool kMayAddFirst = std::is_nothrow_invocable_v<OnDrop&, T&&>;
-  Outcome outcome = kMayAddFirst ? queue.put_one(offer, Pusher::overwriting) : queue.put_one(offer);
+  // A push into a full queue would idle, to let consumers get ahead.
+  Outcome outcome = kMayAddFirst        ? queue.put_one(offer, Pusher::overwriting)
+                    : queue.room() == 0 ? Outcome::blocked
+                                        : queue.put_one(offer);
   if (!kMayAddFirst && outcome == Outcome::ok) return Status::ok;
   if (outcome == Outcome::blocked) outcome = drop_and_put(queue, offer, on_drop);
   if (FifoCore::FilledCell oldest{};
