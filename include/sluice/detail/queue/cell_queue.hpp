@@ -98,7 +98,7 @@ class CellQueue {
     const auto attempt = [&](Quick after) {
       return kIrrevocable ? claim_for_good(empty, pusher) : core_.claim(empty, most, pusher, after);
     };
-    const Outcome outcome = attempt(so_far);
+    const Outcome outcome = so_far == Quick::blocked ? Outcome::blocked : attempt(so_far);
     if (outcome != Outcome::blocked) [[likely]]
       return outcome;
     return drop_back_for_room() ? attempt(Quick::complicated) : outcome;
@@ -146,7 +146,7 @@ class CellQueue {
       if (kIrrevocable && gate().refuses(Pusher::admitted)) return Outcome::ended;  // G4
       return core_.claim(empty, 1, Pusher::admitted, std::exchange(so_far, Quick::complicated));
     };
-    Outcome outcome = attempt();
+    Outcome outcome = so_far == Quick::blocked ? Outcome::blocked : attempt();
     if (outcome == Outcome::blocked && drop_back_for_room()) outcome = attempt();
     Status status = status_of(outcome, Status::full);
     if (status == Status::full && waiter != nullptr) {

@@ -43,9 +43,9 @@ class ShuffleCore {
   // Pushing.
 
   [[nodiscard]] SLUICE_FAST_PATH Quick claim_quickly(EmptyCells& empty) noexcept {
-    const bool claimed =
-        ring_.find_opening(Pusher::fresh, 1, empty.opening) == Outcome::ok && claim_slots(empty, 1);
-    return claimed ? Quick::done : Quick::complicated;
+    const Outcome found = ring_.find_opening(Pusher::fresh, 1, empty.opening);
+    if (found == Outcome::blocked) return Quick::blocked;
+    return found == Outcome::ok && claim_slots(empty, 1) ? Quick::done : Quick::complicated;
   }
   [[nodiscard]] SLUICE_FAST_PATH Quick publish_quickly(EmptyCells& empty) noexcept {
     if (ring_.append(empty.front(), Pusher::fresh, empty.opening) != Outcome::ok) [[unlikely]]

@@ -49,7 +49,7 @@ class SpscCore {
     SpscSide& side = *producer_;
     side.expect_no_mark(kSecondProducer);
     if (side.ahead() == 0 && !find_room()) [[unlikely]]
-      return Quick::complicated;
+      return Quick::blocked;
     empty = take(side, 1);
     return Quick::done;
   }

@@ -88,8 +88,8 @@ class SegmentStore {
   static constexpr std::size_t kMostSpares = platform::tuned(8U, 1U);
 
   [[nodiscard]] Segment* take_retired() noexcept {
-    return retired_.exchange(nullptr,
-                             std::memory_order_acquire);  // [retired] pairs with postpone().
+    // [retired] acquire: pairs with postpone().
+    return retired_.exchange(nullptr, std::memory_order_acquire);
   }
 
   SLUICE_SLOW_PATH void reclaim(Segment* list) noexcept {

@@ -20,7 +20,12 @@ namespace sluice::detail {
 enum class Idling : std::uint8_t { allowed, never };
 
 /// What came of one attempt on a quick path.
-enum class Quick { done, lost_a_race, complicated };
+enum class Quick {
+  done,
+  lost_a_race,
+  complicated,
+  blocked,  ///< The slow path would say no more.
+};
 
 [[nodiscard]] constexpr Quick raced(bool won) noexcept {
   if (won) [[likely]]
