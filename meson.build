@@ -1,5 +1,5 @@
 project('sluice', 'cpp',
-  version: '0.2.0',
+  version: '0.3.0',
   meson_version: '>=0.63',
   default_options: [
     'cpp_std=c++20',

@@ -101,9 +101,7 @@ class SLUICE_API Runner {  // Whole, so that shared objects agree on the collect
   [[nodiscard]] Status repeat(ErasedOp& op);
   void conclude(Status status, const std::exception_ptr& thrown);
   [[nodiscard]] Ending ending_of(Status status, const std::exception_ptr& thrown) const;
-  [[nodiscard]] bool stopping() const noexcept {
-    return coordinator_->should_stop() || aborted() || readership_->is_gone();
-  }
+  [[nodiscard]] bool stopping() const noexcept { return coordinator_->should_stop() || aborted(); }
   [[nodiscard]] std::exception_ptr coordinators_error() const noexcept {
     return coordinator_->error_.get();
   }
@@ -273,7 +271,9 @@ inline Runner::Ending Runner::ending_of(Status status, const std::exception_ptr&
   // a stop is flagged before it cancels anything, so it cannot be taken for somebody else's doing.
   const bool intact = ran_out && !queue_->is_cancelled();
   if (stopping() || lease_->is_abandoned()) return Ending::stopped;
-  return intact ? Ending::finished : Ending::broken;
+  if (intact) return Ending::finished;
+  // The mark alone stops nothing, or this runner's cancel could reach one that is not yet marked.
+  return readership_->is_gone() ? Ending::stopped : Ending::broken;
 }
 
 inline void Runner::fail(const std::exception_ptr& error) {
