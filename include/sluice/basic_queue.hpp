@@ -43,12 +43,14 @@ class BasicQueue {
   static constexpr bool kNothrowPop = std::is_nothrow_move_constructible_v<T>;
 
  public:
+  /// The type of an element.
   using value_type = T;
   /// What reserve() returns.
   using Reservation = sluice::Reservation<T, C>;
   /// What borrow() returns.
   using Borrowed = sluice::Borrowed<T, C>;
 
+  /// Not for users: make a FifoQueue, SpscQueue, UnboundedQueue or ShuffleQueue.
   BasicQueue(const typename C::Shape& shape, const QueueOptions& options)
       : queue_(shape, options) {}
   /// Does not compile. It is declared so that a std::vector of queues gives one plain error.
@@ -234,6 +236,7 @@ class BasicQueue {
   [[nodiscard]] detail::PopIterator<BasicQueue> begin() {
     return detail::PopIterator<BasicQueue>(*this);
   }
+  /// The sentinel for begin().
   [[nodiscard]] std::default_sentinel_t end() const noexcept { return {}; }
 
   /// `for (auto&& item : queue.items(wait))` gives each pop that Wait, and throws a StatusError if
@@ -264,7 +267,9 @@ class BasicQueue {
   [[nodiscard]] std::exception_ptr cause() const noexcept { return queue_.cause(); }
   /// The number stored. It may include pushes that have not yet returned.
   [[nodiscard]] std::size_t size() const noexcept { return queue_.size(); }
+  /// Whether size() is 0.
   [[nodiscard]] bool empty() const noexcept { return size() == 0; }
+  /// How many elements fit. For an UnboundedQueue it is the largest std::size_t.
   [[nodiscard]] std::size_t capacity() const noexcept { return queue_.capacity(); }
   /// Whether a pop is asleep just now. It is a hint, for diagnosis.
   [[nodiscard]] bool has_waiting_consumers() const noexcept {
@@ -291,8 +296,11 @@ class BasicQueue {
     typename Internals::Admission admission_;
   };
 
+  /// Begins a push that close() waits for. If the queue is closed already, the push is refused.
   [[nodiscard]] PendingPush begin_push() noexcept { return PendingPush(queue_); }
+  /// Notified when a push may find room, and when the queue ends.
   [[nodiscard]] Event& room_event() noexcept { return queue_.core().room(); }
+  /// Notified when a pop may find an element, and when the queue ends.
   [[nodiscard]] Event& elements_event() noexcept { return queue_.core().elements(); }
   /// True once every pop will say `closed` or `cancelled`.
   [[nodiscard]] bool is_drained() const noexcept { return is_sealed() && empty(); }

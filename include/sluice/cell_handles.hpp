@@ -59,6 +59,7 @@ class [[nodiscard]] Reservation {
 
   /// Unchecked: the element must have been built, and not committed.
   [[nodiscard]] T& operator*() const noexcept { return held_.cell->get(); }
+  /// As `operator*`, for the element's members.
   T* operator->() const noexcept { return std::addressof(**this); }
 
   /// Adds the element, which must have been built. If pushes have filled the queue since the
@@ -141,6 +142,7 @@ class [[nodiscard]] Borrowed {
   [[nodiscard]] T& operator*() const noexcept {
     return held_.queue->cells(held_.filled)[held_.filled.slot].get();
   }
+  /// As `operator*`, for the element's members.
   T* operator->() const noexcept { return std::addressof(**this); }
 
   /// Destroys the element, if there is one, and gives the cell back.

@@ -38,6 +38,7 @@ class ChannelEnd {
   using Own = ChannelSide<Queue, kSide>;
 
  public:
+  /// The type of an element.
   using value_type = typename ValueTypeOf<Queue>::type;
 
   ChannelEnd() noexcept = default;
@@ -72,15 +73,22 @@ class ChannelEnd {
   void reset() noexcept {
     if (side_ != nullptr) std::exchange(side_, nullptr)->remove_end();
   }
+  /// Whether it holds a queue.
   explicit operator bool() const noexcept { return side_ != nullptr; }
 
-  // As the queue's.
+  /// As BasicQueue::cancel().
   void cancel(std::exception_ptr cause = {}) const noexcept { held()->cancel(std::move(cause)); }
+  /// As BasicQueue::is_closed().
   [[nodiscard]] bool is_closed() const noexcept { return queue().is_closed(); }
+  /// As BasicQueue::is_cancelled().
   [[nodiscard]] bool is_cancelled() const noexcept { return queue().is_cancelled(); }
+  /// As BasicQueue::cause().
   [[nodiscard]] std::exception_ptr cause() const noexcept { return queue().cause(); }
+  /// As BasicQueue::size().
   [[nodiscard]] std::size_t size() const noexcept { return queue().size(); }
+  /// As BasicQueue::empty().
   [[nodiscard]] bool empty() const noexcept { return queue().empty(); }
+  /// As BasicQueue::capacity().
   [[nodiscard]] std::size_t capacity() const noexcept { return queue().capacity(); }
 
  protected:
@@ -112,35 +120,44 @@ class Sender : public detail::ChannelEnd<Queue, detail::Side::sending> {
   /// As the queue's Reservation, and it keeps the channel alive.
   using Reservation = detail::ChannelHandle<Queue, detail::Side::sending>;
 
+  /// As BasicQueue::try_push().
   [[nodiscard]] Status try_push(T&& value) const { return held()->try_push(std::move(value)); }
   [[nodiscard]] Status try_push(const T& value) const { return held()->try_push(value); }
+  /// As BasicQueue::push().
   [[nodiscard]] Status push(T&& value, const Wait& wait = {}) const {
     return held()->push(std::move(value), wait);
   }
   [[nodiscard]] Status push(const T& value, const Wait& wait = {}) const {
     return held()->push(value, wait);
   }
+  /// As BasicQueue::try_emplace().
   template <class... Args>
   [[nodiscard]] Status try_emplace(Args&&... args) const {
     return held()->try_emplace(std::forward<Args>(args)...);
   }
+  /// As BasicQueue::emplace().
   template <class... Args>
   [[nodiscard]] Status emplace(Args&&... args) const {
     return held()->emplace(std::forward<Args>(args)...);
   }
+  /// As BasicQueue::try_push_many().
   template <class Range = std::initializer_list<T>>
   Transferred try_push_many(Range&& range) const {
     return held()->try_push_many(std::forward<Range>(range));
   }
+  /// As BasicQueue::push_many().
   template <class Range = std::initializer_list<T>>
   Transferred push_many(Range&& range, const Wait& wait = {}) const {
     return held()->push_many(std::forward<Range>(range), wait);
   }
+  /// As FifoQueue::push_overwrite(), and only for that queue.
   template <class Value = T, class... OnDrop>
   [[nodiscard]] Status push_overwrite(Value&& value, OnDrop&&... on_drop) const {
     return held()->push_overwrite(std::forward<Value>(value), std::forward<OnDrop>(on_drop)...);
   }
+  /// As BasicQueue::try_reserve().
   Reservation try_reserve() const noexcept { return {channel_of(*this), queue().try_reserve()}; }
+  /// As BasicQueue::reserve().
   Reservation reserve(const Wait& wait = {}) const noexcept {
     return {channel_of(*this), queue().reserve(wait)};
   }
@@ -148,7 +165,9 @@ class Sender : public detail::ChannelEnd<Queue, detail::Side::sending> {
   /// For every Sender at once.
   void close() const noexcept { held()->close(); }
 
+  /// As BasicQueue::room_event().
   [[nodiscard]] Event& room_event() const noexcept { return queue().room_event(); }
+  /// As BasicQueue::begin_push().
   [[nodiscard]] auto begin_push() const noexcept { return queue().begin_push(); }
 };
 
@@ -166,40 +185,53 @@ class Receiver : public detail::ChannelEnd<Queue, detail::Side::receiving> {
   /// As the queue's Borrowed, and it keeps the channel alive.
   using Borrowed = detail::ChannelHandle<Queue, detail::Side::receiving>;
 
+  /// As BasicQueue::try_pop().
   Result<T> try_pop() const noexcept(std::is_nothrow_move_constructible_v<T>) {
     return queue().try_pop();
   }
+  /// As BasicQueue::pop().
   Result<T> pop(const Wait& wait = {}) const noexcept(std::is_nothrow_move_constructible_v<T>) {
     return queue().pop(wait);
   }
+  /// As BasicQueue::try_borrow().
   Borrowed try_borrow() const noexcept { return {channel_of(*this), queue().try_borrow()}; }
+  /// As BasicQueue::borrow().
   Borrowed borrow(const Wait& wait = {}) const noexcept {
     return {channel_of(*this), queue().borrow(wait)};
   }
   /// Only for an SpscQueue.
   [[nodiscard]] T* front() const noexcept { return queue().front(); }
+  /// As BasicQueue::clear().
   std::size_t clear() const noexcept { return held()->clear(); }
+  /// As BasicQueue::try_pop_many().
   Transferred try_pop_many(std::output_iterator<T> auto output, std::size_t most) const {
     return held()->try_pop_many(std::move(output), most);
   }
+  /// As BasicQueue::pop_some().
   Transferred pop_some(std::output_iterator<T> auto output, std::size_t most,
                        const Wait& wait = {}) const {
     return held()->pop_some(std::move(output), most, wait);
   }
+  /// As BasicQueue::pop_up_to().
   Transferred pop_up_to(std::output_iterator<T> auto output, std::size_t wanted,
                         const Wait& wait = {}) const {
     return held()->pop_up_to(std::move(output), wanted, wait);
   }
+  /// As BasicQueue::pop_exactly().
   Transferred pop_exactly(std::output_iterator<T> auto output, std::size_t wanted,
                           const Wait& wait = {}) const {
     return held()->pop_exactly(std::move(output), wanted, wait);
   }
+  /// As BasicQueue::begin().
   [[nodiscard]] auto begin() const { return iterator_from(queue().begin()); }
+  /// The sentinel for begin().
   [[nodiscard]] std::default_sentinel_t end() const noexcept { return {}; }
+  /// As BasicQueue::items().
   [[nodiscard]] auto items(Wait wait) const {
     return std::ranges::subrange(iterator_from(queue().items(std::move(wait)).begin()), end());
   }
 
+  /// As BasicQueue::elements_event().
   [[nodiscard]] Event& elements_event() const noexcept { return queue().elements_event(); }
 
  private:

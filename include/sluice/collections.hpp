@@ -24,6 +24,7 @@ namespace sluice {
 /// Thrown when a collection is asked for another type than it holds.
 class SLUICE_API CollectionTypeError : public std::logic_error {
  public:
+  /// The message names the collection and both types.
   CollectionTypeError(std::string_view name, const std::type_info& held,
                       const std::type_info& asked);
 };
@@ -36,6 +37,7 @@ class SLUICE_API CollectionTypeError : public std::logic_error {
 /// Every call is atomic. Those that name a type throw CollectionTypeError if the list has another.
 class Collections {
  public:
+  /// Appends `value` to the list called `name`.
   template <std::move_constructible T>
   void add(std::string_view name, T value) {
     update<T>(name, [&](std::vector<T>& values) { values.push_back(std::move(value)); });

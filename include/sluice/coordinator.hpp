@@ -32,8 +32,10 @@ class Runner;
 /// Thrown by Coordinator::join() when threads outlast the grace period.
 class SLUICE_API StragglerError : public std::runtime_error {
  public:
+  /// Takes the names of the threads that are still running.
   explicit StragglerError(std::vector<std::string> names);
 
+  /// The threads that were still running.
   [[nodiscard]] const std::vector<std::string>& names() const noexcept { return *names_; }
 
  private:
@@ -41,7 +43,10 @@ class SLUICE_API StragglerError : public std::runtime_error {
 };
 
 /// What Coordinator::join() does about threads that outlast the grace period.
-enum class Stragglers { report, ignore };
+enum class Stragglers {
+  report,  ///< It throws a StragglerError.
+  ignore   ///< It does not count them as an error.
+};
 
 /// Stops a group of threads together, and carries the first error to the thread that joins them.
 ///
@@ -61,6 +66,7 @@ enum class Stragglers { report, ignore };
 //     of the thread that joins, nobody is left to read them. The join then stops them.
 class Coordinator {
  public:
+  /// How long join() gives the threads after a stop, unless it is told otherwise.
   static constexpr std::chrono::seconds kDefaultGrace{120};
 
   /// Exceptions of the `clean_stop` types stop the threads, but are not errors.

@@ -96,6 +96,7 @@ class CriticalSection {
     return true;
   }
 
+  /// As lock(), but returns false if `timeout` passes first.
   template <class Rep, class Period>
   [[nodiscard]] bool try_lock_for(std::chrono::duration<Rep, Period> timeout) {
     return try_lock() || lock_contended(timeout) == Status::ok;

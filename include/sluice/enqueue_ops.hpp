@@ -63,6 +63,7 @@ using ErasedOp = UniqueFunction<Status, const std::stop_token&>;
 ///                             broken; any other: call again
 class EnqueueOps {
  public:
+  /// One operation for each argument.
   template <detail::MayTakeToken... Ops>
   EnqueueOps(Ops... ops) {
     ops_.reserve(sizeof...(ops));
@@ -77,6 +78,7 @@ class EnqueueOps {
     return ops;
   }
 
+  /// Appends an operation.
   template <detail::MayTakeToken Op>
   void add(Op op) {
     ops_.push_back([op = std::move(op)](const std::stop_token& token) mutable {
@@ -84,6 +86,7 @@ class EnqueueOps {
     });
   }
 
+  /// The number of operations, and so of threads.
   [[nodiscard]] std::size_t size() const noexcept { return ops_.size(); }
 
  private:

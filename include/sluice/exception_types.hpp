@@ -14,6 +14,7 @@ namespace sluice {
 /// Thrown to say that there is no more input. `pop().value()` on a closed queue counts as one too.
 class SLUICE_API EndOfInput : public StatusError {
  public:
+  /// Its status is `closed`.
   EndOfInput() : StatusError(Status::closed) {}
 };
 
@@ -30,6 +31,7 @@ class ExceptionTypes {
         []([[maybe_unused]] const std::exception_ptr& error) { return (is<Types>(error) || ...); });
   }
 
+  /// Whether `error` is of one of the types. A null one is not.
   [[nodiscard]] bool match(const std::exception_ptr& error) const noexcept {
     return error && test_(error);
   }

@@ -20,6 +20,7 @@ namespace sluice {
 template <std::destructible T>
 class Guarded {
  public:
+  /// The value is value-initialised, moved from the argument, or built in place.
   Guarded()
     requires std::default_initializable<T>
       : value_() {}
@@ -30,6 +31,7 @@ class Guarded {
     requires std::constructible_from<T, Args...>
   explicit Guarded(std::in_place_t /*tag*/, Args&&... args) : value_(std::forward<Args>(args)...) {}
 
+  /// Calls `function(value)` inside the section, as CriticalSection::execute() does.
   template <std::invocable<T&> Function>
   auto execute(Function&& function) {
     return section_.execute(apply(std::forward<Function>(function), value_));

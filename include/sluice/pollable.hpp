@@ -21,6 +21,7 @@ namespace sluice {
 template <PopQueue Queue>
 class Pollable {
  public:
+  /// The type of an element.
   using value_type = typename Queue::value_type;
 
   /// Throws std::system_error if there is no descriptor to be had.

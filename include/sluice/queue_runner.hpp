@@ -41,7 +41,9 @@ class QueueRunnerBase {
     }
   }
 
+  /// RunnerOptions::name, or else the queue's name.
   [[nodiscard]] const std::string& name() const noexcept { return runner_->name(); }
+  /// Its names, how many operations it has, and its state just now.
   [[nodiscard]] RunnerDescription describe() const { return runner_->describe(); }
   /// The errors that ended operations, oldest first.
   [[nodiscard]] std::vector<std::exception_ptr> exceptions_raised() const {
@@ -85,6 +87,7 @@ class QueueRunner : public QueueRunnerBase {
                         std::move(options)),
         queue_(queue) {}
 
+  /// The queue that it feeds.
   [[nodiscard]] Queue& queue() const noexcept { return queue_; }
 
  private:

@@ -14,6 +14,7 @@
 
 namespace sluice {
 
+/// The name of the collection that runners are in, unless another is given.
 inline constexpr std::string_view kQueueRunners = "queue_runners";
 
 namespace detail {
@@ -60,6 +61,7 @@ inline void start_queue_runners(Collections& collections, std::string_view name 
   detail::Runner::start_all(detail::live_runners(collections, name), nullptr);
 }
 
+/// Describes each of the collection's runners, in the order they were added.
 [[nodiscard]] inline std::vector<RunnerDescription> describe_queue_runners(
     const Collections& collections, std::string_view name = kQueueRunners) {
   std::vector<RunnerDescription> descriptions;

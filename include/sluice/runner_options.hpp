@@ -14,6 +14,7 @@
 
 namespace sluice {
 
+/// How long a consumer waits for a runner that nobody has started before that is reported.
 inline constexpr std::chrono::milliseconds kDefaultStartWithin{2000};
 
 /// What is done about a consumer that waits for a runner which nobody has started.
@@ -40,27 +41,32 @@ class StartWithin {
   bool cancels_ = false;
 };
 
+/// The options of a QueueRunner.
 struct RunnerOptions {
   std::string name{};  ///< The queue's name, if empty.
+  /// What messages and descriptions call the queue.
   std::string queue_name = "queue";
   /// What an operation throws to say that it has no more input.
   ExceptionTypes end_of_input = ExceptionTypes::end_of_input();
+  /// What is done if a consumer waits and nobody starts the runner.
   StartWithin start_within{};
 };
 
+/// How far a runner has got.
 enum class RunnerState {
-  not_started,
-  running,
-  finished,  ///< Every operation ran out of input.
-  stopped,
-  failed,  ///< See exceptions_raised().
+  not_started,  ///< Nobody has started it.
+  running,      ///< An operation's thread is still at work.
+  finished,     ///< Every operation ran out of input.
+  stopped,      ///< It ended early, without an error.
+  failed,       ///< See exceptions_raised().
 };
 
+/// What QueueRunnerBase::describe() returns.
 struct RunnerDescription {
-  std::string name;
-  std::string queue_name;
-  std::size_t operations = 0;
-  RunnerState state = RunnerState::not_started;
+  std::string name;                              ///< The runner's.
+  std::string queue_name;                        ///< As in RunnerOptions.
+  std::size_t operations = 0;                    ///< Each has a thread.
+  RunnerState state = RunnerState::not_started;  ///< At the time of the call.
 
   friend bool operator==(const RunnerDescription&, const RunnerDescription&) = default;
 };

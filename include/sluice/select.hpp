@@ -32,7 +32,7 @@ namespace sluice {
 /// Tells select() to prefer an earlier case to a later one.
 inline constexpr struct InOrder {
   explicit InOrder() = default;
-} in_order;
+} in_order;  ///< Pass it to select(), before the cases.
 
 namespace detail {
 

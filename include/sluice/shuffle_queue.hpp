@@ -14,6 +14,7 @@
 
 namespace sluice {
 
+/// The options of a ShuffleQueue.
 struct ShuffleOptions {
   /// Exactly how many elements fit: 1 to 25,000,000.
   std::size_t capacity = 0;
@@ -35,12 +36,14 @@ struct ShuffleOptions {
 template <class T>
 class ShuffleQueue : public BasicQueue<T, detail::ShuffleCore> {
  public:
+  /// What the constructor takes.
   using Options = ShuffleOptions;
 
   /// Throws std::invalid_argument, naming the option at fault.
   explicit ShuffleQueue(const ShuffleOptions& options)
       : ShuffleQueue(options, options.seed ? *options.seed : platform::fresh_seed()) {}
 
+  /// The floor: see ShuffleOptions::min_after_dequeue.
   [[nodiscard]] std::size_t min_after_dequeue() const noexcept {
     return this->internals().core().floor();
   }

@@ -35,6 +35,7 @@ class SpscQueue : public BasicQueue<T, detail::SpscCore> {
   }
 };
 
+/// So the ends of its channels are move-only.
 template <class T>
 inline constexpr bool has_one_thread_each_side<SpscQueue<T>> = true;
 

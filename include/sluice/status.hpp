@@ -13,7 +13,7 @@ namespace sluice {
 
 /// How a call ended.
 enum class Status {
-  ok,
+  ok,         ///< The call did what was asked.
   empty,      ///< A `try_` call found nothing to take.
   full,       ///< A `try_` call found no room.
   timeout,    ///< The Wait's time ran out.
@@ -22,14 +22,18 @@ enum class Status {
   cancelled,  ///< The queue was cancelled; for a pop, it is also drained.
 };
 
+/// The enumerator's name.
 [[nodiscard]] SLUICE_API std::string_view to_string(Status status) noexcept;
+/// Prints the enumerator's name.
 SLUICE_API std::ostream& operator<<(std::ostream& out, Status status);
 
 /// Thrown where a value was demanded and a Status came instead.
 class SLUICE_API StatusError : public std::runtime_error {
  public:
+  /// The message names `status`.
   explicit StatusError(Status status);
 
+  /// The Status that came instead of a value.
   [[nodiscard]] Status status() const noexcept { return status_; }
 
  private:
@@ -40,6 +44,7 @@ class SLUICE_API StatusError : public std::runtime_error {
 template <class T>
 class [[nodiscard]] Result {
  public:
+  /// The type of the value.
   using value_type = T;
 
   /// No value; `why` is not `ok`.
@@ -57,14 +62,18 @@ class [[nodiscard]] Result {
     return value;
   }
 
+  /// `ok` if there is a value; otherwise why there is none.
   [[nodiscard]] Status status() const noexcept { return status_; }
+  /// Whether there is a value.
   [[nodiscard]] bool has_value() const noexcept { return value_.has_value(); }
+  /// As has_value().
   explicit operator bool() const noexcept { return has_value(); }
 
   /// Unchecked: there must be a value.
   [[nodiscard]] T& operator*() & noexcept { return *value_; }
   [[nodiscard]] const T& operator*() const& noexcept { return *value_; }
   [[nodiscard]] T&& operator*() && noexcept { return *std::move(value_); }
+  /// As `operator*`, for the value's members.
   T* operator->() noexcept { return value_.operator->(); }
   const T* operator->() const noexcept { return value_.operator->(); }
 
@@ -94,12 +103,13 @@ class [[nodiscard]] Result {
 
 /// What a batch call moved, and how it ended.
 struct [[nodiscard]] Transferred {
-  std::size_t count = 0;
-  Status status = Status::ok;
+  std::size_t count = 0;       ///< How many elements went in, or came out.
+  Status status = Status::ok;  ///< How the call ended.
 
   friend bool operator==(const Transferred&, const Transferred&) = default;
 };
 
+/// Prints the count and the status.
 SLUICE_API std::ostream& operator<<(std::ostream& out, const Transferred& transferred);
 
 }  // namespace sluice

@@ -15,6 +15,7 @@ namespace sluice {
 template <class T>
 class UnboundedQueue : public BasicQueue<T, detail::UnboundedCore> {
  public:
+  /// What the constructor takes.
   using Options = QueueOptions;
 
   UnboundedQueue() : UnboundedQueue(QueueOptions{}) {}

@@ -20,7 +20,9 @@ namespace sluice {
 template <class T>
 using Batches = InputStage<std::vector<T>>;
 
+/// The options of batch() and batch_join().
 struct BatchOptions {
+  /// Items in a batch. It must be given, and positive.
   std::size_t batch_size = 0;
   /// Each item comes once, however many they are. The `_join` forms have a thread for each source.
   std::size_t num_threads = 1;
@@ -31,7 +33,9 @@ struct BatchOptions {
   /// The same batches on every run: the threads call their sources in turn.
   bool repeatable = false;
   std::string name{};  ///< In reports and errors. Default: the function's.
+  /// The collection that its runner is added to.
   std::string collection{kQueueRunners};
+  /// What is done if a consumer waits and nobody starts the stage.
   StartWithin start_within{};
   /// A second limit on its queue, by item_bytes(). A batch fits whatever its size.
   std::optional<std::size_t> capacity_bytes = std::nullopt;

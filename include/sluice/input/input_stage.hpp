@@ -88,6 +88,7 @@ class Stage {
 template <class Value>
 class [[nodiscard]] InputStage {
  public:
+  /// What a pop yields.
   using value_type = Value;
 
   /// Not for users: see string_input_producer() and batch().
@@ -111,6 +112,7 @@ class [[nodiscard]] InputStage {
 
   /// `for (auto value : stage)` pops until the end. A plain stop is thrown as a StatusError.
   [[nodiscard]] auto begin() const { return begin_loop({}); }
+  /// The sentinel for begin().
   [[nodiscard]] std::default_sentinel_t end() const noexcept { return {}; }
 
   /// As a queue's items(): gives each pop `wait`, and throws a StatusError when that ends.
@@ -118,7 +120,9 @@ class [[nodiscard]] InputStage {
     return std::ranges::subrange(begin_loop(wait), end());
   }
 
+  /// How the stage has fared so far.
   [[nodiscard]] StageStats stats() const { return stage_->outlet()->stats(); }
+  /// Its runner, to describe it or to start it by hand.
   [[nodiscard]] QueueRunnerBase& runner() const noexcept { return stage_->runner(); }
   /// That of its queue, which all copies share.
   [[nodiscard]] QueueIdentity identity() const noexcept { return stage_->outlet()->identity(); }

@@ -16,6 +16,7 @@
 
 namespace sluice {
 
+/// The options of parallel_map().
 struct MapOptions {
   /// Each thread has its own copy of the function. They share the source.
   std::size_t num_threads = 1;
@@ -25,7 +26,9 @@ struct MapOptions {
   /// Half is for the queue, and half for the results that wait behind a slow item.
   std::optional<std::size_t> capacity_bytes = std::nullopt;
   std::string name{};  ///< In reports and errors. Default: the function's.
+  /// The collection that its runner is added to.
   std::string collection{kQueueRunners};
+  /// What is done if a consumer waits and nobody starts the stage.
   StartWithin start_within{};
 };
 

@@ -28,8 +28,8 @@ namespace sluice {
 /// One of `count` disjoint parts that together are complete: rows index, index + count, and so on.
 /// It does not depend on the seed, so ranks need only agree on the list.
 struct Shard {
-  std::size_t index = 0;
-  std::size_t count = 1;
+  std::size_t index = 0;  ///< Which part, from 0.
+  std::size_t count = 1;  ///< How many parts there are.
 };
 
 /// What becomes of the rows that do not divide among the shards.
@@ -39,14 +39,19 @@ enum class Remainder {
   wrap,  ///< The others take one more, from the start of the list.
 };
 
+/// The options of string_input_producer() and the other producers.
 struct ProducerOptions {
   std::optional<std::size_t> num_epochs = std::nullopt;  ///< Default: endless.
   bool shuffle = true;                                   ///< A fresh permutation each epoch.
   std::optional<std::uint64_t> seed = std::nullopt;      ///< Default: another on every run.
+  /// The part of the rows that it yields. Default: all.
   Shard shard{};
+  /// Of its queue, in rows.
   std::size_t capacity = 32;
   std::string name{};  ///< In reports and errors. Default: the function's.
+  /// The collection that its runner is added to.
   std::string collection{kQueueRunners};
+  /// What is done if a consumer waits and nobody starts the stage.
   StartWithin start_within{};
   Remainder remainder = Remainder::keep;  ///< Any other gives all shards equally many rows.
 };

@@ -18,7 +18,9 @@ namespace sluice {
 
 /// As BatchOptions, except where noted.
 struct ShuffleBatchOptions {
+  /// Items in a batch. It must be given, and positive.
   std::size_t batch_size = 0;
+  /// As BatchOptions::num_threads.
   std::size_t num_threads = 1;
   /// Above the floor, and raised to a batch above it. Default: four batches above it or,
   /// without a floor, 16,384 items and at least eight batches.
@@ -26,11 +28,15 @@ struct ShuffleBatchOptions {
   /// The floor: until the input ends, each item is drawn from among more than this many.
   /// Default: three quarters of what `capacity` and `capacity_bytes` allow.
   std::optional<std::size_t> min_after_dequeue = std::nullopt;
+  /// False drops the items that are left over at the end.
   bool allow_smaller_final_batch = true;
   /// A seed makes the stage repeatable: the same batches on every run, whatever the timing.
   std::optional<std::uint64_t> seed = std::nullopt;
+  /// In reports and errors. Default: the function's.
   std::string name{};
+  /// The collection that its runner is added to.
   std::string collection{kQueueRunners};
+  /// What is done if a consumer waits and nobody starts the stage.
   StartWithin start_within{};
   /// A second limit on its buffer, by item_bytes(). The floor and a batch fit whatever their size.
   /// Default: 512 MiB if neither a floor nor a capacity is given; otherwise none.

@@ -79,12 +79,14 @@ class Sources {
  public:
   Sources() = default;
 
+  /// One source for each argument.
   template <class... Each>
     requires(sizeof...(Each) > 0 && (!std::same_as<std::decay_t<Each>, Sources> && ...))
   explicit Sources(Each&&... each) {
     (add(std::forward<Each>(each)), ...);
   }
 
+  /// Appends a source, whose items must be of type `T`.
   template <class Source>
   void add(Source&& source) {
     static_assert(std::same_as<detail::ItemOf<Source>, T>,
@@ -93,6 +95,7 @@ class Sources {
         detail::two_part(std::forward<Source>(source))));
   }
 
+  /// The number of sources.
   [[nodiscard]] std::size_t size() const noexcept { return sources_.size(); }
 
  private:

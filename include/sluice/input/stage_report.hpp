@@ -19,9 +19,9 @@ namespace sluice {
 
 /// How one stage of a pipeline has fared so far. Waits that are still under way are included.
 struct StageStats {
-  std::string name;
-  std::size_t threads = 0;
-  std::size_t capacity = 0;
+  std::string name;                          ///< From its options.
+  std::size_t threads = 0;                   ///< Those that fill its queue.
+  std::size_t capacity = 0;                  ///< Of its queue, in items.
   std::size_t size = 0;                      ///< Items in its queue now.
   double mean_fill = 0;                      ///< From 0 to 1, sampled once a batch.
   std::uint64_t items = 0;                   ///< Handed out in batches; else, put into its queue.
@@ -32,13 +32,14 @@ struct StageStats {
 
 /// The stages of a pipeline, in the order they were made. It prints as a table.
 struct StageReport {
-  std::vector<StageStats> stages;
+  std::vector<StageStats> stages;  ///< One for each stage.
 
   /// The index of the first stage that keeps its consumers waiting, longer than they keep it and
   /// for a tenth of the run. If there is none, the input is keeping up.
   [[nodiscard]] SLUICE_API std::optional<std::size_t> bottleneck() const noexcept;
 };
 
+/// Prints the table.
 SLUICE_API std::ostream& operator<<(std::ostream& out, const StageReport& report);
 
 namespace detail {

@@ -7,7 +7,11 @@
 namespace sluice {
 
 /// How a whole record file is compressed.
-enum class Compression { none, gzip, zlib };
+enum class Compression {
+  none,  ///< Not at all.
+  gzip,  ///< RFC 1952: TensorFlow's "GZIP".
+  zlib   ///< RFC 1950: TensorFlow's "ZLIB".
+};
 
 /// "none", "gzip" or "zlib".
 [[nodiscard]] SLUICE_API std::string_view to_string(Compression compression) noexcept;

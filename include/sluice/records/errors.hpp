@@ -14,11 +14,14 @@ namespace sluice {
 /// A record file is damaged, cut short or in another format. `what()` is "PATH:OFFSET: CAUSE".
 class SLUICE_API DataLoss : public std::runtime_error {
  public:
+  /// Takes the three parts of the message.
   DataLoss(std::string path, std::uint64_t offset, std::string cause);
 
+  /// The file.
   [[nodiscard]] const std::string& path() const noexcept { return path_; }
   /// Where the first unreadable record starts, in uncompressed bytes. All before it was delivered.
   [[nodiscard]] std::uint64_t offset() const noexcept { return offset_; }
+  /// What is wrong with it.
   [[nodiscard]] const std::string& cause() const noexcept { return cause_; }
 
  private:

@@ -74,6 +74,7 @@ template <class T, class Values>
 /// A number outside the range of its feature's type is a std::range_error.
 class ExampleBuilder {
  public:
+  /// Sets the feature `name` to one integer.
   ExampleBuilder& set_int64(std::string_view name, std::int64_t value) {
     return set(name, std::span<const std::int64_t>(&value, 1));
   }
@@ -81,6 +82,7 @@ class ExampleBuilder {
   ExampleBuilder& set_int64(std::string_view name, Number value) {
     return set_int64(name, detail::stored_as<std::int64_t>(value));
   }
+  /// Sets the feature `name` to one number, rounded to 32 bits.
   template <std::floating_point Number>
   ExampleBuilder& set_float(std::string_view name, Number value) {
     return set_float(name, detail::stored_as<float>(value));
@@ -88,10 +90,12 @@ class ExampleBuilder {
   ExampleBuilder& set_float(std::string_view name, float value) {
     return set(name, std::span<const float>(&value, 1));
   }
+  /// Sets the feature `name` to one string of bytes.
   ExampleBuilder& set_bytes(std::string_view name, std::string_view value) {
     return set(name, std::span<const std::string_view>(&value, 1));
   }
 
+  /// Sets the feature `name` to a list of integers.
   template <detail::ValuesOf<std::int64_t> Values = std::initializer_list<std::int64_t>>
   ExampleBuilder& set_int64_list(std::string_view name, Values&& values) {
     return set(name, detail::collect<std::int64_t>(values));
@@ -103,6 +107,7 @@ class ExampleBuilder {
     return set(name, detail::collect<float>(values));
   }
 
+  /// Sets the feature `name` to a list of strings of bytes.
   template <detail::ValuesOf<std::string> Values = std::initializer_list<std::string_view>>
   ExampleBuilder& set_bytes_list(std::string_view name, Values&& values) {
     return set(name, detail::collect<std::string>(values));

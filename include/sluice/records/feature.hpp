@@ -11,8 +11,13 @@
 
 namespace sluice {
 
-/// Which list a feature holds. `none` is a feature with no list at all.
-enum class FeatureKind { none, bytes, float32, int64 };
+/// Which list a feature holds.
+enum class FeatureKind {
+  none,     ///< No list at all.
+  bytes,    ///< A BytesList.
+  float32,  ///< A FloatList.
+  int64     ///< An Int64List.
+};
 
 /// "none", "bytes", "float" or "int64".
 [[nodiscard]] SLUICE_API std::string_view to_string(FeatureKind kind) noexcept;

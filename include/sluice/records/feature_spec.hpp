@@ -17,7 +17,7 @@ namespace sluice {
 /// Exactly one value. A record gives a `T`, a batch a Tensor of shape [N].
 template <FeatureValue T>
 struct ScalarFeature {
-  std::string name;
+  std::string name;                     ///< The feature's key.
   std::optional<T> default_value = {};  ///< Stands in for an absent feature.
 };
 
@@ -25,24 +25,24 @@ struct ScalarFeature {
 /// of [N, shape...].
 template <FeatureValue T>
 struct FixedLenFeature {
-  std::string name;
-  Shape shape = {};
+  std::string name;                                  ///< The feature's key.
+  Shape shape = {};                                  ///< Of one record's values.
   std::optional<std::vector<T>> default_value = {};  ///< Must fill `shape` too.
 };
 
 /// Any number of values; none if absent. A record gives a std::vector, a batch a Ragged.
 template <FeatureValue T>
 struct VarLenFeature {
-  std::string name;
+  std::string name;  ///< The feature's key.
 };
 
 /// One bytes value that spells the numbers of `shape`: parsing and decode_raw() in a single copy.
 /// A record gives a Tensor of that shape, a batch one of [N, shape...].
 template <RawValue T>
 struct RawFeature {
-  std::string name;
-  Shape shape = {};
-  std::endian byte_order = std::endian::little;
+  std::string name;                              ///< The feature's key.
+  Shape shape = {};                              ///< Of one record's numbers.
+  std::endian byte_order = std::endian::little;  ///< Of each number, as stored.
 };
 
 // What to ask of the feature lists of a SequenceExample. A step with no list has no values.
@@ -51,17 +51,17 @@ struct RawFeature {
 /// [steps, shape...], a batch a Padded of [N, the most steps, shape...].
 template <FeatureValue T>
 struct FixedLenSequenceFeature {
-  std::string name;
-  Shape shape = {};
+  std::string name;            ///< The feature list's key.
+  Shape shape = {};            ///< Of one step's values.
   bool allow_missing = false;  ///< An absent list has no steps, and is no error.
-  T padding = {};
+  T padding = {};              ///< Fills up a batch's shorter rows.
 };
 
 /// Any number of steps, each with any number of values; no steps if absent. A record gives a Ragged
 /// with a row for each step, a batch a RaggedSequences.
 template <FeatureValue T>
 struct VarLenSequenceFeature {
-  std::string name;
+  std::string name;  ///< The feature list's key.
 };
 
 }  // namespace sluice

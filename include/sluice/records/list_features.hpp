@@ -18,6 +18,7 @@ class FeatureView {
 
   /// A step has the name of its list.
   [[nodiscard]] std::string_view name() const noexcept { return feature_.name; }
+  /// Which list it holds.
   [[nodiscard]] FeatureKind kind() const noexcept { return feature_.kind; }
 
   /// Throws ParseError if the list is malformed or of another type. No list gives no values.
@@ -38,6 +39,7 @@ class FeatureListView {
   /// Not for users: see list_feature_lists().
   explicit FeatureListView(const detail::EncodedFeatureList& list) noexcept : list_(list) {}
 
+  /// The feature list's key.
   [[nodiscard]] std::string_view name() const noexcept { return list_.name; }
 
   /// In order. Throws ParseError if the list is malformed.

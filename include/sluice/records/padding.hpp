@@ -19,12 +19,13 @@ namespace sluice {
 /// Rows that were filled up, at their ends, to the length of the longest.
 template <class T>
 struct Padded {
-  Tensor<T> tensor;
+  Tensor<T> tensor;                  ///< The rows, with their padding.
   std::vector<std::size_t> lengths;  ///< Of each row before that, along the second dimension.
 
   friend bool operator==(const Padded&, const Padded&) = default;
 };
 
+/// The memory that it owns, for item_bytes().
 template <Measurable T>
 [[nodiscard]] std::size_t owned_bytes(const Padded<T>& padded) {
   return owned_bytes(padded.tensor) + item_bytes(padded.lengths);

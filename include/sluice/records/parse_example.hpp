@@ -26,6 +26,7 @@ concept FeatureSpec = detail::Reads<Spec, detail::EncodedFeature>;
 template <class T>
 concept SerializedExample = std::same_as<T, Record> || std::convertible_to<T, std::string_view>;
 
+/// A sized range of serialized examples, such as a RecordBatch.
 template <class Records>
 concept SerializedExamples =
     std::ranges::sized_range<Records> && SerializedExample<std::ranges::range_value_t<Records>>;

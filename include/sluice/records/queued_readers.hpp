@@ -65,6 +65,7 @@ class SLUICE_API QueuedRecordReader {
   [[nodiscard]] std::uint64_t records_produced() const noexcept {
     return records_.load(std::memory_order_relaxed);
   }
+  /// How many files have been read to their end. Wait-free.
   [[nodiscard]] std::uint64_t files_completed() const noexcept {
     return files_.load(std::memory_order_relaxed);
   }
@@ -149,6 +150,7 @@ inline void QueuedRecordReader::reset() {
   files_.store(0, std::memory_order_relaxed);
 }
 
+/// The options of a WholeFileReader.
 struct WholeFileReaderOptions {
   /// A longer file is a filesystem_error, before any memory is set aside for it.
   std::size_t max_file_bytes = kDefaultMaxRecordBytes;

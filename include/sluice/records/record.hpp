@@ -15,10 +15,11 @@ inline constexpr std::size_t kDefaultMaxRecordBytes = std::size_t{1} << 30;
 
 /// Some bytes, and where they came from.
 struct Record {
-  std::string key;  ///< "path:offset" for a record, the path for a whole file.
-  std::string value;
+  std::string key;    ///< "path:offset" for a record, the path for a whole file.
+  std::string value;  ///< The bytes.
 
   friend bool operator==(const Record&, const Record&) = default;
+  /// The memory that it owns, for item_bytes().
   friend std::size_t owned_bytes(const Record& record) noexcept {
     return record.key.size() + record.value.size();
   }
@@ -32,15 +33,21 @@ class RecordBatch {
   RecordBatch(RecordBatch&&) noexcept = default;
   RecordBatch& operator=(RecordBatch&&) noexcept = default;
 
+  /// The number of records.
   [[nodiscard]] std::size_t size() const noexcept { return values_.size(); }
+  /// Whether size() is 0.
   [[nodiscard]] bool empty() const noexcept { return values_.empty(); }
+  /// Iterates over the records' bytes, each a std::string_view into the batch.
   [[nodiscard]] auto begin() const noexcept { return values_.begin(); }
+  /// The iterator after the last record.
   [[nodiscard]] auto end() const noexcept { return values_.end(); }
+  /// One record's bytes. Unchecked: `index < size()`.
   [[nodiscard]] std::string_view operator[](std::size_t index) const { return values_[index]; }
 
   /// "path:offset".
   [[nodiscard]] SLUICE_API std::string key(std::size_t index) const;
 
+  /// The memory that it owns, for item_bytes().
   friend std::size_t owned_bytes(const RecordBatch& batch) noexcept {
     return batch.bytes_.size() + batch.size() * sizeof(std::string_view);
   }

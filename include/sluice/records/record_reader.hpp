@@ -19,6 +19,7 @@
 
 namespace sluice {
 
+/// How record files are read.
 struct RecordReaderOptions {
   /// Default: as each file's first bytes show. If it is given, a file in another is DataLoss.
   std::optional<Compression> compression = std::nullopt;

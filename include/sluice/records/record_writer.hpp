@@ -11,7 +11,9 @@
 
 namespace sluice {
 
+/// The options of a RecordWriter.
 struct RecordWriterOptions {
+  /// Of the whole file.
   Compression compression = Compression::none;
   int level = 6;        ///< zlib's: 0 stores, 1 is fastest, 9 smallest.
   bool append = false;  ///< Keeps the records that the file has, and adds to them.

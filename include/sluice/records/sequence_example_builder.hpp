@@ -41,14 +41,17 @@ class SequenceExampleBuilder {
     return *this;
   }
 
+  /// Sets the feature list `name` to steps of integers.
   template <StepsOf<std::int64_t> Steps = std::initializer_list<std::int64_t>>
   SequenceExampleBuilder& set_int64_steps(std::string_view name, Steps&& steps) {
     return set<std::int64_t>(name, steps);
   }
+  /// Sets the feature list `name` to steps of 32-bit floats.
   template <StepsOf<float> Steps = std::initializer_list<float>>
   SequenceExampleBuilder& set_float_steps(std::string_view name, Steps&& steps) {
     return set<float>(name, steps);
   }
+  /// Sets the feature list `name` to steps of strings of bytes.
   template <StepsOf<std::string> Steps = std::initializer_list<std::string_view>>
   SequenceExampleBuilder& set_bytes_steps(std::string_view name, Steps&& steps) {
     return set<std::string>(name, steps);

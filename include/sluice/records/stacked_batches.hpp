@@ -52,16 +52,20 @@ class [[nodiscard]] StackedBatches {
   using ValueOf = detail::StackedValue<std::vector<T>, const Projection>;
 
  public:
+  /// One Tensor for each projection.
   using value_type = std::tuple<Tensor<ValueOf<Projections>>...>;
 
+  /// Reads the stage `batches`, and stacks what each projection gives for a batch's items.
   explicit StackedBatches(const InputStage<std::vector<T>>& batches, Projections... projections)
       : reader_{batches.stage_, {std::move(projections)...}} {}
 
-  /// These are as the stage's own.
+  /// As InputStage::pop().
   Result<value_type> pop(const Wait& wait = {}) const {
     return reader_.pop(wait, detail::Runner::Reading::by_call);
   }
+  /// As InputStage::begin().
   [[nodiscard]] auto begin() const { return detail::PopIterator<const Reader>(reader_); }
+  /// The sentinel for begin().
   [[nodiscard]] std::default_sentinel_t end() const noexcept { return {}; }
 
  private:

@@ -23,8 +23,8 @@ using Shape = std::vector<std::size_t>;
 /// Values in one block, row by row, as NumPy, PyTorch and BLAS take them.
 template <class T>
 struct Tensor {
-  Shape shape;
-  std::vector<T> values;
+  Shape shape;            ///< The length of each dimension.
+  std::vector<T> values;  ///< As many as fill `shape`.
 
   /// The length of the first dimension: in a batch, the number of records.
   [[nodiscard]] std::size_t rows() const noexcept { return shape.empty() ? 1 : shape.front(); }
@@ -41,9 +41,10 @@ struct Tensor {
 /// Rows of differing lengths in one block. Row i runs from `row_splits[i]` to `row_splits[i + 1]`.
 template <class T>
 struct Ragged {
-  std::vector<T> values;
-  std::vector<std::size_t> row_splits{0};
+  std::vector<T> values;                   ///< Of all rows, one row after another.
+  std::vector<std::size_t> row_splits{0};  ///< Where each row starts, and where the last ends.
 
+  /// The number of rows.
   [[nodiscard]] std::size_t rows() const noexcept { return row_splits.size() - 1; }
 
   /// Unchecked: `index < rows()`.
@@ -58,9 +59,10 @@ struct Ragged {
 /// `row_splits[i]` to `row_splits[i + 1]`.
 template <class T>
 struct RaggedSequences {
-  Ragged<T> steps;
-  std::vector<std::size_t> row_splits{0};
+  Ragged<T> steps;                         ///< Of all rows, one row after another.
+  std::vector<std::size_t> row_splits{0};  ///< Each row's first step, and the number of steps.
 
+  /// The number of rows.
   [[nodiscard]] std::size_t rows() const noexcept { return row_splits.size() - 1; }
 
   /// The number of steps. Unchecked: `row < rows()`.

@@ -25,6 +25,7 @@ class [[nodiscard]] ChannelHandle {
 
  public:
   ChannelHandle() noexcept = default;
+  /// Not for users: see Sender::reserve() and Receiver::borrow().
   ChannelHandle(Own& side, Handle handle) noexcept
       : hold_(handle ? ChannelHold<Own>(side) : ChannelHold<Own>()), handle_(std::move(handle)) {}
   ChannelHandle(ChannelHandle&&) noexcept = default;
@@ -35,22 +36,30 @@ class [[nodiscard]] ChannelHandle {
     return *this;
   }
 
+  /// Whether it holds a cell.
   explicit operator bool() const noexcept { return static_cast<bool>(handle_); }
+  /// `ok` while it holds a cell; otherwise why it does not.
   [[nodiscard]] Status status() const noexcept { return handle_.status(); }
+  /// Unchecked: there must be an element.
   [[nodiscard]] T& operator*() const noexcept { return *handle_; }
+  /// As `operator*`, for the element's members.
   T* operator->() const noexcept { return std::addressof(*handle_); }
+  /// Destroys the element, if there is one, gives the cell back, and lets go of the channel.
   void reset() noexcept { *this = ChannelHandle(); }
 
+  /// As Reservation::emplace().
   template <class... Args>
     requires kReserves
   T& emplace(Args&&... args) {
     return handle_.emplace(std::forward<Args>(args)...);
   }
+  /// As Reservation::emplace_for_overwrite().
   T& emplace_for_overwrite()
     requires kReserves
   {
     return handle_.emplace_for_overwrite();
   }
+  /// As Reservation::commit().
   [[nodiscard]] Status commit() noexcept
     requires kReserves
   {

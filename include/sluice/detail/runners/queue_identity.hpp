@@ -18,6 +18,7 @@ namespace sluice {
 ///     QueueIdentity identity() const { return QueueIdentity::of(*inner_); }
 class QueueIdentity {
  public:
+  /// What `queue.identity()` says, if there is such a member; otherwise the queue's own identity.
   template <class Queue>
   [[nodiscard]] static QueueIdentity of(Queue& queue) noexcept {
     if constexpr (requires {
