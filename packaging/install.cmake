@@ -17,3 +17,5 @@ install(EXPORT sluice-targets NAMESPACE sluice:: DESTINATION "${package_dir}")
 configure_file(packaging/sluice-config-version.cmake.in sluice-config-version.cmake @ONLY)
 install(FILES packaging/sluice-config.cmake "${PROJECT_BINARY_DIR}/sluice-config-version.cmake"
   DESTINATION "${package_dir}")
+
+install(FILES packaging/gdb/sluice_printers.py DESTINATION "${CMAKE_INSTALL_DATADIR}/sluice/gdb")

@@ -41,3 +41,5 @@ foreach file : ['sluice-targets.cmake', 'sluice-config-version.cmake']
     install_dir: package_dir,
   )
 endforeach
+
+install_data('gdb/sluice_printers.py', install_dir: get_option('datadir') / 'sluice' / 'gdb')
