@@ -23,7 +23,7 @@ jobs:
         runner: [ubuntu-24.04]
         command:
           - scripts/test
-          - scripts/test headers docs linking check user_tsan flags cmake
+          - scripts/test headers docs linking check user_tsan flags gdb cmake
           - scripts/test asio
           - scripts/test portable
           - scripts/test wine
@@ -32,6 +32,7 @@ jobs:
           - scripts/test aarch64
           - scripts/setup tests && tests/packaging/headers --full
           - scripts/lint
+          - scripts/docs
           - scripts/bench check
         include:
           - { runner: ubuntu-24.04-arm, command: scripts/test }

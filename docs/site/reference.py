@@ -1,0 +1,112 @@
+"""The API reference: what Doxygen sees of the headers, and which public names lack a comment."""
+
+import re
+from collections import defaultdict
+from collections.abc import Iterator
+from pathlib import Path
+from xml.etree import ElementTree
+from xml.etree.ElementTree import Element
+
+PRIVATE_NAMESPACE = re.compile(
+    r"^(namespace ((?:sluice::)?(?:detail|platform)\b\S*) \{\n)(.*?)(^\}  // namespace \2\n)",
+    re.MULTILINE | re.DOTALL)
+# Users call these classes' members, though they never name the classes.
+EXPOSED_CLASS = re.compile(
+    r"^(?:///.*\n)*template .*\nclass (?:\S+ )?(?:ChannelEnd|ChannelHandle) \{\n(?s:.*?)^\};\n",
+    re.MULTILINE)
+PRIVATE_SECTION = re.compile(r"^( *) private:\n.*?(?=^\1(?:\};| public:))",
+                             re.MULTILINE | re.DOTALL)
+# Doxygen 1.9 hides the rest of a private section by itself, but leaves dead links for these.
+NESTED_CLASS = re.compile(r"^( +)(?:struct|class) \w+[^;\n]*\{\n.*?^\1\};\n",
+                          re.MULTILINE | re.DOTALL)
+ASIO_MACRO = re.compile(r"^#define SLUICE_ASIO_.*", re.MULTILINE)
+STD_SPECIALISATION = re.compile(r"^template .*\n(?:inline constexpr bool|struct) std::[^{;]*;\n",
+                                re.MULTILINE)
+OPENING_COMMENT = re.compile(r"\A#pragma once\n\n((?://.*\n)+)")
+LABEL = re.compile(r"/// (Returns|Progress|Exceptions|Ordering): +")
+
+
+def blank(text: str) -> str:
+    return "\n" * text.count("\n")
+
+
+def hide(pattern: re.Pattern[str], text: str) -> str:
+    return pattern.sub(lambda found: blank(found[0]), text)
+
+
+def without_private_parts(namespace: re.Match[str]) -> str:
+    opening, _, body, closing = namespace.groups()
+    exposed = EXPOSED_CLASS.search(body)
+    if not exposed:
+        return blank(namespace[0])
+    return (opening + blank(body[:exposed.start()]) + exposed[0] + blank(body[exposed.end():])
+            + closing)
+
+
+def for_doxygen(header: str) -> str:
+    """Each line keeps its number, so that a message names the right one."""
+    header = PRIVATE_NAMESPACE.sub(without_private_parts, header)
+    header = header.replace(" protected:\n", " private:\n")  # For the library's own classes.
+    header = PRIVATE_SECTION.sub(lambda section: hide(NESTED_CLASS, section[0]), header)
+    header = hide(ASIO_MACRO, hide(STD_SPECIALISATION, header))
+    header = header.replace("sluice::inline SLUICE_ASIO_FLAVOUR", "sluice")
+    header = OPENING_COMMENT.sub(
+        lambda found: "\n/// \\file\n" + re.sub(r"(?m)^//", "///", found[1]), header)
+    return LABEL.sub(r"/// \\label{\1} ", header)
+
+
+def prepare_headers(include: Path, copies: Path) -> None:
+    """Copies each public header, and each private one that declares something public."""
+    for file in sorted(include.rglob("*.hpp")):
+        name, text = file.relative_to(include), for_doxygen(file.read_text("utf-8"))
+        is_private = {"detail", "platform"} & set(name.parts)
+        if not is_private or re.search(r"^namespace .*\n+(?!\n|\}|class \w+;)", text, re.MULTILINE):
+            (copies / name).parent.mkdir(parents=True, exist_ok=True)
+            (copies / name).write_text(text, "utf-8")
+
+
+def text_of(entity: Element, *tags: str) -> str:
+    return "".join(text for tag in tags for part in entity.findall(tag)
+                   for text in part.itertext()).strip()
+
+
+def needs_no_comment(member: Element, scope: str) -> bool:
+    """Destructors, copies, moves, friend classes, and whatever is defaulted or deleted."""
+    name, arguments = text_of(member, "name"), text_of(member, "argsstring")
+    own = scope.rpartition("::")[2]
+    copies_or_moves = name in (own, "operator=") and re.match(rf"\((const )?{own} &", arguments)
+    is_friend_class = member.get("kind") == "friend" and not arguments
+    return bool(name.startswith("~") or copies_or_moves or is_friend_class
+                or re.search(r"= ?(default|delete)$", arguments))
+
+
+def public_names(xml: Path) -> Iterator[tuple[str, Element, Element]]:
+    """Each name, with its declaration and the declaration that knows its location."""
+    for file in sorted(xml.glob("*.xml")):
+        for scope in ElementTree.parse(file).findall("compounddef"):
+            kind, prefix = scope.get("kind"), text_of(scope, "compoundname")
+            if kind in ("page", "dir") or scope.get("prot", "public") != "public":
+                continue
+            if kind not in ("file", "namespace"):
+                yield prefix, scope, scope
+            for member in scope.iter("memberdef"):
+                if member.get("prot") != "public" or needs_no_comment(member, prefix):
+                    continue
+                name = f"{prefix}::{text_of(member, 'name')}"
+                yield name, member, member
+                for value in member.findall("enumvalue"):
+                    yield f"{name}::{text_of(value, 'name')}", value, member
+
+
+def undocumented(xml: Path) -> list[str]:
+    """A comment on one overload serves for all."""
+    documented: set[str] = set()
+    places: defaultdict[str, list[tuple[str, int]]] = defaultdict(list)
+    for name, entity, located in public_names(xml):
+        if text_of(entity, "briefdescription", "detaileddescription"):
+            documented.add(name)
+        places[name] += [(at.attrib["file"], int(at.attrib["line"]))
+                         for at in located.findall("location")]
+    missing = {min(places[name]): name for name in places if name not in documented}
+    return [f"include/{file}:{line}: {name} has no /// comment"
+            for (file, line), name in sorted(missing.items())]
