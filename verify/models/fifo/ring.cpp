@@ -165,6 +165,23 @@ SLUICE_MODEL(a_pool_with_a_free_slot_is_never_exhausted, .random = 20'000, .boun
   concurrently({move_the_gap, [&] { SLUICE_EXPECT(!pool.is_exhausted()); }});
 }
 
+SLUICE_MODEL(bytes_that_flip_back_do_not_make_a_pool_seem_exhausted, .random = 1'000, .bound = 3) {
+  test::OwnArena storage(detail::SlotPool::footprint(2, test::OwnArena::plan()));
+  detail::SlotPool pool(2, storage.arena);
+  detail::Backoff backoff;
+  SLUICE_EXPECT(pool.claim(2, backoff).count == 2);
+  pool.release(0);
+  const auto flip_each_twice = [&] {
+    pool.release(1);
+    SLUICE_EXPECT(pool.claim(1, backoff).first == 0);
+    pool.release(0);
+    std::size_t slot = 0;
+    SLUICE_EXPECT(pool.claim_quickly(slot) == detail::Quick::done && slot == 1);
+    pool.release(1);
+  };
+  concurrently({flip_each_twice, [&] { SLUICE_EXPECT(!pool.is_exhausted()); }});
+}
+
 SLUICE_MODEL(an_overwrite_that_a_close_refuses_drops_nothing, .random = 1'000, .bound = 2,
              .reaches = {"added", "refused"}) {
   SmallQueue queue(RingShape{1, 1, -1});

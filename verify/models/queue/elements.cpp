@@ -110,6 +110,17 @@ SLUICE_MODEL(final_moves_fill_exactly_the_capacity, .random = 2'000, .bound = 1)
   SLUICE_EXPECT(accepted == 2 && queue.size() == 2);
 }
 
+SLUICE_MODEL(a_commit_beside_final_moves_uses_up_room, .random = 1'000, .bound = 1) {
+  FifoQueue<Final> queue(2);
+  concurrently({[&] {
+                  auto cell = queue.reserve();
+                  cell.emplace(1);
+                  SLUICE_EXPECT(cell.commit() == ok);
+                },
+                [&] { SLUICE_EXPECT(push_final(queue, 2) == ok); }});
+  SLUICE_EXPECT(push_final(queue, 3, std::chrono::seconds(0)) == timeout && queue.size() == 2);
+}
+
 SLUICE_MODEL(a_move_that_throws_leaves_its_room_to_a_waiting_push, .random = 3'000, .bound = 1,
              .reaches = {"sleep", "thrown"}) {
   FifoQueue<Final> queue(1);

@@ -17,8 +17,8 @@ class Allowance {
 
   /// How many of `wanted` may follow the `done`.
   [[nodiscard]] std::size_t limit(std::size_t done, std::size_t wanted,
-                                  std::invocable auto look) noexcept {
-    if (total_ == kUnknown && done >= first_step_) total_ = done + look();
+                                  std::invocable auto measure) noexcept {
+    if (total_ == kUnknown && done >= first_step_) total_ = done + measure();
     return std::min(wanted, total_ - done);
   }
 

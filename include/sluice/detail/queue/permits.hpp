@@ -22,16 +22,15 @@ class Permits {
     }
     return false;
   }
-  /// Even if there is none.
-  void take() noexcept { add(-1); }
-  void give(std::size_t count) noexcept { add(static_cast<std::ptrdiff_t>(count)); }
+  /// Even if there is none. Whoever misses that only loses a CAS.
+  void take() noexcept { count_.fetch_sub(1, std::memory_order_relaxed); }
+  void give(std::size_t count) noexcept {
+    count_.fetch_add(static_cast<std::ptrdiff_t>(count), std::memory_order_seq_cst);  // [permits]
+  }
 
  private:
   [[nodiscard]] std::ptrdiff_t load(platform::Caller = {}) const noexcept {
     return count_.load(std::memory_order_seq_cst);  // [permits]
-  }
-  void add(std::ptrdiff_t count, platform::Caller = {}) noexcept {
-    count_.fetch_add(count, std::memory_order_seq_cst);  // [permits]
   }
 
   platform::Atomic<std::ptrdiff_t> count_;

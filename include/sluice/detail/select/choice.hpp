@@ -126,7 +126,7 @@ class Choice {
     }
     for (std::size_t i = 0; i != last && i + 1 < kCount; ++i) {
       if (blocked[i] || attempt(i) != Outcome::ok) continue;
-      event(last).notify(1);  // The waiter takes this for the use of that event's wake-up.
+      event(last).pass_on();  // The waiter takes this for the use of that event's wake-up.
       return Outcome::ok;
     }
     return attempt(last);
