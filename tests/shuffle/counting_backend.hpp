@@ -15,9 +15,8 @@ namespace sluice::platform {
 
 inline thread_local std::uint64_t steps_taken = 0;
 
-/// Called before each relaxed look at a 64-bit word, as in a search of the bitmap, to do what
-/// another thread might just then.
-inline std::function<void(const NativeAtomic<std::uint64_t>&)> before_look;
+/// Called before each look at a 64-bit word, to do what another thread might just then.
+inline std::function<void(const NativeAtomic<std::uint64_t>&, std::memory_order)> before_look;
 
 template <class T>
 struct Atomic : NativeAtomic<T> {
@@ -38,9 +37,9 @@ struct Atomic : NativeAtomic<T> {
   void look(std::memory_order order) const noexcept {
     step();
     if constexpr (std::same_as<T, std::uint64_t>) {
-      if (order != std::memory_order_relaxed || !before_look) return;
+      if (!before_look) return;
       auto interfere = std::exchange(before_look, nullptr);  // Its own looks are left alone.
-      interfere(*this);
+      interfere(*this, order);
       before_look = std::move(interfere);
     }
   }

@@ -3,6 +3,7 @@
 
 #include <algorithm>
 #include <cstdint>
+#include <set>
 #include <thread>
 
 #include <gtest/gtest.h>
@@ -128,10 +129,12 @@ TEST(Search, ThatOtherPushesKeepOutrunningNeverSaysFull) {
   const auto pop = [&] { return core.pop(); };
   for (int i = 0; i < 127; ++i) ASSERT_EQ(push(), Outcome::ok);
 
+  std::set<const void*> bitmap;  // No other word gets a relaxed look.
   for (int unlucky_looks = 1; unlucky_looks <= 30; ++unlucky_looks) {
     int looks = 0;
-    platform::before_look = [&](const auto& free_slots) {
-      if (++looks > unlucky_looks) return;
+    platform::before_look = [&](const auto& free_slots, std::memory_order order) {
+      if (order == std::memory_order_relaxed) bitmap.insert(&free_slots);
+      if (!bitmap.contains(&free_slots) || ++looks > unlucky_looks) return;
       while (free_slots != 0) ASSERT_TRUE(pop() == Outcome::ok && push() == Outcome::ok);
     };
     const Outcome outcome = push();

@@ -83,11 +83,13 @@ class Hazards {
     std::array<std::byte, kLineBytes - sizeof(void*)> padding{};
   };
   struct Block {
+    Block() noexcept = default;
+
     [[nodiscard]] Block* following(platform::Caller = {}) const noexcept {
       return next.load(std::memory_order_seq_cst);  // [hazard]
     }
 
-    std::array<PaddedSlot, kPerBlock> entries{};
+    std::array<PaddedSlot, kPerBlock> entries;
     platform::Atomic<Block*> next{nullptr};
   };
 
