@@ -71,7 +71,7 @@ Batches<T> make_shuffled_batches(Collections& collections, Sources<T> sources,
   drawn.floor = 0;
   if (counts_bytes) drawn.bytes = plan.bytes / 4;
   SteadyShuffle<T> pool(plan.floor, held, plan.bytes - (counts_bytes ? drawn.bytes : 0),
-                        *options.seed);
+                        options.seed ? *options.seed : platform::fresh_seed());
 
   auto conduit = std::make_shared<BatchConduit<FifoQueue<T>>>(drawn, queued);
   auto deliver = [&out = *conduit, pool = std::move(pool)](std::vector<T>& items,
