@@ -20,6 +20,11 @@ TEST_F(Defaults, TheShortLastBatchIsDelivered) {
   EXPECT_EQ(sorted(joined(run(shuffle_batch(collections, count(0, 100), {32})))), numbers(100));
 }
 
+TEST_F(Defaults, AShuffleWithoutASeedDiffersEachTime) {
+  const auto order = [&] { return joined(run(shuffle_batch(collections, count(0, 100), {32}))); };
+  EXPECT_NE(order(), order());
+}
+
 TEST_F(Defaults, AShuffleMixesThoughItsConsumerIsFaster) {
   struct Case {
     ShuffleBatchOptions options;

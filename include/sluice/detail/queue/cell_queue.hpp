@@ -357,7 +357,7 @@ class CellQueue {
   }
 
   /// Brings the core to the closure that the gate says is due. Any thread may, at any time.
-  SLUICE_SLOW_PATH void settle() noexcept {
+  SLUICE_COLD_PATH void settle() noexcept {
     const Closure due = gate().due();
     if (due == Closure::open) return;
     const bool was_behind = core_.closure() < due;
