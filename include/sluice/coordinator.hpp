@@ -57,13 +57,13 @@ enum class Stragglers {
 ///
 /// Any thread may make any call, except as clear_stop() and join() say.
 //
-// C1. A request offers its error, then sets `stopping_`, then fires the token. So whoever learns of
-//     a stop, by either route, can read the error that caused it.
-// C2. A thread is joined before it is forgotten, so it may use the coordinator to the end.
-// C3. The mutex orders a request with the end of a join. An error that comes first is the join's to
-//     throw, and one that comes later is thrown back: never both.
-// C4. Once only stages run, and each has been read only by this coordinator's threads or by a loop
-//     of the thread that joins, nobody is left to read them. The join then stops them.
+// STOP1. A request offers its error, then sets `stopping_`, then fires the token. So whoever learns
+//     of a stop, by either route, can read the error that caused it.
+// STOP2. A thread is joined before it is forgotten, so it may use the coordinator to the end.
+// STOP3. The mutex orders a request with the end of a join. An error that comes first is the join's
+//     to throw, and one that comes later is thrown back: never both.
+// STOP4. Once only stages run, and each has been read only by this coordinator's threads or by a
+//     loop of the thread that joins, nobody is left to read them. The join then stops them.
 class Coordinator {
  public:
   /// How long join() gives the threads after a stop, unless it is told otherwise.
@@ -83,7 +83,7 @@ class Coordinator {
 
   /// Wait-free: one load.
   [[nodiscard]] bool should_stop() const noexcept {
-    // [stop] seq_cst: pairs with stop(). It shows the error (C1); a waiter sees it or is woken.
+    // [stop] seq_cst: pairs with stop(). It shows the error (STOP1); a waiter sees it or is woken.
     return stopping_.load(std::memory_order_seq_cst);
   }
 
@@ -235,7 +235,7 @@ inline bool Coordinator::keep(const std::exception_ptr& error) noexcept {
 
 inline void Coordinator::stop() noexcept {
   // [stop] seq_cst: pairs with should_stop(). An exchange, so that a later plain stop does not cut
-  // its readers off from this one's error (C1).
+  // its readers off from this one's error (STOP1).
   if (stopping_.exchange(true, std::memory_order_seq_cst)) return;
   changed_.notify_all();
   platform::request_stop(source_);
@@ -250,7 +250,7 @@ inline bool Coordinator::stop_with(const std::exception_ptr& error) noexcept {
 inline void Coordinator::request_stop(const std::exception_ptr& error) {
   bool too_late = false;
   if (error) {
-    const std::scoped_lock lock(mutex_);  // C3
+    const std::scoped_lock lock(mutex_);  // STOP3
     too_late = keep(error) && joined_.read() && threads_.read().empty();
   }
   stop();
@@ -391,7 +391,7 @@ inline std::vector<std::string> Coordinator::reap() {
   std::ranges::sort(ended);
   const std::scoped_lock lock(mutex_);
   std::erase_if(threads_.write(), [&](const ThreadHandle& thread) {
-    return std::ranges::binary_search(ended, thread);  // Only now, by C2.
+    return std::ranges::binary_search(ended, thread);  // Only now, by STOP2.
   });
   return running;
 }
@@ -404,13 +404,13 @@ inline void Coordinator::join(const Wait& grace, Stragglers stragglers) {
   bool in_time = true;
   do {  // Again only if a thread was added at the last moment.
     await({}, [this] { return should_stop() || only_unread_stages_run(); });
-    if (!should_stop()) stop_unread_stages();  // C4
+    if (!should_stop()) stop_unread_stages();  // STOP4
     await({}, [this] { return should_stop() || all_ended(); });
     if (should_stop()) in_time = await(grace, [this] { return all_ended(); });
     running = reap();
   } while (in_time && !running.empty());
   {
-    const std::scoped_lock lock(mutex_);  // C3
+    const std::scoped_lock lock(mutex_);  // STOP3
     joined_.write() = true;
     raise_requested_exception();
   }

@@ -89,7 +89,7 @@ class FifoCore(Core):
         self.first_run, self.offset = head & ~127, head & 63
         end = load(padded(self.ring["tail_"])["hint"])
         if self.laps.distance(self.first_run, end) > self.laps.length:
-            end = self.first_run  # F4: the hint is behind the head.
+            end = self.first_run  # RING4: the hint is behind the head.
         end = self.laps.after(end, sum(count for _, count in self.runs(end)))
         self.size = self.laps.distance(self.first_run, end) - self.offset
         require(0 <= self.size <= self.laps.length)
@@ -154,7 +154,7 @@ class UnboundedCore(Core):
     def segments(self, position: int) -> Iterator[gdb.Value]:
         segment = self.segment(position)
         yield segment
-        while (link := load(segment["next"])) not in (0, int(segment.address)):  # A2
+        while (link := load(segment["next"])) not in (0, int(segment.address)):  # LIST2
             number, segment = self.origin(segment, "number"), self.segment(link)
             require(self.origin(segment, "number") == number + 1)
             yield segment
@@ -215,7 +215,7 @@ class ShuffleCore(Core):
         self.size = self.filled - reserved
         require(0 <= self.size <= self.filled <= self.laps.length)
         self.remarks = (f"floor {int(self.ring['floor_'])}",)
-        if reserved:  # S6
+        if reserved:  # SHUFFLE6
             self.remarks += (f"{reserved} more for a pop_exactly to draw",)
 
     @staticmethod
@@ -227,7 +227,7 @@ class ShuffleCore(Core):
         return word & 0xffffffff if word >> 32 == place else None
 
     def latest_moves(self) -> dict[int, int]:
-        """For each gap that the latest pop left, the place whose slot belongs there (S1)."""
+        """For each gap that the latest pop left, the place whose slot belongs there (SHUFFLE1)."""
         first = self.laps.after(self.head, -self.drawn)
         came_from = {self.operand: 0} if self.kind == self.ONE else {}
         for step in range(self.drawn if self.kind in (self.MANY, self.FROM_RESERVED) else 0):

@@ -67,7 +67,7 @@ OutputStream::OutputStream(const std::filesystem::path& path, const RecordWriter
 
 /// Reads the file through, once. No reader gets past damage, so records after it would be lost.
 void OutputStream::prepare_append(Compression compression) {
-  if (!tensorflow_reads_past_the_end(*file_, compression)) {  // O1
+  if (!tensorflow_reads_past_the_end(*file_, compression)) {  // OUTPUT1
     copy_.emplace(*file_).file->copy_access_from(*file_);
   }
   RecordReader reader(path(), {compression, std::numeric_limits<std::size_t>::max()});
@@ -93,7 +93,7 @@ void OutputStream::flush() {
 void OutputStream::close() {
   // The stream's end is for the process that went on with it.
   const bool was_handed_on = forked_ && !has_unflushed_ && file().was_written_by_another();
-  if (!is_complete() && !was_handed_on) drain(Z_FINISH);  // O2
+  if (!is_complete() && !was_handed_on) drain(Z_FINISH);  // OUTPUT2
   copy_.reset();
   file_->close();
 }

@@ -15,9 +15,9 @@ namespace sluice::detail {
 
 /// Frames records, and takes them through a buffer and a compressor to a file.
 //
-// O1. No byte that a file had before an append is changed. Records go after its end or, where
+// OUTPUT1. No byte that a file had before an append is changed. Records go after its end or, where
 //     TensorFlow would not read them there, into a copy that takes its place at the first flush.
-// O2. An append of no record leaves the file as it was.
+// OUTPUT2. An append of no record leaves the file as it was.
 class OutputStream {
  public:
   OutputStream(const std::filesystem::path& path, const RecordWriterOptions& options);

@@ -55,7 +55,7 @@ bool Event::fence_and_find_waiters() noexcept {
                         std::memory_order_relaxed);
   if (in_vain == kMostFencesInVain && !fences_for_good_ && platform::can_fence_all_threads()) {
     State idle = kNotifiersFence;
-    state_.compare_exchange_strong(idle, 0, std::memory_order_relaxed);  // E3
+    state_.compare_exchange_strong(idle, 0, std::memory_order_relaxed);  // EVENT3
   }
   return found;
 }
@@ -73,7 +73,7 @@ void Event::fence_and_wake_watchers() noexcept {
   const auto cleared = [&] {
     return state & ~(kClearing | ((state & kRenewed) != 0 ? 0 : kWatched));
   };
-  while (!state_.compare_exchange_strong(state, cleared(), std::memory_order_relaxed)) {  // E5
+  while (!state_.compare_exchange_strong(state, cleared(), std::memory_order_relaxed)) {  // EVENT5
   }
 }
 

@@ -24,7 +24,7 @@ void Parker::note_waker(const Parker& waker) noexcept {
   woken_by_.store(&waker, std::memory_order_relaxed);
   if (waker.woken_by_.load(std::memory_order_relaxed) != this) return;
   const platform::Duration resumed(waker.resumed_at_.load(std::memory_order_relaxed));
-  if (platform::now().time_since_epoch() - resumed < SpinPlan().longest) {  // P2
+  if (platform::now().time_since_epoch() - resumed < SpinPlan().longest) {  // PARK2
     was_answered_at_once_.store(true, std::memory_order_relaxed);
   }
 }
@@ -33,12 +33,12 @@ bool Parker::spin(platform::TimePoint deadline, FunctionRef<bool()> poll, SpinPl
   if constexpr (!kManagesContention) return false;
   const std::uint32_t theirs = wakers_processor_.load(std::memory_order_relaxed);
   if (theirs != platform::kUnknownProcessor && theirs == platform::current_processor()) {
-    return false;  // P1
+    return false;  // PARK1
   }
   if (!was_answered_at_once_.load(std::memory_order_relaxed))
     return policy_.spin(deadline, poll, plan);
 
-  // P2. In a virtual machine, waking a thread on an idle processor can take 50 microseconds.
+  // In a virtual machine, waking a thread on an idle processor can take 50 microseconds (PARK2).
   was_answered_at_once_.store(false, std::memory_order_relaxed);
   plan.longest = std::chrono::microseconds(200);
   const bool paid = long_spin_policy_.spin(deadline, poll, plan);

@@ -42,7 +42,7 @@ void WaitList::free_chunks() noexcept {
 
 bool WaitList::try_join(std::uint32_t group, bool may_take_over) noexcept {
   std::uint64_t word = group_and_count_.load(std::memory_order_relaxed);
-  while (group_in(word) == group || (may_take_over && count_in(word) == 0)) {  // Q2
+  while (group_in(word) == group || (may_take_over && count_in(word) == 0)) {  // WAITLIST2
     const std::uint64_t joined = std::uint64_t{group} << 32 | (count_in(word) + 1);
     if (group_and_count_.compare_exchange_strong(word, joined,
                                                  std::memory_order_seq_cst,  // [wait-list]

@@ -17,10 +17,10 @@ namespace sluice::detail {
 /// It starts as all zeros, and fits in a page. It doubles when it is half full, by chunks of pages
 /// from the system: malloc() could wait for a suspended thread. Every call is lock-free.
 //
-// Q1. A waiter is counted before it is listed and after it is delisted: in the list, and in a tree
-//     of counts over its chunk. So a notifier may skip whatever has a count of zero, and finds the
-//     next waiter in logarithmic time, however many there once were.
-// Q2. The group shares a word with the list's count, and changes only while that is zero.
+// WAITLIST1. A waiter is counted before it is listed and after it is delisted: in the list, and in
+//     a tree of counts over its chunk. So a notifier may skip whatever has a count of zero, and
+//     finds the next waiter in logarithmic time, however many there once were.
+// WAITLIST2. The group shares a word with the list's count, and changes only while that is zero.
 //
 // [wait-list] seq_cst: raising a count or adding a chunk, and a notifier's look at either, are part
 // of the event's [sleep-or-see].

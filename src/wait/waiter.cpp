@@ -27,7 +27,7 @@ class Registration {
       return outcome;
     });
     if (overall != Outcome::blocked || !is_watched) return overall;
-    for (std::size_t i = 0; i != choices_.count; ++i) {  // E4
+    for (std::size_t i = 0; i != choices_.count; ++i) {  // EVENT4
       const Event& event = choices_.event(i);
       if (event.is_watched() && event.fence_for_watchers()) break;
     }

@@ -255,7 +255,7 @@ class Player {
     std::optional<Mortal> mortal(queue_.fd());
     Act act = begin(taking);
     if (taking == Verb::pop ? !mortal->pop(act) : !mortal->reserve()) {
-      if (taking == Verb::reserve && queue_.is_closed()) {  // It may have held a slot (S1).
+      if (taking == Verb::reserve && queue_.is_closed()) {  // It may have held a slot (SPEC1).
         act.status = queue_.is_cancelled() ? Status::cancelled : Status::closed;
         finish(act);
       }

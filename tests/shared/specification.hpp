@@ -5,10 +5,11 @@
 //
 // A history has close() or cancel(), but not both. The queue is exact, but for these:
 //
-// S1. A reserve that the end refuses may hold a slot while it runs. One that overlaps the end may
-//     say `full`. A commit that overlaps a cancel may get in, until a pop has reported that end.
-// S2. After a close, a pop may say `empty` while any slot is held, or another call is under way.
-// S3. What a dead peer held comes back at some time after its death. A closed queue does not end
+// SPEC1. A reserve that the end refuses may hold a slot while it runs. One that overlaps the end
+//     may say `full`. A commit that overlaps a cancel may get in, until a pop has reported that
+//     end.
+// SPEC2. After a close, a pop may say `empty` while any slot is held, or another call is under way.
+// SPEC3. What a dead peer held comes back at some time after its death. A closed queue does not end
 //     before that, unless the death overlaps the pop.
 
 #include <algorithm>
@@ -98,7 +99,7 @@ class Specification {
     switch (act.verb) {
       case Verb::reserve: {
         const std::size_t used = state.stored.size() + state.reserved + state.being_read;
-        if (act.status == Status::full) {  // S1
+        if (act.status == Status::full) {  // SPEC1
           return is_open ? used + refused_during(act) >= capacity_ : overlaps_the_end;
         }
         if (act.status != Status::ok) return act.status == state.ending;
@@ -146,7 +147,7 @@ class Specification {
     state.end_reported = true;
     if (act.status != state.ending) return false;
     if (act.status == Status::cancelled) return true;
-    for (std::size_t i = 0; i != acts_.size(); ++i) {  // S3
+    for (std::size_t i = 0; i != acts_.size(); ++i) {  // SPEC3
       if (acts_[i].verb == Verb::redeliver && (done >> i & 1) == 0 && acts_[i].died < act.begin) {
         return false;
       }

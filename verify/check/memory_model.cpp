@@ -2,9 +2,9 @@
 // search picks one. Relacy keeps seq_cst fences and seq_cst accesses apart, and so would offer
 // values that C++ forbids. These rules of [atomics.order] take them back:
 //
-// M1. A load after a seq_cst fence sees the seq_cst stores before that fence.
-// M2. A seq_cst load sees the stores before an earlier seq_cst fence.
-// M3. A seq_cst load sees what an earlier seq_cst load saw.
+// MEMORY1. A load after a seq_cst fence sees the seq_cst stores before that fence.
+// MEMORY2. A seq_cst load sees the stores before an earlier seq_cst fence.
+// MEMORY3. A seq_cst load sees what an earlier seq_cst load saw.
 
 #include "check/memory_model.hpp"
 
@@ -75,10 +75,10 @@ class Context final : public LoadChooser {
     const std::size_t next_fence = state_->fences_before[index];
     if (store.seq_cst_ && next_fence != seq_cst_fences->size()) {
       const SeqCstFence& first = (*seq_cst_fences)[next_fence];
-      if (view()[first.slot] >= first.time) return true;  // M1
+      if (view()[first.slot] >= first.time) return true;  // MEMORY1
     }
     return order_ == std::memory_order_seq_cst &&
-           fenced[static_cast<unsigned>(store.thread_id_)] >= store.acq_rel_timestamp_;  // M2
+           fenced[static_cast<unsigned>(store.thread_id_)] >= store.acq_rel_timestamp_;  // MEMORY2
   }
 
   const Stores::State* state_ = nullptr;
@@ -145,7 +145,7 @@ Bits Stores::load(std::memory_order order) {
   if (order == std::memory_order_relaxed) return state_->values[relacy().atomic_load_relaxed(data)];
   if (order != std::memory_order_seq_cst) return state_->values[relacy().atomic_load_acquire(data)];
   const unsigned index = relacy().atomic_load_seq_cst(data);
-  if (!std::exchange(state_->data.history_[index].seq_cst_, true)) {  // M3
+  if (!std::exchange(state_->data.history_[index].seq_cst_, true)) {  // MEMORY3
     record(index, state_->values[index]);
   }
   return state_->values[index];
@@ -158,7 +158,7 @@ void Stores::load_newest(std::memory_order order) {
   }
   const unsigned index = relacy().atomic_load_acquire_rmw(&state_->data);
   if (order == std::memory_order_seq_cst &&
-      !std::exchange(state_->data.history_[index].seq_cst_, true)) {  // M3
+      !std::exchange(state_->data.history_[index].seq_cst_, true)) {  // MEMORY3
     record(index, state_->values[index]);
   }
 }

@@ -1,12 +1,13 @@
 // The clock moves in five ways.
 //
-// C1. A reading moves it by a tick, which grows while the reader does not sleep.
-// C2. When no thread can run, it goes to the earliest deadline.
-// C3. It may skip ahead of threads that could run, as if they had been stalled. So any deadline may
-//     come early, until the schedule has used up its allowance of stalling.
-// C4. Past that allowance, it skips only once the running threads are stuck.
-// C5. C2 to C4 pass over the deadlines of a thread that keeps sleeping briefly, once another has
-//     slept through many of them. An hour would otherwise be millions of polls.
+// SCHEDULE1. A reading moves it by a tick, which grows while the reader does not sleep.
+// SCHEDULE2. When no thread can run, it goes to the earliest deadline.
+// SCHEDULE3. It may skip ahead of threads that could run, as if they had been stalled. So any
+//     deadline may come early, until the schedule has used up its allowance of stalling.
+// SCHEDULE4. Past that allowance, it skips only once the running threads are stuck.
+// SCHEDULE5. SCHEDULE2 to SCHEDULE4 pass over the deadlines of a thread that keeps sleeping
+//     briefly, once another has slept through many of them. An hour would otherwise be millions of
+//     polls.
 
 #include "check/scheduler.hpp"
 
@@ -53,7 +54,7 @@ constexpr std::uint64_t kFewestStepsUntilStuck = 2'000;
 constexpr unsigned kIdleRoundsPerSkip = 32;
 constexpr std::uint64_t kStepsPerSkip = 4'000;
 
-// For C5, in steps that change nothing.
+// For SCHEDULE5, in steps that change nothing.
 constexpr std::uint64_t kLongIdleSleep = 20'000;
 
 struct Scheduler {
@@ -103,7 +104,7 @@ void advance_clock_to(TimePoint time) {
 
 bool may_stall_until(TimePoint time) { return time - now() <= scheduler->stall_allowance; }
 
-void stall_until(TimePoint time) {  // C3
+void stall_until(TimePoint time) {  // SCHEDULE3
   if (scheduler->threads.earliest_deadline() <= time)
     note_surprise("STALLS past another's deadline");
   scheduler->stall_allowance -= time - now();
@@ -129,7 +130,7 @@ bool sleeps_since(const Thread& thread, std::uint64_t step) {
 }
 
 /// Where the clock goes when threads wait for it.
-TimePoint next_deadline() {  // C5
+TimePoint next_deadline() {  // SCHEDULE5
   const auto ago = [](std::uint64_t steps) {
     return scheduler->steps - std::min(scheduler->steps, steps);
   };
@@ -144,7 +145,7 @@ TimePoint next_deadline() {  // C5
 
 void skip_if_awaited() {
   TimePoint farthest = now();
-  for (const Thread* thread : threads_in_slots()) {  // C5
+  for (const Thread* thread : threads_in_slots()) {  // SCHEDULE5
     if (sleeps_since(*thread, scheduler->last_skip) && may_stall_until(thread->deadline)) {
       farthest = std::max(farthest, thread->deadline);
     }
@@ -156,7 +157,7 @@ void skip_if_awaited() {
   if (deadline == kNever) return;
   if (may_stall_until(deadline)) return stall_until(deadline);
   if (!is_stuck()) return;
-  advance_clock_to(deadline);  // C4
+  advance_clock_to(deadline);  // SCHEDULE4
   scheduler->idle_rounds = 0;
   scheduler->busy_since = scheduler->steps;
   scheduler->steps_until_stuck = std::max(scheduler->steps_until_stuck / 2, kFewestStepsUntilStuck);
@@ -179,7 +180,7 @@ void skip_if_awaited() {
 /// Switches to another thread, as the calling one cannot go on.
 void leave() {
   if (scheduler->threads.none_can_run() && next_deadline() != kNever) {
-    advance_clock_to(next_deadline());  // C2
+    advance_clock_to(next_deadline());  // SCHEDULE2
   }
   if (scheduler->threads.none_can_run()) {
     for (const Thread* thread : all_threads()) {
@@ -380,7 +381,7 @@ unsigned wake(const void* key, unsigned count) {
   return verify::size_of(woken);
 }
 
-TimePoint read_clock() {  // C1
+TimePoint read_clock() {  // SCHEDULE1
   step();
   const unsigned doublings =
       std::min(self->clock_readings++ / kReadingsPerDoubling, kMostDoublings);

@@ -186,7 +186,7 @@ SLUICE_MODEL(two_pops_and_a_push_hand_over_every_element_once, .random = 10'000,
   expect_each_once(queue, got, {1, 2, 3, 4});
 }
 
-// Batches too large for one draw (S6).
+// Batches too large for one draw (SHUFFLE6).
 
 SLUICE_MODEL(a_reserved_batch_is_drawn_in_full_above_the_floor, .random = 5'000, .bound = 1,
              .reaches = {"all", "nothing"}) {

@@ -8,15 +8,14 @@
 // So a call has no part in the order until the one instruction at which it takes effect, and none
 // after it. All that a suspended thread can keep is its slots.
 //
-// F1. Elements have consecutive tickets. A run's word lies at its first ticket; the words at its
+// RING1. Elements have consecutive tickets. A run's word lies at its first ticket; the words at its
 //     other tickets are not used in that lap.
-// F2. A word is written at most once a lap. At the ticket that follows a run, a word from an
+// RING2. A word is written at most once a lap. At the ticket that follows a run, a word from an
 //     earlier lap therefore means that no run follows yet. Sealing writes the end mark there.
-// F3. Each ticket at or beyond the head has a slot of its own, and the ring is longer than the
+// RING3. Each ticket at or beyond the head has a slot of its own, and the ring is longer than the
 //     slots by a run. So a word stands until the head has left its run, even beyond the capacity.
-// F4. The tail's hint and limit are only known to have been true. One that is stored late costs a
-// walk,
-//     or a look at the head.
+// RING4. The tail's hint and limit are only known to have been true. One that is stored late costs
+//     a walk, or a look at the head.
 //
 // [run] The words are seq_cst. That hands the elements from push to pop, makes `empty` true in real
 // time, and is the push's half of the event's [sleep-or-see].
@@ -44,7 +43,7 @@ struct RingShape {
                                                          std::size_t element_size);
 
   [[nodiscard]] std::size_t slot_count() const noexcept { return capacity + spare; }
-  [[nodiscard]] std::size_t length() const noexcept { return slot_count() + longest_run; }  // F3
+  [[nodiscard]] std::size_t length() const noexcept { return slot_count() + longest_run; }  // RING3
 
   std::size_t capacity;
   std::size_t spare;           ///< So many slots can be held at no cost to the capacity.
@@ -257,7 +256,7 @@ class RunRing {
   }
   [[nodiscard]] bool is_last(const Word* word) const noexcept { return word == last_word_; }
   [[nodiscard]] static bool is_vacant(const End& end) noexcept {
-    return before(end.found.stamp(), end.lap);  // F2
+    return before(end.found.stamp(), end.lap);  // RING2
   }
   [[nodiscard]] bool is_run_at(Ticket ticket, RunWord word) const noexcept {
     return laps_.without_index(word.bits ^ bits_of(ticket)) < kEndMark;
@@ -289,7 +288,8 @@ class RunRing {
                                                 std::memory_order_relaxed);
   }
   [[nodiscard]] Ticket load_limit(platform::Caller = {}) const noexcept {
-    // [limit] acquire: pairs with room_after(). A word is replaced after the head has left it (F3).
+    // [limit] acquire: pairs with room_after(). A word is replaced after the head has left it
+    // (RING3).
     return tail_->limit.load(std::memory_order_acquire);
   }
 

@@ -19,10 +19,10 @@ namespace sluice::detail {
 //
 //   [ as much of the element's ticket as fits | 1 | the next element's slot ]      or 0
 //
-// K1. Links are made before the claim, by any pop_exactly, and all would make the same.
-// K2. A link is replaced only if it was read while its slot still had the caller's element. So one
-//     that comes late replaces no later one, and its ticket keeps it from being followed.
-//     The ticket wraps sooner here than in the ring, so a link that would mislead is replaced too.
+// LINK1. Links are made before the claim, by any pop_exactly, and all would make the same.
+// LINK2. A link is replaced only if it was read while its slot still had the caller's element. So
+//     one that comes late replaces no later one, and its ticket keeps it from being followed. The
+//     ticket wraps sooner here than in the ring, so a link that would mislead is replaced too.
 class SlotLinks {
  public:
   struct Element {
@@ -45,7 +45,8 @@ class SlotLinks {
   void link(Element element, std::size_t next, std::predicate auto is_stored) noexcept {
     Link& link = link_of(element.slot);
     for (;;) {
-      // [link] acquire: pairs with the CAS. A later element's link comes with the later head (K2).
+      // [link] acquire: pairs with the CAS. A later element's link comes with the later head
+      // (LINK2).
       std::uint64_t found = link.load(std::memory_order_acquire);
       if (follow(found, element) == next || !is_stored()) return;
       // [link] release: pairs with the load.

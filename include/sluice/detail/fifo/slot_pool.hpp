@@ -23,11 +23,12 @@ namespace sluice::detail {
 //            63            32 31              16 15         0
 //   block   [ version, wraps | bytes as last seen | known free ]
 //
-// B1. A slot is free if it is known free, or if its byte differs from the one last seen.
-// B2. Only a slot's holder writes its byte, once. The slot is not claimed again until a CAS has
+// POOL1. A slot is free if it is known free, or if its byte differs from the one last seen.
+// POOL2. Only a slot's holder writes its byte, once. The slot is not claimed again until a CAS has
 //     recorded that flip, so no flip is missed.
-// B3. That CAS raises the version, so a claim that read the bytes earlier cannot count them again.
-//     So does the release of a whole block: no slot becomes known free under the same version.
+// POOL3. That CAS raises the version, so a claim that read the bytes earlier cannot count them
+//     again. So does the release of a whole block: no slot becomes known free under the same
+//     version.
 class SlotPool {
  public:
   static constexpr std::size_t kPerBlock = platform::tuned(std::size_t{16}, 2);
@@ -160,8 +161,8 @@ class SlotPool {
   }
   [[nodiscard]] bool replace(std::size_t i, Block found, Block block,
                              platform::Caller = {}) noexcept {
-    // [slot-reuse] release: passes the flips on to later claims. `found` was acquired, and by B3 no
-    // slot has been freed since.
+    // [slot-reuse] release: passes the flips on to later claims. `found` was acquired, and by POOL3
+    // no slot has been freed since.
     return blocks_[i].compare_exchange_strong(found, block, std::memory_order_release,
                                               std::memory_order_relaxed);
   }
@@ -175,7 +176,7 @@ class SlotPool {
       bytes = 2 * bytes + flips[k - 1].load(std::memory_order_acquire);  // [flip]
     }
     const Block returned = (bytes ^ block >> kSeenShift) & kKnownFree;
-    return ((block ^ returned << kSeenShift) | returned) + kOneVersion;  // B3
+    return ((block ^ returned << kSeenShift) | returned) + kOneVersion;  // POOL3
   }
 
   [[nodiscard]] bool has_free_slot_now(std::size_t i) noexcept;

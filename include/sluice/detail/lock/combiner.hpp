@@ -11,11 +11,12 @@ namespace sluice::detail {
 /// combining queues. A fair lock would have to wake each of their threads in turn, and a crowd that
 /// keeps coming back would never let that line clear.
 //
-// C1. Arriving takes two steps that cannot fail: becoming `last_`, and linking to the job ahead.
-// C2. A server that finds the next job not yet linked leaves its last one linked to itself. The
-//     thread that comes to link there is the new server, and dismisses that job too.
-// C3. A server dismisses nobody until it has stopped serving. So it runs at most one job for each
-//     thread, and makes no system call while others depend on it to run theirs.
+// COMBINE1. Arriving takes two steps that cannot fail: becoming `last_`, and linking to the job
+//     ahead.
+// COMBINE2. A server that finds the next job not yet linked leaves its last one linked to itself.
+//     The thread that comes to link there is the new server, and dismisses that job too.
+// COMBINE3. A server dismisses nobody until it has stopped serving. So it runs at most one job for
+//     each thread, and makes no system call while others depend on it to run theirs.
 class Combiner {
  public:
   /// Returns once `work` has been called, on this thread or another. Earlier jobs happen before it.
@@ -23,7 +24,7 @@ class Combiner {
     Job own{work, Parker::of_this_thread()};
     // [last-job] acq_rel: takes over from an idle server, or hands this job to the next arrival.
     Job* const ahead = last_.exchange(&own, std::memory_order_acq_rel);
-    // [next-job] acq_rel: hands this job to the server, or takes over from it (C2).
+    // [next-job] acq_rel: hands this job to the server, or takes over from it (COMBINE2).
     if (ahead == nullptr || ahead->next.exchange(&own, std::memory_order_acq_rel) == ahead) {
       const Job* const kept = serve(own);
       dismiss(ahead != nullptr ? ahead : &own, kept, own);

@@ -22,16 +22,16 @@ namespace sluice::detail {
 //                            2      1        0
 //  [ the sleeper's parker, or 0 | reserved | held ]
 //
-// L1. Whoever sets `held` owns the lock. The front may set it whenever it is clear; anyone else
+// LOCK1. Whoever sets `held` owns the lock. The front may set it whenever it is clear; anyone else
 //     only when the whole word is zero.
-// L2. Only the front sets `reserved`, and it clears it before it leaves the line. Unlocking keeps
-//     `reserved`, so by L1 the next owner is the front.
-// L3. A parker is put in only while `held` is set, and unlocking takes it out and wakes it. The
+// LOCK2. Only the front sets `reserved`, and it clears it before it leaves the line. Unlocking
+//     keeps `reserved`, so by LOCK1 the next owner is the front.
+// LOCK3. A parker is put in only while `held` is set, and unlocking takes it out and wakes it. The
 // front
 //     sleeps only while its own is there.
-// L4. A front that takes the lock leaves the next in line asleep, since it could only wait, and
+// LOCK4. A front that takes the lock leaves the next in line asleep, since it could only wait, and
 //     puts in its parker for it. A front that gives up wakes the next at once.
-// L5. After the write that clears `held`, unlock() touches only the parker: the next owner may
+// LOCK5. After the write that clears `held`, unlock() touches only the parker: the next owner may
 //     already have destroyed the lock.
 class FairLock {
  public:
@@ -86,7 +86,7 @@ class FairLock {
 
   [[nodiscard]] bool take_if_open(Rank rank) noexcept {
     const State state = state_.load(std::memory_order_relaxed);
-    const bool open = rank == Rank::front ? (state & kHeld) == 0 : state == kFree;  // L1
+    const bool open = rank == Rank::front ? (state & kHeld) == 0 : state == kFree;  // LOCK1
     return open && take(state);
   }
 
@@ -104,10 +104,10 @@ class FairLock {
     Status status = parker.sleep_until([&] { return spot.is_first(); }, deadline, token);
     if (status == Status::ok) {
       status = wait_at_front(parker, patient_until, deadline, token);
-      if (status != Status::ok) state_.fetch_and(kHeld, std::memory_order_relaxed);  // L2
+      if (status != Status::ok) state_.fetch_and(kHeld, std::memory_order_relaxed);  // LOCK2
     }
     if (Parker* const next = line_.leave(spot)) {
-      // L4. If the word has changed, the new front is awake already.
+      // LOCK4: If the word has changed, the new front is awake already.
       status == Status::ok ? void(put_in(*next, kHeld)) : void(next->wake());
     }
     return status;
@@ -127,7 +127,7 @@ class FairLock {
       if (spin(Rank::front, deadline)) break;
 
       const State state = state_.load(std::memory_order_relaxed);
-      if ((state & kHeld) == 0 || !put_in(parker, state)) continue;  // L3
+      if ((state & kHeld) == 0 || !put_in(parker, state)) continue;  // LOCK3
       if (const Status status = parker.sleep_until(is_woken, deadline, token);
           status != Status::ok) {
         return status;
@@ -139,7 +139,7 @@ class FairLock {
   SLUICE_SLOW_PATH void unlock_contended() noexcept {
     // [section] release: hands what the owner wrote to the next take().
     Parker* const sleeper = parker_in(state_.fetch_and(kReserved, std::memory_order_release));
-    if (sleeper != nullptr) sleeper->wake();  // L3, L5
+    if (sleeper != nullptr) sleeper->wake();  // LOCK3, LOCK5
   }
 
   platform::Atomic<State> state_{kFree};

@@ -143,7 +143,7 @@ class CellQueue {
   [[nodiscard]] Claimed<std::size_t> reserve_admitted(Waiter* waiter, Quick so_far) noexcept {
     EmptyCells empty;
     const auto attempt = [&] {
-      if (kIrrevocable && gate().refuses(Pusher::admitted)) return Outcome::ended;  // G4
+      if (kIrrevocable && gate().refuses(Pusher::admitted)) return Outcome::ended;  // GATE4
       return core_.claim(empty, 1, Pusher::admitted, std::exchange(so_far, Quick::complicated));
     };
     Outcome outcome = so_far == Quick::blocked ? Outcome::blocked : attempt();
@@ -238,7 +238,7 @@ class CellQueue {
   void cancel(std::exception_ptr cause) noexcept {
     gate().cancel(std::move(cause));
     settle();
-    if constexpr (kIrrevocable) core_.room().notify_all();  // The sealing may come later (G4).
+    if constexpr (kIrrevocable) core_.room().notify_all();  // The sealing may come later (GATE4).
   }
 
   [[nodiscard]] bool is_cancelled() const noexcept {
@@ -255,7 +255,7 @@ class CellQueue {
     return outcome == Outcome::ended ? verdict() : if_blocked;
   }
 
-  /// Why a call was refused. The core catches up afterwards, so it is at least that far (G3).
+  /// Why a call was refused. The core catches up afterwards, so it is at least that far (GATE3).
   [[nodiscard]] SLUICE_COLD_PATH Status verdict() noexcept {
     const Status status = gate().verdict();
     settle();

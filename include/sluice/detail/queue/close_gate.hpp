@@ -17,16 +17,16 @@ namespace sluice::detail {
 //   63   35 34      5      4           3        2        1         0
 //  [ moves | admitted | sole inside | announced | sole | cancelled | closed ]
 //
-// G1. Nobody is admitted once `closed` is set, so from then on that count only falls.
-// G2. `cancelled` is set only before the close is complete, that is, closed with nobody inside.
+// GATE1. Nobody is admitted once `closed` is set, so from then on that count only falls.
+// GATE2. `cancelled` is set only before the close is complete, that is, closed with nobody inside.
 //     So the verdict is final by the time the core is due to be sealed.
-// G3. The gate only says which Closure is due. A close takes effect when the core is shut, which
+// GATE3. The gate only says which Closure is due. A close takes effect when the core is shut, which
 //     any thread that finds the gate closed does before it reports so. Nobody waits for the closer.
-// G4. A move that cannot be undone must not be refused, so even a cancel lets it finish.
-// G5. Once `sole` is set, the one producer enters and leaves by a plain store, and then looks here.
-//     A closer announces itself, makes every thread fence, and closes with what it then reads. A
-//     producer that sees the announcement closes too, and learns from the first CAS if it is
-//     inside.
+// GATE4. A move that cannot be undone must not be refused, so even a cancel lets it finish.
+// GATE5. Once `sole` is set, the one producer enters and leaves by a plain store, and then looks
+//     here. A closer announces itself, makes every thread fence, and closes with what it then
+//     reads. A producer that sees the announcement closes too, and learns from the first CAS if it
+//     is inside.
 //
 // [gate] Each change and each look is seq_cst. So whoever seals the core does so after every
 // admitted push, whoever sees `cancelled` sees the cause, and a batch that is refused here, without
@@ -40,7 +40,7 @@ class CloseGate {
   /// Each way of leaving returns false if no close has begun. A later one then finds us gone.
   [[nodiscard]] bool leave() noexcept { return subtract(kOneAdmitted); }
 
-  /// As admit(), but with no read-modify-write while the queue is open (G5).
+  /// As admit(), but with no read-modify-write while the queue is open (GATE5).
   [[nodiscard]] SLUICE_FAST_PATH bool admit_sole() noexcept {
     sole_is_inside_.store(true, std::memory_order_relaxed);
     return is_open_to_sole() || admit_sole_slowly();
@@ -51,7 +51,7 @@ class CloseGate {
     return !is_open_to_sole() && (leave_sole_slowly(), true);
   }
 
-  /// False if the gate refuses this pusher. Otherwise the caller must end_move() (G4).
+  /// False if the gate refuses this pusher. Otherwise the caller must end_move() (GATE4).
   [[nodiscard]] bool begin_move(Pusher pusher) noexcept {
     return change([=](State state) { return refuses(state, pusher) ? state : state + kOneMove; });
   }

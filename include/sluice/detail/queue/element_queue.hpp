@@ -265,7 +265,7 @@ class ElementQueue : public CellQueueFor<T, C> {
     });
     do {
       EmptyCells next;
-      static_cast<void>(core().claim(next, 1, Pusher::reserved, Quick::complicated));  // G4
+      static_cast<void>(core().claim(next, 1, Pusher::reserved, Quick::complicated));  // GATE4
       const Finally abandon([&] { core().abandon(next); });
       Cell& from = cells(empty)[empty.front()];
       cells(next)[next.front()].emplace(std::move(from.get()));

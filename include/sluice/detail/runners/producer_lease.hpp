@@ -11,10 +11,11 @@ namespace sluice::detail {
 /// Counts a runner's operations among the producers of its queue, so that the last producer of all
 /// runners closes it. The counts are kept by QueueIdentity, which asks nothing of its type.
 //
-// P1. Producers count from the runner's construction, not its start: a runner that finishes early
-//     cannot close the queue under one that has yet to begin.
-// P2. Only a producer whose input ended calls finish_one(). So after an error or a stop the count
-//     never reaches zero, and no close can overtake the cancel and pass for a finished stream.
+// LEASE1. Producers count from the runner's construction, not its start: a runner that finishes
+//     early cannot close the queue under one that has yet to begin.
+// LEASE2. Only a producer whose input ended calls finish_one(). So after an error or a stop the
+//     count never reaches zero, and no close can overtake the cancel and pass for a finished
+//     stream.
 class SLUICE_API ProducerLease {
  public:
   /// Throws std::logic_error if the queue is closed.

@@ -27,15 +27,16 @@ namespace sluice::detail {
 
 /// What a QueueRunner owns and a collection points at.
 //
-// Q1. An error goes to the coordinator first, and queues are cancelled with the coordinator's
+// RUNNER1. An error goes to the coordinator first, and queues are cancelled with the coordinator's
 //     error. So no stage of a pipeline can cancel without the cause because an earlier one did.
-// Q2. Whoever sets `aborted_` goes on to cancel the queue. Those who see it set need do nothing.
-// Q3. `coordinator_` is used only by the workers and the stop callback, which it outlives.
-// Q4. Errors are kept until the workers are joined, so an exception object is never freed by a
+// RUNNER2. Whoever sets `aborted_` goes on to cancel the queue. Those who see it set need do
+//     nothing.
+// RUNNER3. `coordinator_` is used only by the workers and the stop callback, which it outlives.
+// RUNNER4. Errors are kept until the workers are joined, so an exception object is never freed by a
 //     worker. ThreadSanitizer cannot see exception_ptr's count, and would call that a race.
-// Q5. Ending never needs memory: the lists have their room from the start, and an error that cannot
-//     be made is replaced by the std::bad_alloc.
-// Q6. Whoever else changes the phase ends the watch first, so a look finds the runner waiting.
+// RUNNER5. Ending never needs memory: the lists have their room from the start, and an error that
+//     cannot be made is replaced by the std::bad_alloc.
+// RUNNER6. Whoever else changes the phase ends the watch first, so a look finds the runner waiting.
 class SLUICE_API Runner {  // Whole, so that shared objects agree on the collection of runners.
  public:
   Runner(std::unique_ptr<QueueRef> queue, EnqueueOps ops, RunnerOptions options);
@@ -138,7 +139,7 @@ inline Runner::Runner(std::unique_ptr<QueueRef> queue, EnqueueOps ops, RunnerOpt
       options_(checked(std::move(options), ops.size())),
       operations_(ops.size()),
       ops_(std::move(ops)) {
-  progress_.write().threads.reserve(operations_);     // Q5
+  progress_.write().threads.reserve(operations_);     // RUNNER5
   progress_.write().errors.reserve(operations_ + 1);  // One from each, and one from give_up().
   lease_.emplace(*queue_, operations_);
   on_dismissal_.emplace(readership_->dismissal().get_token(), AbortIfUnfinished{this});
@@ -159,7 +160,7 @@ inline void Runner::start_all(std::span<const std::shared_ptr<Runner>> runners,
   });
   if (!failure) return;
   if (coordinator != nullptr) {
-    coordinator->stop_with(failure);  // Q1
+    coordinator->stop_with(failure);  // RUNNER1
     if (coordinator->error_.get() == failure) static_cast<void>(coordinator->requested_exception());
   }
   // All before any is joined: a worker may be waiting for a runner that now will never start.
@@ -209,7 +210,7 @@ inline bool Runner::look_for_forgotten_start(const std::string& message, bool& w
     std::fprintf(stderr, "%s\n", message.c_str());
     return false;
   }
-  give_up(exception_from([&] { throw std::logic_error(message); }));  // Q5, Q6
+  give_up(exception_from([&] { throw std::logic_error(message); }));  // RUNNER5, RUNNER6
   return false;
 }
 
@@ -239,7 +240,8 @@ inline void Runner::conclude(Status status, const std::exception_ptr& thrown) {
       break;
     case Ending::broken: {
       const std::exception_ptr cause = queue_->cause();
-      fail(cause ? cause : exception_from([] { throw StatusError(Status::cancelled); }));  // Q5
+      fail(cause ? cause
+                 : exception_from([] { throw StatusError(Status::cancelled); }));  // RUNNER5
       break;
     }
     case Ending::threw: fail(thrown); break;
@@ -277,7 +279,7 @@ inline Runner::Ending Runner::ending_of(Status status, const std::exception_ptr&
 }
 
 inline void Runner::fail(const std::exception_ptr& error) {
-  if (coordinator_->stop_with(error)) {  // Q1
+  if (coordinator_->stop_with(error)) {  // RUNNER1
     const std::scoped_lock lock(mutex_);
     progress_.write().errors.push_back(error);
   }
@@ -301,7 +303,7 @@ inline void Runner::abort_if_unfinished() noexcept {
 
 inline std::span<const Coordinator::ThreadHandle> Runner::threads() const {
   const std::scoped_lock lock(mutex_);
-  return progress_.read().threads;  // They never move (Q5).
+  return progress_.read().threads;  // They never move (RUNNER5).
 }
 
 inline void Runner::join() {

@@ -17,19 +17,21 @@ namespace sluice::detail {
 /// Has a runner looked at every so often until it is started. One thread, the keeper, serves all
 /// the watches of the process. It blocks every signal, and is joined when the last watch ends.
 //
-// K1. Looks are made under the roster's mutex. So none is under way after end(), or at a fork().
-// K2. The keeper sleeps until `wakes_at`. A watch that is due sooner brings a new keeper.
-// K3. A keeper that is no longer the roster's does nothing more, and is joined outside the mutex.
+// START1. Looks are made under the roster's mutex. So none is under way after end(), or at a
+//     fork().
+// START2. The keeper sleeps until `wakes_at`. A watch that is due sooner brings a new keeper.
+// START3. A keeper that is no longer the roster's does nothing more, and is joined outside the
+//     mutex.
 class StartWatch {
  public:
   /// Calls `look` once every `period`, until it returns false. It must not throw.
   StartWatch(Wait period, UniqueFunction<bool> look)
       : period_(std::move(period)), look_(std::move(look)) {
-    std::unique_ptr<Coordinator> other_keeper;  // K3
+    std::unique_ptr<Coordinator> other_keeper;  // START3
     const std::scoped_lock lock(roster_.mutex);
     const platform::TimePoint due = period_.deadline();
     Schedule own{{due, this}};     // Allocated first, as nothing may fail once it is listed.
-    if (due < roster_.wakes_at) {  // K2
+    if (due < roster_.wakes_at) {  // START2
       other_keeper = std::make_unique<Coordinator>();
       platform::without_signals([&keeper = *other_keeper] {
         keeper.spawn("start watch", [&keeper] { keep_watch(keeper); });
@@ -46,7 +48,7 @@ class StartWatch {
 
   /// Repeatable. The caller must hold no lock that a look takes.
   void end() noexcept {
-    std::unique_ptr<Coordinator> idle_keeper;  // K3
+    std::unique_ptr<Coordinator> idle_keeper;  // START3
     const std::scoped_lock lock(roster_.mutex);
     if (place_) roster_.schedule.erase(*place_);
     place_.reset();
@@ -83,7 +85,7 @@ class StartWatch {
   static platform::TimePoint make_round(const Coordinator& keeper) {
     Roster& roster = Roster::of_process();
     const std::scoped_lock lock(roster.mutex);
-    if (roster.keeper.get() != &keeper) return platform::kNever;  // K3
+    if (roster.keeper.get() != &keeper) return platform::kNever;  // START3
 
     Schedule& schedule = roster.schedule;
     const platform::TimePoint now = platform::now();

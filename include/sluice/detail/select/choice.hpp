@@ -2,12 +2,13 @@
 
 // Making exactly one of several operations take effect, without a lock on any of their queues.
 //
-// C1. The cases are tried in a random order, so the first that is ready is any with equal chance.
-// C2. In order, a case is taken only if each earlier one was found blocked after it was found
+// SELECT1. The cases are tried in a random order, so the first that is ready is any with equal
+//     chance.
+// SELECT2. In order, a case is taken only if each earlier one was found blocked after it was found
 //     ready. So a sole consumer cannot overtake an element that was there before the one it takes.
-// C3. A timeout needs two sweeps that find every case blocked, while no queue is popped from (a
-//     double collect). Only a pop empties a queue, or gives a full one room. So no case was ready
-//     between the sweeps.
+// SELECT3. A timeout needs two sweeps that find every case blocked, while no queue is popped from
+//     (a double collect). Only a pop empties a queue, or gives a full one room. So no case was
+//     ready between the sweeps.
 
 #include <array>
 #include <concepts>
@@ -65,7 +66,7 @@ class Choice {
   Choice(std::size_t count, With with) noexcept : count_(count), with_(with) {}
 
   /// Each of these returns the number of the operation that took effect.
-  [[nodiscard]] Result<std::size_t> at_random(const Wait& wait) {  // C1
+  [[nodiscard]] Result<std::size_t> at_random(const Wait& wait) {  // SELECT1
     const RandomOrder order(count_, random_for_choice());
     return make(
         wait, [&](std::size_t place) { return attempt(order[place]); },
@@ -95,7 +96,7 @@ class Choice {
   }
 
   /// Lock-free: it goes round again only if another call has popped.
-  [[nodiscard]] Outcome confirm_blocked(auto& attempt_at) {  // C3
+  [[nodiscard]] Outcome confirm_blocked(auto& attempt_at) {  // SELECT3
     if (count_ == 1) return Outcome::blocked;
     for (std::uint64_t before = progress();;) {
       for (int sweep = 0; sweep != 2; ++sweep) {
@@ -118,7 +119,7 @@ class Choice {
   }
 
   template <std::size_t kCount>
-  [[nodiscard]] Outcome attempt_after_earlier(std::size_t last) {  // C2
+  [[nodiscard]] Outcome attempt_after_earlier(std::size_t last) {  // SELECT2
     std::array<bool, kCount> blocked{};
     for (std::size_t i = last; i != 0 && i < kCount; --i) {
       blocked[i] = with_(i, [](auto& operation) { return operation.is_plainly_blocked(); });

@@ -34,9 +34,9 @@ SLUICE_API void write_cause(const std::exception_ptr& cause, CauseText& text) no
 
 /// Decides how a queue ends, by one word.
 //
-// G1. `open` leads to `closing`, and that to `closed`. A cancel ends either of the first two.
-// G2. Only the loss of a message cancels a queue that is `closed`. Nothing follows a cancel.
-// G3. A cause is written where nobody else writes, before the CAS that names it. So a canceller
+// END1. `open` leads to `closing`, and that to `closed`. A cancel ends either of the first two.
+// END2. Only the loss of a message cancels a queue that is `closed`. Nothing follows a cancel.
+// END3. A cause is written where nobody else writes, before the CAS that names it. So a canceller
 // that
 //     dies, or loses, leaves nothing half done.
 //

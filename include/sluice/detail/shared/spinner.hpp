@@ -9,9 +9,9 @@
 
 namespace sluice::detail::shared {
 
-/// Spins before a sleep, as a SpinPolicy says. It has the exception that a Parker has (P2), judged
-/// from one side, since the other's parker is in another process: when a thread wakes a sleeper
-/// just after it resumed itself, its next spin outlasts a wake-up.
+/// Spins before a sleep, as a SpinPolicy says. It has the exception that a Parker has (PARK2),
+/// judged from one side, since the other's parker is in another process: when a thread wakes a
+/// sleeper just after it resumed itself, its next spin outlasts a wake-up.
 class Spinner {
  public:
   static void note_resumption() noexcept {

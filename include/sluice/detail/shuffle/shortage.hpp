@@ -17,10 +17,11 @@ namespace sluice::detail {
 //   63              2      1          0
 //  [ version, wraps  | confirmed | suspected ]
 //
-// H1. Every release is seen by the second search, or else sees `suspected` and changes the version.
-//     So while `confirmed` stands, each slot is stored in, or held by a call that has not returned.
-// H2. `suspected` is cleared only after the waiting pushes have been woken. A release that is
-//     suspended midway thus leaves the next to do it.
+// SHORTAGE1. Every release is seen by the second search, or else sees `suspected` and changes the
+//     version. So while `confirmed` stands, each slot is stored in, or held by a call that has not
+//     returned.
+// SHORTAGE2. `suspected` is cleared only after the waiting pushes have been woken. A release that
+//     is suspended midway thus leaves the next to do it.
 class Shortage {
  public:
   /// What `search` claims, which is `empty()` only during a shortage. The search must find any slot
@@ -66,7 +67,7 @@ class Shortage {
     } while (!state_.compare_exchange_strong(state, relieved, std::memory_order_seq_cst,
                                              std::memory_order_relaxed));
     room.notify_all();
-    state_.compare_exchange_strong(relieved, (relieved + kOneVersion) & ~kSuspected,  // H2
+    state_.compare_exchange_strong(relieved, (relieved + kOneVersion) & ~kSuspected,  // SHORTAGE2
                                    std::memory_order_relaxed);
   }
 

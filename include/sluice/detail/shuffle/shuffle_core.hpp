@@ -31,7 +31,7 @@ class ShuffleCore {
       for (const Slot slot : drawn()) visit(SlotRun{slot, 1});
     }
 
-    std::size_t left = 0;  ///< Set aside, and yet to be drawn (S6).
+    std::size_t left = 0;  ///< Set aside, and yet to be drawn (SHUFFLE6).
   };
 
   static constexpr CoreTraits kTraits{.sequential = false};

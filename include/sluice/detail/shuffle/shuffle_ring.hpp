@@ -24,22 +24,26 @@ namespace sluice::detail {
 ///          head                    tail                  head               tail
 ///         [ a  b  c  d  e  f  g  h ]      draws e   ->     [ b  c  d  a  f  g  h ]
 //
-// S1. A call takes effect at one CAS, a push on the tail and a pop on the head. The new word says
-//     which writes to the ring are still to come, and any thread can make them.
-// S2. A cursor moves on only when those writes have been made. So only the latest push and the
-//     latest pop can be unfinished, and nobody waits for either.
-// S3. What a pop reads from the ring counts only if the head has not moved since.
-// S4. Until the places wrap, no ring word has the same value twice: it is stamped with its place, a
-//     slot only moves towards the tail, and one that is pushed again starts beyond its old places.
-// S5. The tail cannot lap a place that is still needed: each has a slot of its own, which a pop
-//     releases only after its moves, and there are no more slots than places in a lap. A helper
+// SHUFFLE1. A call takes effect at one CAS, a push on the tail and a pop on the head. The new word
+//     says which writes to the ring are still to come, and any thread can make them.
+// SHUFFLE2. A cursor moves on only when those writes have been made. So only the latest push and
+//     the latest pop can be unfinished, and nobody waits for either.
+// SHUFFLE3. What a pop reads from the ring counts only if the head has not moved since.
+// SHUFFLE4. Until the places wrap, no ring word has the same value twice: it is stamped with its
+//     place, a slot only moves towards the tail, and one that is pushed again starts beyond its old
+//     places.
+// SHUFFLE5. The tail cannot lap a place that is still needed: each has a slot of its own, which a
+//     pop releases only after its moves, and there are no more slots than places in a lap. A helper
 //     holds no slot, so it checks the stamp of every word that it reads.
-// S6. An all-or-nothing batch that is too large for one draw first reserves its number, and then
-//     draws against that. What is reserved is in the ring, but counts for neither size nor floor.
-// S7. Pushes refill the room that a reservation makes while its slots are still in use. They stop
-//     short of the last slots, since finding those, or that there are none, takes a long search.
-// S8. A reserved cell is appended whatever the size; S5 still holds. Once that has happened, the
-//     quick draw, which ranges over the capacity, checks that no place beyond that is filled.
+// SHUFFLE6. An all-or-nothing batch that is too large for one draw first reserves its number, and
+//     then draws against that. What is reserved is in the ring, but counts for neither size nor
+//     floor.
+// SHUFFLE7. Pushes refill the room that a reservation makes while its slots are still in use. They
+//     stop short of the last slots, since finding those, or that there are none, takes a long
+//     search.
+// SHUFFLE8. A reserved cell is appended whatever the size; SHUFFLE5 still holds. Once that has
+//     happened, the quick draw, which ranges over the capacity, checks that no place beyond that is
+//     filled.
 class ShuffleRing {
  public:
   /// The tail as a push found it, and how many are known to fit behind it.
@@ -100,7 +104,7 @@ class ShuffleRing {
     if (!holds(laps_.after(head.place(), floor_))) return Quick::complicated;
     if (overfilled_.load(std::memory_order_relaxed) && holds(laps_.after(head.place(), capacity_)))
         [[unlikely]] {
-      return Quick::complicated;  // S8
+      return Quick::complicated;  // SHUFFLE8
     }
     const std::uint32_t offset = first_offset(head.place());
     const Quick quick = try_draw_one(head, offset, slot);
@@ -131,7 +135,7 @@ class ShuffleRing {
   /// Takes 1 to `most` from the front of the ring, whatever the floor.
   [[nodiscard]] Outcome draw_first(std::size_t most, Draw& draw) noexcept;
 
-  /// After `ok`, the caller must draw_reserved() exactly `count` in all (S6).
+  /// After `ok`, the caller must draw_reserved() exactly `count` in all (SHUFFLE6).
   [[nodiscard]] Outcome reserve(std::size_t count) noexcept;
   void draw_reserved(std::size_t count, Draw& draw) noexcept;
 
@@ -280,7 +284,7 @@ class ShuffleRing {
   const std::uint32_t floor_;
   const std::uint32_t most_filled_;
   const Idling idling_;
-  platform::Atomic<bool> overfilled_{false};  // S8
+  platform::Atomic<bool> overfilled_{false};  // SHUFFLE8
   const std::uint64_t stream_;
   ArenaArray<StampedWord> words_;
   Padded<Tail> tail_;

@@ -18,7 +18,7 @@ struct ShuffleShape {
   std::uint32_t capacity;
   std::uint32_t floor;
   std::uint32_t most_filled;  ///< The capacity, and spares for calls in flight.
-  std::uint32_t slot_count;   ///< Those, and slack that keeps a free one easy to find (S7).
+  std::uint32_t slot_count;   ///< Those, and slack that keeps a free one easy to find (SHUFFLE7).
   std::uint32_t length;  ///< Of the ring. It affects the draws, so the element's size must not.
   std::size_t shards;
   std::uint64_t seed;

@@ -1,6 +1,7 @@
 #pragma once
 
-// The shuffle ring's batches and slow paths. The rules S1 to S8 are in shuffle_ring.hpp.
+// The shuffle ring's batches and slow paths. The rules SHUFFLE1 to SHUFFLE8 are in
+// shuffle_ring.hpp.
 
 #include <algorithm>
 #include <array>
@@ -56,10 +57,10 @@ SLUICE_FAST_PATH inline Outcome ShuffleRing::measure_opening(Pusher pusher,
                                                              Opening& opening) noexcept {
   const Snapshot seen = snapshot();
   if (!seen.tail.admits(pusher)) return Outcome::ended;
-  const bool is_full = seen.size() >= capacity_ || seen.filled >= most_filled_;  // S7
+  const bool is_full = seen.size() >= capacity_ || seen.filled >= most_filled_;  // SHUFFLE7
   if (is_full && !may_overfill(pusher)) return Outcome::blocked;
-  if (is_full) overfilled_.store(true, std::memory_order_relaxed);  // S8
-  finish_push(seen.tail);                                           // S2
+  if (is_full) overfilled_.store(true, std::memory_order_relaxed);  // SHUFFLE8
+  finish_push(seen.tail);                                           // SHUFFLE2
   opening = {seen.tail,
              is_full ? 1 : std::min(capacity_ - seen.size(), most_filled_ - seen.filled)};
   return Outcome::ok;
@@ -166,7 +167,7 @@ inline void ShuffleRing::draw_reserved(std::size_t count, Draw& draw) noexcept {
   static_cast<void>(pop_step(0, [&](const Snapshot& seen, std::uint32_t /*available*/) {
     return try_draw_many(seen, Kind::from_reserved, static_cast<std::uint32_t>(count), draw);
   }));
-  room_.notify(count);  // S7
+  room_.notify(count);  // SHUFFLE7
 }
 
 SLUICE_SLOW_PATH inline bool ShuffleRing::try_draw_many(const Snapshot& seen, Kind kind,
@@ -186,7 +187,7 @@ SLUICE_SLOW_PATH inline bool ShuffleRing::try_draw_many(const Snapshot& seen, Ki
   return true;
 }
 
-// Finishing a call, our own or another thread's (S1).
+// Finishing a call, our own or another thread's (SHUFFLE1).
 
 inline void ShuffleRing::finish_calls(const Snapshot& seen) noexcept {
   finish_push(seen.tail);
@@ -211,7 +212,7 @@ inline void ShuffleRing::make_moves(ShuffleHead head,
     const Place to = laps_.after_any(first, move.to);
     const Stamped passed_over = at(from).load();
     const Stamped gap = at(to).load();
-    // Each is a sign that every move has been made: by S2, or by S5.
+    // Each is a sign that every move has been made: by SHUFFLE2, or by SHUFFLE5.
     if (load_head() != head || passed_over.place != from || gap.place != to) return;
     if (gap.value != passed_over.value) at(to).replace(gap, {to, passed_over.value});
   }

@@ -93,8 +93,8 @@ struct Stamped {
   bool operator==(const Stamped&) const = default;
 };
 
-/// A word that any thread may bring up to date. Since no Stamped ever comes back (S4), an update
-/// that comes late does nothing.
+/// A word that any thread may bring up to date. Since no Stamped ever comes back (SHUFFLE4), an
+/// update that comes late does nothing.
 class StampedWord {
  public:
   /// Before the word is shared.

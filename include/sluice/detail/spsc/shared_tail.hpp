@@ -12,17 +12,17 @@ namespace sluice::detail {
 /// How many elements the one producer has pushed, and where that count stops once any thread has
 /// sealed it. The producer uses plain stores and loads; the sealer pays for both fences.
 //
-// T1. Sealing is announced, and then the end is decided by the first CAS. The producer proposes its
-//     own count. Anyone else proposes the count that it reads after making every thread fence.
-// T2. The producer looks for the announcement after each store. So a push that does not see it is
-//     within the end, and one that does learns from the end whether it was in time.
-// T3. A reader looks for it after each load. So nothing beyond the end is ever popped.
-// T4. A reader that finds the announcement helps to seal. In a real-time queue that must take no
+// TAIL1. Sealing is announced, and then the end is decided by the first CAS. The producer proposes
+//     its own count. Anyone else proposes the count that it reads after making every thread fence.
+// TAIL2. The producer looks for the announcement after each store. So a push that does not see it
+//     is within the end, and one that does learns from the end whether it was in time.
+// TAIL3. A reader looks for it after each load. So nothing beyond the end is ever popped.
+// TAIL4. A reader that finds the announcement helps to seal. In a real-time queue that must take no
 //     system call, so there the producer fences for itself.
 //
-// [spsc-end] seq_cst: the announcement, and the loads of T1 and T3, are in one order. The count is
-// only stored with release, so T3 relies on C++20's rule that this order agrees with each word's
-// coherence order. Under RC11's weaker rule a third thread's seal would race.
+// [spsc-end] seq_cst: the announcement, and the loads of TAIL1 and TAIL3, are in one order. The
+// count is only stored with release, so TAIL3 relies on C++20's rule that this order agrees with
+// each word's coherence order. Under RC11's weaker rule a third thread's seal would race.
 class SharedTail {
  public:
   using Count = std::uint64_t;  // Never wraps: that would take 500 years.
@@ -75,7 +75,7 @@ class SharedTail {
   [[nodiscard]] Count open() const noexcept { return real_time_ ? kOpenInRealTime : kOpen; }
 
   [[nodiscard]] SLUICE_SLOW_PATH Count confirm_slowly(Count count) noexcept {
-    if (real_time_) {  // T4
+    if (real_time_) {  // TAIL4
       platform::fence();
       if (end_.load(std::memory_order_relaxed) == kOpenInRealTime) return count;
     }

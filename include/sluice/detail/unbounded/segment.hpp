@@ -38,10 +38,10 @@ struct SegmentPosition {
 //   15              6 5       0
 //  [ first cell + 1  |  last   ]     or 0 while vacant, or 1 once the segment is closed there
 //
-// N1. Elements have consecutive offsets. A run's word lies at its first, so the word that follows
-//     the last run is vacant or closed.
-// N2. A pop that stops within a run first writes a word for the rest. All would write the same, and
-//     nobody else comes to that offset. So the head is always at a word.
+// SEGMENT1. Elements have consecutive offsets. A run's word lies at its first, so the word that
+//     follows the last run is vacant or closed.
+// SEGMENT2. A pop that stops within a run first writes a word for the rest. All would write the
+//     same, and nobody else comes to that offset. So the head is always at a word.
 //
 // [segment-run] The words are seq_cst. That hands the elements from push to pop, makes `empty` true
 // in real time, and is the push's half of the event's [sleep-or-see].
@@ -120,7 +120,7 @@ class Segment {
       if (found <= kClosed || run_of(found).first != run.end()) break;
       run.count += run_of(found).count;
     }
-    if (run.count > most) {  // N2. The head's CAS covers it.
+    if (run.count > most) {  // SEGMENT2. The head's CAS covers it.
       word(offset + most)
           .store(word_of({run.first + most, run.count - most}), std::memory_order_relaxed);
     }

@@ -18,13 +18,13 @@ namespace sluice::detail {
 /// the head is the next element. A push takes effect at its CAS in a segment, and a pop at its CAS
 /// on the head.
 //
-// A1. When a segment's cells are all claimed, a push closes it and links the next, with its own
+// LIST1. When a segment's cells are all claimed, a push closes it and links the next, with its own
 //     elements already there (as in Morrison and Afek's LCRQ). Pushes still in flight in the old
 //     one are refused and start again, so each retry follows someone's success.
-// A2. A segment that is linked to itself ends the queue.
-// A3. A claimed cell keeps its segment alive, so a push needs no hazard. Any other use of a segment
-//     needs one, a pin, or the duty to retire it.
-// A4. Whoever moves the head out of a segment retires it, after taking its own elements from it.
+// LIST2. A segment that is linked to itself ends the queue.
+// LIST3. A claimed cell keeps its segment alive, so a push needs no hazard. Any other use of a
+//     segment needs one, a pin, or the duty to retire it.
+// LIST4. Whoever moves the head out of a segment retires it, after taking its own elements from it.
 //
 // [head] and [tail] seq_cst: each hands over a segment, and is part of its [hazard].
 // [link] seq_cst: as [segment-run], for a push that takes effect there.
@@ -118,7 +118,7 @@ class UnboundedCore {
         if (const Outcome outcome = find_next_segment(head, next); outcome != Outcome::ok)
           return outcome;
         if (!move_head(head, next)) continue;
-        guard.clear();  // A3. It would keep the segment until the next is retired.
+        guard.clear();  // LIST3. It would keep the segment until the next is retired.
         retire(head.segment());
       } else if (move_head(head, {head.bits + run.count})) [[likely]] {
         filled = {run, head, 0, guard.detach()};
@@ -247,7 +247,7 @@ class UnboundedCore {
     return Quick::done;
   }
 
-  /// `blocked` if another push has linked a segment first (A1).
+  /// `blocked` if another push has linked a segment first (LIST1).
   [[nodiscard]] Outcome link_segment(const EmptyCells& empty) noexcept {
     Guard guard(store_.hazards());
     const Position tail = protect(guard, *tail_);
@@ -289,7 +289,7 @@ class UnboundedCore {
     for (Guard guard(store_.hazards());;) {
       Segment& last = *protect(guard, *tail_).segment();
       last.close();
-      const Position next = link(last, Position::at(&last, 0));  // A2
+      const Position next = link(last, Position::at(&last, 0));  // LIST2
       if (next == Position{} || next.segment() == &last) return;
       move_tail(last, next);
     }

@@ -30,21 +30,22 @@ class WaitList;
 //          31            30        29         28     27      0
 //  [ notifiers fence | watched | renewed | clearing | waiters ]     those listed, or about to be
 //
-// E1. notify(n) wakes n of each group that takes turns. Each must then leave and check, in that
+// EVENT1. notify(n) wakes n of each group that takes turns. Each must then leave and check, in that
 //     order, or else pass the wake-up on. So one is used up only along with what it was for, and an
 //     executor that has stopped keeps none from other groups.
-// E2. Where the waiter pays for both fences, the write and the check need only release and acquire.
-//     Any bit in the word makes notify_lightly() fence. So a waiter that has been counted, and has
-//     then made every thread fence, sets `notifiers fence`, and later waiters fence only
+// EVENT2. Where the waiter pays for both fences, the write and the check need only release and
+//     acquire. Any bit in the word makes notify_lightly() fence. So a waiter that has been counted,
+//     and has then made every thread fence, sets `notifiers fence`, and later waiters fence only
 //     themselves.
-// E3. A notifier clears that bit, only while nobody is counted, once its fences have cost about as
-//     much as the system-wide one. Where there is no such fence, the bit is set for good.
-// E4. A write that seldom matters to anyone may likewise be plain, if notify_watchers() follows it.
-//     A check that misses such a write calls watch() and looks again. Only if its thread is then
-//     about to sleep, or to use up a turn, does it make every thread fence and check once more.
-// E5. `watched` is cleared only after every waiter has been woken, and if no watch() has `renewed`
-//     it since that began. One notifier at a time is `clearing`; if it is suspended, the event
-//     merely stays watched.
+// EVENT3. A notifier clears that bit, only while nobody is counted, once its fences have cost about
+//     as much as the system-wide one. Where there is no such fence, the bit is set for good.
+// EVENT4. A write that seldom matters to anyone may likewise be plain, if notify_watchers() follows
+//     it. A check that misses such a write calls watch() and looks again. Only if its thread is
+//     then about to sleep, or to use up a turn, does it make every thread fence and check once
+//     more.
+// EVENT5. `watched` is cleared only after every waiter has been woken, and if no watch() has
+//     `renewed` it since that began. One notifier at a time is `clearing`; if it is suspended, the
+//     event merely stays watched.
 class Event {
  public:
   using Wake = detail::Wake;
@@ -82,7 +83,7 @@ class Event {
   }
   void notify_all() noexcept { notify(std::numeric_limits<std::size_t>::max()); }
 
-  /// As notify(), after a write that was not seq_cst. Only where the waiter fences (E2).
+  /// As notify(), after a write that was not seq_cst. Only where the waiter fences (EVENT2).
   template <std::invocable... Available>
   SLUICE_FAST_PATH void notify_lightly(std::size_t count, Available... available) noexcept {
     platform::compiler_fence();
@@ -91,7 +92,7 @@ class Event {
     }
   }
 
-  /// After a write that was not seq_cst: wakes everyone, if the event is watched (E4).
+  /// After a write that was not seq_cst: wakes everyone, if the event is watched (EVENT4).
   SLUICE_FAST_PATH void notify_watchers() noexcept {
     platform::compiler_fence();
     if ((state_.load(std::memory_order_relaxed) & ~kWaiters) != 0) [[unlikely]]
@@ -100,7 +101,7 @@ class Event {
 
   // Waiting.
 
-  /// For any check, even one that will not wait (E4). It makes no system call.
+  /// For any check, even one that will not wait (EVENT4). It makes no system call.
   void watch() noexcept {
     // [watch] release: a notifier that clears this finds the caller's entry.
     state_.fetch_or(kWatched | kRenewed, std::memory_order_release);
@@ -117,7 +118,7 @@ class Event {
   /// Before enlisting with several events, so that one system-wide fence serves them all.
   static void share_a_fence(std::size_t count, FunctionRef<Event&(std::size_t)> event) noexcept;
 
-  /// Returns whether the waiter has used up a turn, which it must then act on (E1).
+  /// Returns whether the waiter has used up a turn, which it must then act on (EVENT1).
   [[nodiscard]] SLUICE_API bool leave(WaitEntry* entry) noexcept;
   void pass_on() noexcept {
     if (has_waiters()) wake(1, [] { return std::size_t{0}; });  // Nothing more is available.

@@ -23,7 +23,7 @@ concept Operation = requires(O operation) {
 };
 
 /// An attempt whose `blocked` may be relied on: whatever it has missed is still to be notified
-/// (E4).
+/// (EVENT4).
 [[nodiscard]] Outcome attempt_conclusively(Event& event, auto& attempt) {
   const Outcome outcome = attempt();
   if (outcome != Outcome::blocked || !event.is_watched()) return outcome;
@@ -39,7 +39,8 @@ Outcome enlist_and_attempt(Event& event, Wake wake, Waker& waker, WaitEntry*& en
   return outcome;
 }
 
-/// Gives up an entry and then attempts. That uses up its wake-up, unless the queue has ended (E1).
+/// Gives up an entry and then attempts. That uses up its wake-up, unless the queue has ended
+/// (EVENT1).
 [[nodiscard]] Outcome leave_and_attempt(Event& event, WaitEntry* entry, auto attempt) {
   if (!event.leave(entry)) return attempt();
   const Outcome outcome = attempt_conclusively(event, attempt);

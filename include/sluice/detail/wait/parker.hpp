@@ -18,9 +18,9 @@ namespace sluice::detail {
 //
 // It also decides whether its thread spins first: as a SpinPolicy says, with two exceptions.
 //
-// P1. Not while the thread was last woken from the processor that it is on. The other side then
+// PARK1. Not while the thread was last woken from the processor that it is on. The other side then
 //     cannot be running.
-// P2. Two threads that answer each other at once can still both fall asleep. If a wake-up takes
+// PARK2. Two threads that answer each other at once can still both fall asleep. If a wake-up takes
 //     longer than a spin, they would then sleep in turn for ever. So a thread that wakes its own
 //     waker just after resuming tells it so, and that one's next spin outlasts a wake-up.
 class alignas(64) Parker final : public Waker {

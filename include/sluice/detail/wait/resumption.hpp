@@ -31,12 +31,13 @@ concept HoldsUpClose = requires(const O& push) {
 //        6          5         4         3         2        1       0
 //  [ withdrawn | stopped | borrowed | urgent | offered | woken | busy ]
 //
-// U1. Whoever sets `busy` owns the operation and its wait-list entry, and must offer a step. It is
-//     set at the start, and stays set at the end. A notifier that is suspended on its way to the
-//     executor delays this one waiter.
-// U2. Whoever clears `offered` is the next owner. A scheduled step that finds it clear is void.
-// U3. A step clears `busy` only if there has been no wake() since it last looked.
-// U4. `borrowed` marks a step that is taken off the executor. withdraw() waits for it to end.
+// RESUME1. Whoever sets `busy` owns the operation and its wait-list entry, and must offer a step.
+//     It is set at the start, and stays set at the end. A notifier that is suspended on its way to
+//     the executor delays this one waiter.
+// RESUME2. Whoever clears `offered` is the next owner. A scheduled step that finds it clear is
+//     void.
+// RESUME3. A step clears `busy` only if there has been no wake() since it last looked.
+// RESUME4. `borrowed` marks a step that is taken off the executor. withdraw() waits for it to end.
 //
 // [step] Hands the operation from each owner to the next, and from stop() what came before it.
 template <Operation O>
@@ -93,7 +94,7 @@ class Resumption : public SharedWaker {
   void withdraw() noexcept {
     // [step]
     while ((state_.fetch_or(kBusy | kWithdrawn, std::memory_order_acquire) & kBorrowed) != 0) {
-      platform::pause();  // U4
+      platform::pause();  // RESUME4
     }
     if (!has_left()) leave_queue();
   }
@@ -143,7 +144,7 @@ class Resumption : public SharedWaker {
     return true;
   }
 
-  [[nodiscard]] bool claim(State borrowed) noexcept {  // U2
+  [[nodiscard]] bool claim(State borrowed) noexcept {  // RESUME2
     State state = state_.load(std::memory_order_relaxed);
     do {
       if ((state & (kOffered | kWithdrawn)) != kOffered) return false;
@@ -193,7 +194,7 @@ class Resumption : public SharedWaker {
       if constexpr (HoldsUpClose<O>) {  // The close may have come before it listened.
         if (own().closing_queue().is_closed()) idle |= kUrgent;
       }
-      if (state_.compare_exchange_strong(state, idle, std::memory_order_release,  // [step], U3
+      if (state_.compare_exchange_strong(state, idle, std::memory_order_release,  // [step], RESUME3
                                          std::memory_order_relaxed)) {
         return false;
       }

@@ -66,17 +66,17 @@ inline constexpr Wake Wake::always = at_least(0);
 //   63    32 31      2      1         0
 //  [  Wake  |  users   | notified | listed ]
 //
-// W1. The users are the waiter, until it leaves, and the notifiers that are waking it. The last of
-//     them vacates the entry and releases the waker.
-// W2. The first notifier sets `notified`. It counts the waiter as one that it has woken only if
+// ENTRY1. The users are the waiter, until it leaves, and the notifiers that are waking it. The last
+//     of them vacates the entry and releases the waker.
+// ENTRY2. The first notifier sets `notified`. It counts the waiter as one that it has woken only if
 //     that was idle: one that is still registering, or already leaving, may be suspended there.
-// W3. The entry stays `listed` until a wake() returns, so the next notifier repeats one that was
-//     suspended.
+// ENTRY3. The entry stays `listed` until a wake() returns, so the next notifier repeats one that
+//     was suspended.
 class WaitEntry {
  public:
   /// What a user's visit came to.
   struct Visit {
-    /// To a notifier: by you, and it counts (W2). To the waiter: by anybody.
+    /// To a notifier: by you, and it counts (ENTRY2). To the waiter: by anybody.
     bool notified = false;
     bool delisted = false;  ///< By you.
     Wake wake = Wake::always;

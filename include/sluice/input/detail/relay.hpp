@@ -36,14 +36,16 @@ struct RelayPlan {
 
 /// Lets threads work side by side on steps that must come out in order.
 //
-// Y1. Steps are read one at a time, finished side by side, and delivered one at a time, in the
+// RELAY1. Steps are read one at a time, finished side by side, and delivered one at a time, in the
 //     order of their reads.
-// Y2. A thread finishes the step that it has read, and no seat is read again before that: what a
-//     read gives may be a view into its source.
-// Y3. A thread holds no step but the one that it is running, so a slow one delays only deliveries.
-// Y4. Whoever finds the oldest step finished delivers it. No thread waits for its turn.
-// Y5. Waking a thread costs more than a cheap step, so one thread runs those alone. While a read is
-//     due and threads rest, one of them has been called, or dozes and will soon look by itself.
+// RELAY2. A thread finishes the step that it has read, and no seat is read again before that: what
+//     a read gives may be a view into its source.
+// RELAY3. A thread holds no step but the one that it is running, so a slow one delays only
+//     deliveries.
+// RELAY4. Whoever finds the oldest step finished delivers it. No thread waits for its turn.
+// RELAY5. Waking a thread costs more than a cheap step, so one thread runs those alone. While a
+//     read is due and threads rest, one of them has been called, or dozes and will soon look by
+//     itself.
 class Relay {
  public:
   /// What a step means for its source.
@@ -144,7 +146,7 @@ inline Status Relay::run(std::size_t thread, const std::stop_token& token) {
   const std::stop_token ended = ended_.get_token();
 
   for (Lock lock(section_);;) {
-    if (!delivering_ && slots_[slot_of(oldest_)].finished) {  // Y4
+    if (!delivering_ && slots_[slot_of(oldest_)].finished) {  // RELAY4
       if (const Status status = deliver_oldest(lock); status != Status::ok) {
         end_all();
         return status;
@@ -166,7 +168,7 @@ inline std::size_t Relay::slot_of(Ticket ticket) const noexcept {
 
 inline bool Relay::read_is_due() const noexcept {
   const bool has_room = next_ - oldest_ < slots_.size() && parked_bytes_ < plan_.parked_bytes;
-  const bool has_seat = plan_.seating == Seating::any || !seats_[turn_].busy;  // Y2
+  const bool has_seat = plan_.seating == Seating::any || !seats_[turn_].busy;  // RELAY2
   return !reading_ && next_ < end_ && has_room && has_seat;
 }
 
@@ -228,7 +230,7 @@ inline Status Relay::deliver_oldest(Lock& lock) {
   return Status::ok;
 }
 
-// Resting (Y5).
+// Resting (RELAY5).
 
 inline void Relay::rest(std::size_t thread, const std::stop_token& ended, Lock& lock) {
   // Once a doze has passed without a read, all sleep: an idle stage costs nothing.
