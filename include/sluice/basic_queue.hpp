@@ -15,8 +15,8 @@
 #include <sluice/detail/queue/batch_pop.hpp>
 #include <sluice/detail/queue/batch_push.hpp>
 #include <sluice/detail/queue/element_queue.hpp>
+#include <sluice/detail/range/pop_iterator.hpp>
 #include <sluice/platform/platform.hpp>
-#include <sluice/pop_iterator.hpp>
 #include <sluice/queue_concepts.hpp>  // IWYU pragma: export
 #include <sluice/queue_options.hpp>   // IWYU pragma: export
 #include <sluice/status.hpp>          // IWYU pragma: export

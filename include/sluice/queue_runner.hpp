@@ -12,6 +12,7 @@
 #include <sluice/detail/runners/runner.hpp>
 #include <sluice/enqueue_ops.hpp>
 #include <sluice/exception_types.hpp>
+#include <sluice/queue_identity.hpp>  // IWYU pragma: export
 #include <sluice/runner_options.hpp>  // IWYU pragma: export
 
 namespace sluice {

@@ -31,29 +31,6 @@ bool is_same_file(const struct stat& one, const struct stat& other) noexcept {
   return one.st_dev == other.st_dev && one.st_ino == other.st_ino;
 }
 
-/// A pipe, for a stop to write to while poll() watches it.
-struct StopPipe {
-  StopPipe() = default;
-  StopPipe(const StopPipe&) = delete;
-  StopPipe& operator=(const StopPipe&) = delete;
-  ~StopPipe() {
-    for (const int end : ends) {
-      if (end >= 0) ::close(end);
-    }
-  }
-
-  [[nodiscard]] bool open() noexcept {
-#ifdef __APPLE__  // It has no pipe2().
-    const auto keep_from_exec = [](int end) { return ::fcntl(end, F_SETFD, FD_CLOEXEC) == 0; };
-    return ::pipe(ends.data()) == 0 && std::ranges::all_of(ends, keep_from_exec);
-#else
-    return ::pipe2(ends.data(), O_CLOEXEC) == 0;
-#endif
-  }
-
-  std::array<int, 2> ends{-1, -1};
-};
-
 int milliseconds_until(platform::TimePoint deadline) noexcept {
   if (deadline == platform::kNever) return -1;
   const auto left = std::chrono::ceil<std::chrono::milliseconds>(deadline - platform::now());
@@ -63,7 +40,7 @@ int milliseconds_until(platform::TimePoint deadline) noexcept {
 
 }  // namespace
 
-void File::Descriptor::reset(int other) noexcept {
+void File::OwnedFd::reset(int other) noexcept {
   if (const int old = std::exchange(number, other); old >= 0) ::close(old);
 }
 
@@ -141,9 +118,10 @@ std::size_t File::read_unseen(std::span<char> room, const Until& until) {
 }
 
 void File::await_input(const Until& until) const {
-  StopPipe stop;
+  std::optional<platform::Descriptor> stop;  // A stop request makes it readable, which ends poll().
   const auto is_ready_within = [&](int milliseconds) {
-    std::array<pollfd, 2> watched{{{descriptor_.number, POLLIN, 0}, {stop.ends[0], POLLIN, 0}}};
+    std::array<pollfd, 2> watched{
+        {{descriptor_.number, POLLIN, 0}, {stop ? stop->fd() : -1, POLLIN, 0}}};
     if (::poll(watched.data(), watched.size(), milliseconds) < 0 && errno != EINTR) {
       fail("cannot read");
     }
@@ -151,8 +129,12 @@ void File::await_input(const Until& until) const {
   };
   if (is_ready_within(0)) return;
 
-  if (until.can_stop() && !stop.open()) fail("cannot read");
-  const auto wake = [&] { uninterrupted([&] { return ::write(stop.ends[1], "!", 1); }); };
+  try {
+    if (until.can_stop()) stop.emplace();
+  } catch (const std::system_error& error) {
+    throw std::filesystem::filesystem_error("cannot read", path_, error.code());
+  }
+  const auto wake = [&] { stop->signal(); };
   until.watch(wake, [&] {
     do {
       if (const Status status = until.status(); status != Status::ok) throw Interrupted{status};

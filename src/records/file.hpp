@@ -86,18 +86,18 @@ class File {
   void await_input(const Until& until) const;
   [[noreturn]] void fail(const char* action) const;
 
-  struct Descriptor {
-    Descriptor() = default;
-    Descriptor(const Descriptor&) = delete;
-    Descriptor& operator=(const Descriptor&) = delete;
-    ~Descriptor() { reset(); }
+  struct OwnedFd {
+    OwnedFd() = default;
+    OwnedFd(const OwnedFd&) = delete;
+    OwnedFd& operator=(const OwnedFd&) = delete;
+    ~OwnedFd() { reset(); }
     void reset(int other = -1) noexcept;
 
     int number = -1;
   };
 
   std::string path_;
-  Descriptor descriptor_;
+  OwnedFd descriptor_;
 
   bool may_idle_ = false;                  // A pipe or a device that is being read.
   std::optional<std::uint64_t> position_;  // A reader's own: fork() shares the descriptor's.

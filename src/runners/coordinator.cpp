@@ -1,6 +1,7 @@
 #include <cstdio>
 
 #include <sluice/coordinator.hpp>
+#include <sluice/detail/error/what.hpp>
 
 namespace sluice {
 namespace {
@@ -18,16 +19,9 @@ StragglerError::StragglerError(std::vector<std::string> names)
       names_(std::make_shared<const std::vector<std::string>>(std::move(names))) {}
 
 void Coordinator::print_lost_error(const std::exception_ptr& error) noexcept {
-  const auto print = [](const char* what) {
+  detail::with_what(error, "not a std::exception", [](const char* what) {
     std::fprintf(stderr, "sluice: a thread failed, and no join() reported it: %s\n", what);
-  };
-  try {
-    std::rethrow_exception(error);
-  } catch (const std::exception& thrown) {
-    print(thrown.what());
-  } catch (...) {
-    print("not a std::exception");
-  }
+  });
 }
 
 void Coordinator::refuse_clear_stop(const std::vector<std::string>& running) {

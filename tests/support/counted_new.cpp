@@ -9,7 +9,6 @@
 
 namespace {
 
-using sluice::test::aligned_bytes_held;
 using sluice::test::bytes_allocated;
 using sluice::test::next_allocation_fails;
 
@@ -26,15 +25,12 @@ void* allocate(std::size_t size, std::size_t alignment) {
 // Not inlined, or g++ takes the free() for a mismatch.
 void* operator new(std::size_t size) { return allocate(size, alignof(std::max_align_t)); }
 void* operator new(std::size_t size, std::align_val_t alignment) {
-  void* const memory = allocate(size, static_cast<std::size_t>(alignment));
-  aligned_bytes_held += size;
-  return memory;
+  return allocate(size, static_cast<std::size_t>(alignment));
 }
 SLUICE_SLOW_PATH void operator delete(void* memory) noexcept { sluice::test::aligned_free(memory); }
 void operator delete(void* memory, std::size_t) noexcept { operator delete(memory); }
 void operator delete(void* memory, std::align_val_t) noexcept { operator delete(memory); }
-void operator delete(void* memory, std::size_t size, std::align_val_t) noexcept {
-  aligned_bytes_held -= size;
+void operator delete(void* memory, std::size_t, std::align_val_t) noexcept {
   operator delete(memory);
 }
 // A sanitizer's array forms would not come here by themselves.

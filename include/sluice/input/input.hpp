@@ -8,5 +8,6 @@
 #include <sluice/input/parallel_map.hpp>   // IWYU pragma: export
 #include <sluice/input/producers.hpp>      // IWYU pragma: export
 #include <sluice/input/shuffle_batch.hpp>  // IWYU pragma: export
+#include <sluice/input/source_queue.hpp>   // IWYU pragma: export
 #include <sluice/input/sources.hpp>        // IWYU pragma: export
 #include <sluice/input/stage_report.hpp>   // IWYU pragma: export

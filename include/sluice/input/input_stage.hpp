@@ -7,9 +7,9 @@
 #include <ranges>
 #include <utility>
 
+#include <sluice/detail/range/pop_iterator.hpp>
 #include <sluice/input/detail/conduit.hpp>
 #include <sluice/input/stage_report.hpp>
-#include <sluice/pop_iterator.hpp>
 #include <sluice/queue_runner.hpp>
 #include <sluice/runner_collection.hpp>
 

@@ -6,7 +6,7 @@
 #include <string>
 
 #include <sluice/detail/runners/operation_token.hpp>
-#include <sluice/detail/runners/queue_identity.hpp>
+#include <sluice/queue_identity.hpp>
 #include <sluice/status.hpp>
 #include <sluice/wait.hpp>
 

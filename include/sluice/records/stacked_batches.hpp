@@ -9,10 +9,10 @@
 #include <utility>
 #include <vector>
 
+#include <sluice/detail/range/pop_iterator.hpp>
 #include <sluice/fifo_queue.hpp>
 #include <sluice/input/detail/batch_conduit.hpp>
 #include <sluice/input/input_stage.hpp>
-#include <sluice/pop_iterator.hpp>
 #include <sluice/records/tensor.hpp>
 #include <sluice/shuffle_queue.hpp>
 #include <sluice/status.hpp>

@@ -3,8 +3,8 @@
 #include <exception>
 #include <optional>
 
-#include <sluice/detail/runners/queue_identity.hpp>
 #include <sluice/queue_concepts.hpp>
+#include <sluice/queue_identity.hpp>
 
 namespace sluice::detail {
 

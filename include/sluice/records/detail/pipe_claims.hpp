@@ -2,8 +2,8 @@
 
 #include <string>
 
-#include <sluice/detail/runners/queue_identity.hpp>
 #include <sluice/platform/compiler.hpp>
+#include <sluice/queue_identity.hpp>
 
 namespace sluice::detail {
 
