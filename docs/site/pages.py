@@ -8,6 +8,8 @@ from html import escape, unescape
 from pathlib import Path
 from urllib.parse import quote, unquote, urlsplit
 
+import search
+
 CMARK = ["cmark-gfm", "--unsafe", *(word for extension in (
     "table", "strikethrough", "autolink", "tasklist", "footnotes") for word in ("-e", extension))]
 LINK = re.compile(r'(<\w+\s[^>]*?\b(href|src)=")([^"]*)')
@@ -45,19 +47,23 @@ class Manual:
         self.faults: list[str] = []
         self.origins: dict[str, str] = {}  # The project's path for each file of the site.
         self.pages: list[Path] = []
+        self.sections: list[search.Entry] = []
 
     def write(self) -> None:
-        """The menu has the pages in the order in which they are first linked."""
+        """The menu has the pages in the order of the table that ends the README."""
         for folder in ("html", "snippets"):
             (self.out / folder).mkdir(parents=True)
         comments: list[str] = []
-        for page in [self.root / "README.md", *sorted(self.root.glob("docs/*.md")),
-                     *sorted(self.root.glob("*.md"))]:
-            self.publish(page)
-            while len(comments) < len(self.pages):
-                body = "\n".join(self.commands(self.pages[len(comments)]))
-                comments.append(f"/**\n{body}\n*/\n")
-        (self.out / "manual.dox").write_text("".join(comments), "utf-8")
+        readme = self.root / "README.md"
+        listed = re.findall(r"\]\((\S+\.md)\)", readme.read_text("utf-8").rpartition("\n## ")[2])
+        for page in [readme, *(self.root / name for name in listed),
+                     *sorted(self.root.glob("docs/*.md")), *sorted(self.root.glob("*.md"))]:
+            if page.exists():  # Otherwise relink() reports it.
+                self.publish(page)
+        while len(comments) < len(self.pages):  # A page may link to further ones.
+            body = "\n".join(self.commands(self.pages[len(comments)]))
+            comments.append(f"/**\n{body}\n*/\n")
+        (self.out / "manual.dox").write_text("".join(comments) + search.PAGE, "utf-8")
 
     def name_of(self, path: Path) -> str:
         """In the characters that Doxygen leaves alone in a page's file name."""
@@ -112,12 +118,22 @@ class Manual:
         first_line = re.sub(r"^(L\d+)-L\d+$", r"\1", url.fragment)
         return quote(self.publish(target)) + (first_line and f"#{escape(first_line)}")
 
+    def index(self, name: str, html: str) -> None:
+        """Adds each section of a page to the search."""
+        _, *parts = re.split(r"<h[1-6]>(.*?)</h[1-6]>", html, flags=re.DOTALL)
+        titles, anchors = [search.plain_text(title) for title in parts[::2]], set[str]()
+        self.sections += [
+            search.Entry(f"{name}.html#{github_anchor(title, anchors)}", titles[0], title,
+                         search.plain_text(text.replace("</tr>", "·")))
+            for title, text in zip(titles, parts[1::2])]
+
     def commands(self, page: Path) -> Iterator[str]:
         html = subprocess.run([*CMARK, page], stdout=subprocess.PIPE, encoding="utf-8",
                               check=True).stdout
         html = LINK.sub(lambda found: found[1] + self.relink(page, found[3]), html)
         html = html.replace("<table>", '<table class="manual">')
         name, anchors, depth, done = self.name_of(page), set[str](), 0, 0
+        self.index(name, html)
         opening = "\\mainpage" if name == "index" else f"\\page {name}"
         if not html.startswith("<h1>"):
             yield f"{opening} {as_title(page.stem)}\n\\details"
@@ -129,7 +145,7 @@ class Manual:
                 snippet.write_text(unescape(found[3]), "utf-8")
                 yield from (verbatim(before), f"\\include {snippet.name}")
                 continue
-            title = unescape(re.sub(r"<[^>]*>", "", found[2]))
+            title = search.plain_text(found[2])
             anchor = verbatim(f'{before}<a id="{github_anchor(title, anchors)}"></a>')
             if found.start() == 0 and found[1] == "1":
                 yield from (f"{opening} {as_title(title)}\n\\details", anchor)

@@ -7,9 +7,11 @@ from pathlib import Path
 from xml.etree import ElementTree
 from xml.etree.ElementTree import Element
 
-PRIVATE_NAMESPACE = re.compile(
-    r"^(namespace ((?:sluice::)?(?:detail|platform)\b\S*) \{\n)(.*?)(^\}  // namespace \2\n)",
-    re.MULTILINE | re.DOTALL)
+from search import Entry, plain_text
+
+PRIVATE_NAMESPACE = re.compile(r"^namespace (?:sluice::)?(?:detail|platform)\b\S* \{", re.MULTILINE)
+# A brace, or a comment or literal in which a brace means nothing.
+BRACE = re.compile(r"""[{}]|//.*|/\*(?s:.*?)\*/|"(?:\\.|[^"\\\n])*"|'[{}"]'""")
 # Users call these classes' members, though they never name the classes.
 EXPOSED_CLASS = re.compile(
     r"^(?:///.*\n)*template .*\nclass (?:\S+ )?(?:ChannelEnd|ChannelHandle) \{\n(?s:.*?)^\};\n",
@@ -34,18 +36,31 @@ def hide(pattern: re.Pattern[str], text: str) -> str:
     return pattern.sub(lambda found: blank(found[0]), text)
 
 
-def without_private_parts(namespace: re.Match[str]) -> str:
-    opening, _, body, closing = namespace.groups()
-    exposed = EXPOSED_CLASS.search(body)
-    if not exposed:
-        return blank(namespace[0])
-    return (opening + blank(body[:exposed.start()]) + exposed[0] + blank(body[exposed.end():])
-            + closing)
+def closing_brace(header: str, start: int) -> int:
+    """Where the block that is open at `start` ends."""
+    depth = 1
+    for token in BRACE.finditer(header, start):
+        depth += {"{": 1, "}": -1}.get(token[0], 0)
+        if depth == 0:
+            return token.start()
+    raise ValueError(f"unbalanced braces after: {header[start:start + 200]}")
+
+
+def without_private_namespaces(header: str) -> str:
+    for opening in reversed(list(PRIVATE_NAMESPACE.finditer(header))):
+        end = closing_brace(header, opening.end()) + 1
+        body, kept = header[opening.start():end], ""
+        if exposed := EXPOSED_CLASS.search(body):
+            kept = opening[0] + blank(body[:exposed.start()]) + exposed[0] + "}"
+            body = body[exposed.end():]
+        header = header[:opening.start()] + kept + blank(body) + header[end:]
+    return header
 
 
 def for_doxygen(header: str) -> str:
     """Each line keeps its number, so that a message names the right one."""
-    header = PRIVATE_NAMESPACE.sub(without_private_parts, header)
+    header = without_private_namespaces(header)
+    header = header.replace("/// Not for users", "/// \\private Not for users")
     header = header.replace(" protected:\n", " private:\n")  # For the library's own classes.
     header = PRIVATE_SECTION.sub(lambda section: hide(NESTED_CLASS, section[0]), header)
     header = hide(ASIO_MACRO, hide(STD_SPECIALISATION, header))
@@ -68,6 +83,14 @@ def prepare_headers(include: Path, copies: Path) -> None:
 def text_of(entity: Element, *tags: str) -> str:
     return "".join(text for tag in tags for part in entity.findall(tag)
                    for text in part.itertext()).strip()
+
+
+def description_of(entity: Element) -> str:
+    """Its comment, as one line of plain text."""
+    parts = (part for tag in ("briefdescription", "detaileddescription")
+             for part in entity.findall(tag))
+    markup = "".join(ElementTree.tostring(part, "unicode") for part in parts)
+    return plain_text(markup.replace("</title>", ": ").replace("<sp />", " "))
 
 
 def needs_no_comment(member: Element, scope: str) -> bool:
@@ -98,12 +121,29 @@ def public_names(xml: Path) -> Iterator[tuple[str, Element, Element]]:
                     yield f"{name}::{text_of(value, 'name')}", value, member
 
 
+def entries(xml: Path) -> list[Entry]:
+    """One for each name that has a comment. An inherited member counts for its base class alone."""
+    found: dict[tuple[str, ...], Entry] = {}
+    for name, entity, located in public_names(xml):
+        scope, _, title = name.rpartition("::")
+        page, anchor = entity.attrib["id"], ""
+        if entity.tag != "compounddef":
+            page, _, anchor = page.rpartition("_1")
+        text = description_of(entity)
+        if text:
+            place = (title, *(at.attrib["file"] + at.attrib["line"]
+                              for at in located.findall("location")))
+            found.setdefault(place, Entry(f"{page}.html#{anchor}".rstrip("#"), scope, title, text))
+    first_overloads = {(entry.scope, entry.title): entry for entry in reversed(found.values())}
+    return list(reversed(first_overloads.values()))
+
+
 def undocumented(xml: Path) -> list[str]:
     """A comment on one overload serves for all."""
     documented: set[str] = set()
     places: defaultdict[str, list[tuple[str, int]]] = defaultdict(list)
     for name, entity, located in public_names(xml):
-        if text_of(entity, "briefdescription", "detaileddescription"):
+        if description_of(entity):
             documented.add(name)
         places[name] += [(at.attrib["file"], int(at.attrib["line"]))
                          for at in located.findall("location")]

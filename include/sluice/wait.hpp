@@ -71,6 +71,7 @@ class Wait {
     return other;
   }
 
+  /// The token that ends the wait. If none was given, it can never fire.
   [[nodiscard]] const std::stop_token& stop_token() const noexcept { return token_; }
 
  private:
