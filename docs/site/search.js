@@ -8,12 +8,13 @@ function patternFor(word) {
   return new RegExp(/^[a-z0-9]/i.test(word) ? `(?<![a-z0-9])${literal}` : literal, "gi");
 }
 
-// 0 if a word is missing. An exact title beats a word in the title, which beats one in the text.
+// 0 if a word is missing. Exact titles come first, then words in the title, then words in the text.
 function score(entry, query, patterns) {
   const count = (text, pattern) => text.match(pattern)?.length ?? 0;
   const name = `::${entry.scope}::${entry.title}`;
   const title = `${entry.title} ${entry.title.replace(/(?<=[a-z])(?=[A-Z])/g, " ")}`;
-  let total = name.toLowerCase().endsWith(`::${query.toLowerCase()}`) ? 100 : 0;
+  if (name.toLowerCase().endsWith(`::${query.toLowerCase()}`)) return 1000 + entry.text.length;
+  let total = 0;
   for (const pattern of patterns) {
     const [inTitle, inText] = [count(title, pattern), count(entry.text, pattern)];
     if (inTitle + inText + count(name, pattern) === 0) return 0;
