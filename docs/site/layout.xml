@@ -32,4 +32,21 @@
       <variables/>
     </memberdef>
   </class>
+  <!-- Without the nested namespaces, which are private. -->
+  <namespace>
+    <memberdecl>
+      <classes/>
+      <concepts/>
+      <typedefs/>
+      <enums/>
+      <functions/>
+      <variables/>
+    </memberdecl>
+    <memberdef>
+      <typedefs/>
+      <enums/>
+      <functions/>
+      <variables/>
+    </memberdef>
+  </namespace>
 </doxygenlayout>

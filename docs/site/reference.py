@@ -25,6 +25,9 @@ ASIO_MACRO = re.compile(r"^#define SLUICE_ASIO_.*", re.MULTILINE)
 STD_SPECIALISATION = re.compile(r"^template .*\n(?:inline constexpr bool|struct) std::[^{;]*;\n",
                                 re.MULTILINE)
 OPENING_COMMENT = re.compile(r"\A#pragma once\n\n((?://.*\n)+)")
+PUBLIC_SPELLINGS = {"sluice::inline SLUICE_ASIO_FLAVOUR": "sluice",
+                    "platform::Thread": "std::thread",
+                    "platform::TimePoint": "std::chrono::steady_clock::time_point"}
 LABEL = re.compile(r"/// (Returns|Progress|Exceptions|Ordering): +")
 
 
@@ -64,7 +67,8 @@ def for_doxygen(header: str) -> str:
     header = header.replace(" protected:\n", " private:\n")  # For the library's own classes.
     header = PRIVATE_SECTION.sub(lambda section: hide(NESTED_CLASS, section[0]), header)
     header = hide(ASIO_MACRO, hide(STD_SPECIALISATION, header))
-    header = header.replace("sluice::inline SLUICE_ASIO_FLAVOUR", "sluice")
+    for private, public in PUBLIC_SPELLINGS.items():
+        header = re.sub(rf"\b{private}\b", public, header)
     header = OPENING_COMMENT.sub(
         lambda found: "\n/// \\file\n" + re.sub(r"(?m)^//", "///", found[1]), header)
     return LABEL.sub(r"/// \\label{\1} ", header)
