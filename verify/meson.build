@@ -6,6 +6,7 @@ models = files(
   'models/checker/checker.cpp',
   'models/wait/event.cpp',
   'models/fifo/fifo.cpp',
+  'models/lock/binary_semaphore.cpp',
   'models/lock/critical_section.cpp',
   'models/error/first_error.cpp',
   'models/runners/runners.cpp',

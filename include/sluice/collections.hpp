@@ -52,8 +52,8 @@ class Collections {
     });
   }
 
-  /// Calls `function` on the list itself, made empty if need be, and returns its result. Other
-  /// calls wait meanwhile; one from `function` throws std::logic_error.
+  /// Calls `function` on the list itself, which is created if there is none, and returns its
+  /// result. Other calls wait meanwhile; one from `function` throws std::logic_error.
   template <class T, std::invocable<std::vector<T>&> Function>
   auto update(std::string_view name, Function&& function) {
     return lists_.execute([&](Lists& lists) {
@@ -74,7 +74,7 @@ class Collections {
     });
   }
 
-  /// In alphabetical order.
+  /// The names of all lists, in alphabetical order.
   [[nodiscard]] std::vector<std::string> names() const {
     return lists_.execute([](const Lists& lists) {
       std::vector<std::string> names;

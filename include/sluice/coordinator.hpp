@@ -60,10 +60,10 @@ enum class Stragglers {
 // STOP1. A request offers its error, then sets `stopping_`, then fires the token. So whoever learns
 //     of a stop, by either route, can read the error that caused it.
 // STOP2. A thread is joined before it is forgotten, so it may use the coordinator to the end.
-// STOP3. The mutex orders a request with the end of a join. An error that comes first is the join's
-//     to throw, and one that comes later is thrown back: never both.
-// STOP4. Once only stages run, and each has been read only by this coordinator's threads or by a
-//     loop of the thread that joins, nobody is left to read them. The join then stops them.
+// STOP3. The mutex orders a request with the end of a join. join() throws an error that comes
+//     first, and request_stop() throws one that comes later: never both.
+// STOP4. A stage has no consumer left if only stages still run, and only this coordinator's
+//     threads, or a loop on the joining thread, have popped it. join() stops such stages.
 class Coordinator {
  public:
   /// How long join() gives the threads after a stop, unless it is told otherwise.
@@ -81,15 +81,15 @@ class Coordinator {
 
   // Stopping.
 
-  /// Wait-free: one load.
+  /// Whether a stop has been requested. Wait-free: one load.
   [[nodiscard]] bool should_stop() const noexcept {
     // [stop] seq_cst: pairs with stop(). It shows the error (STOP1); a waiter sees it or is woken.
     return stopping_.load(std::memory_order_seq_cst);
   }
 
-  /// Asks every thread to stop, and runs the token's callbacks. The first error is kept, even if a
-  /// plain stop came before it. Once stopping, a StatusError that says `cancelled` or `stopped` is
-  /// taken as an effect of the stop, not as an error.
+  /// Asks every thread to stop, and runs the token's callbacks. The coordinator keeps the first
+  /// error, even if a stop without one came before it. After a stop, it treats a StatusError that
+  /// says `cancelled` or `stopped` as an effect of that stop, not as an error.
   ///
   /// Exceptions: `error` itself, if every thread has been joined and so nobody would see it.
   void request_stop(const std::exception_ptr& error = nullptr);
@@ -100,10 +100,10 @@ class Coordinator {
     if (const auto error = detail::exception_from(std::forward<Body>(body))) request_stop(error);
   }
 
-  /// Returns whether a stop was requested before `wait` ran out.
+  /// Waits for a stop request. Returns false if `wait` ends first.
   bool wait_for_stop(const Wait& wait = {}) const;
 
-  /// Fires with the stop. Any call that takes a Wait takes it.
+  /// A token that fires when a stop is requested. Any call that takes a Wait accepts it.
   [[nodiscard]] std::stop_token stop_token() const noexcept { return source_.get_token(); }
 
   /// The error that was kept, or null. Wait-free.
@@ -121,6 +121,8 @@ class Coordinator {
 
   /// Runs `body` on a new thread, with stop_token() if it takes one. If it throws, a stop is
   /// requested with that exception.
+  ///
+  /// Exceptions: std::system_error if the thread cannot be started.
   template <class Body>
     requires std::invocable<Body&> || std::invocable<Body&, const std::stop_token&>
   void spawn(std::string name, Body body) {
@@ -133,7 +135,7 @@ class Coordinator {
     }
   }
 
-  /// Takes over a thread that was started elsewhere. If this throws, `thread` is still the
+  /// Takes over a std::thread that was started elsewhere. If this throws, `thread` is still the
   /// caller's. As a std::thread cannot be joined with a time limit, a second one waits for it:
   /// prefer spawn().
   void register_thread(platform::Thread&& thread, std::string name = "unnamed");
@@ -153,19 +155,20 @@ class Coordinator {
   friend class detail::Runner;
   using ThreadHandle = std::shared_ptr<detail::NamedThread>;
 
-  /// Offers `error` if it is a real one, and returns whether it is.
-  bool keep(const std::exception_ptr& error) noexcept;
+  /// Returns whether `error` counts as an error, and if so keeps it unless another came first.
+  bool record_error(const std::exception_ptr& error) noexcept;
   void stop() noexcept;
-  /// Both.
+  /// record_error(), and then stop().
   bool stop_with(const std::exception_ptr& error) noexcept;
   ThreadHandle start_thread(std::string name, detail::UniqueFunction<void> body,
-                            std::shared_ptr<detail::Readership> readership = nullptr);
-  /// For a thread of its own, which has changed what only_unread_stages_run() finds.
-  void note_new_reader() noexcept;
-  [[nodiscard]] bool runs_unread(const detail::NamedThread& thread) const noexcept;
-  [[nodiscard]] bool only_unread_stages_run() const;
-  void stop_unread_stages();
-  [[nodiscard]] bool was_error_given() const;
+                            std::shared_ptr<detail::ConsumerTracker> consumers = nullptr);
+  /// Wakes join(), as one of this coordinator's threads has become a stage's first consumer.
+  void note_new_consumer() noexcept;
+  [[nodiscard]] bool is_unconsumed_stage(const detail::NamedThread& thread) const noexcept;
+  /// True also if no thread runs.
+  [[nodiscard]] bool only_unconsumed_stages_run() const;
+  void stop_unconsumed_stages();
+  [[nodiscard]] bool was_error_reported() const;
   SLUICE_API static void print_lost_error(const std::exception_ptr& error) noexcept;
   /// Null past the last.
   [[nodiscard]] ThreadHandle thread_at(std::size_t index) const;
@@ -180,9 +183,9 @@ class Coordinator {
   const ExceptionTypes clean_stop_;
   platform::Atomic<bool> stopping_{false};
   detail::FirstError error_;
-  /// What has become of the error, besides what the stages' readers were given.
-  enum class Delivery { pending, thrown_back_by_a_thread, given };
-  mutable platform::Atomic<Delivery> delivery_{Delivery::pending};
+  /// Whether the user has been given the error. The stages keep their own record.
+  enum class ErrorReport { pending, rethrown_by_own_thread, reported };
+  mutable platform::Atomic<ErrorReport> error_report_{ErrorReport::pending};
   std::stop_source source_;
   mutable detail::Event changed_;  // A stop was requested, or a thread ended.
 
@@ -202,17 +205,17 @@ inline Coordinator::~Coordinator() {
   for (std::size_t next = 0; const ThreadHandle thread = thread_at(next); ++next) {
     thread->join_or_orphan();
   }
-  if (const std::exception_ptr error = error_.get(); error && !was_error_given()) {
+  if (const std::exception_ptr error = error_.get(); error && !was_error_reported()) {
     print_lost_error(error);
   }
 }
 
-inline bool Coordinator::was_error_given() const {
-  const Delivery delivery = delivery_.load(std::memory_order_relaxed);
-  if (delivery != Delivery::pending) return delivery == Delivery::given;
+inline bool Coordinator::was_error_reported() const {
+  const ErrorReport report = error_report_.load(std::memory_order_relaxed);
+  if (report != ErrorReport::pending) return report == ErrorReport::reported;
   const std::scoped_lock lock(mutex_);
   return std::ranges::any_of(threads_.read(), [](const ThreadHandle& thread) {
-    return thread->readership() != nullptr && thread->readership()->was_error_given();
+    return thread->consumers() != nullptr && thread->consumers()->was_error_reported();
   });
 }
 
@@ -226,7 +229,7 @@ bool Coordinator::await(const Wait& wait, Condition holds) const {
   return detail::Waiter(wait, detail::Event::Wake::always).await(changed_, holds) == Status::ok;
 }
 
-inline bool Coordinator::keep(const std::exception_ptr& error) noexcept {
+inline bool Coordinator::record_error(const std::exception_ptr& error) noexcept {
   const bool is_error =
       error && !clean_stop_.match(error) && !(detail::is_interruption(error) && should_stop());
   if (is_error) error_.offer(error);
@@ -234,15 +237,15 @@ inline bool Coordinator::keep(const std::exception_ptr& error) noexcept {
 }
 
 inline void Coordinator::stop() noexcept {
-  // [stop] seq_cst: pairs with should_stop(). An exchange, so that a later plain stop does not cut
-  // its readers off from this one's error (STOP1).
+  // [stop] seq_cst: pairs with should_stop(). An exchange, not a store, so that a thread which
+  // reads a later stop still synchronises with this one and sees its error (STOP1).
   if (stopping_.exchange(true, std::memory_order_seq_cst)) return;
   changed_.notify_all();
   platform::request_stop(source_);
 }
 
 inline bool Coordinator::stop_with(const std::exception_ptr& error) noexcept {
-  const bool is_error = keep(error);
+  const bool is_error = record_error(error);
   stop();
   return is_error;
 }
@@ -251,11 +254,11 @@ inline void Coordinator::request_stop(const std::exception_ptr& error) {
   bool too_late = false;
   if (error) {
     const std::scoped_lock lock(mutex_);  // STOP3
-    too_late = keep(error) && joined_.read() && threads_.read().empty();
+    too_late = record_error(error) && joined_.read() && threads_.read().empty();
   }
   stop();
   if (!too_late) return;
-  delivery_.store(Delivery::given, std::memory_order_relaxed);
+  error_report_.store(ErrorReport::reported, std::memory_order_relaxed);
   std::rethrow_exception(error);
 }
 
@@ -265,7 +268,7 @@ inline bool Coordinator::wait_for_stop(const Wait& wait) const {
 
 inline std::exception_ptr Coordinator::requested_exception() const noexcept {
   std::exception_ptr error = error_.get();
-  if (error) delivery_.store(Delivery::given, std::memory_order_relaxed);
+  if (error) error_report_.store(ErrorReport::reported, std::memory_order_relaxed);
   return error;
 }
 
@@ -279,16 +282,15 @@ inline void Coordinator::clear_stop() {
   }
   if (source_.stop_requested()) source_ = std::stop_source();
   error_.reset();
-  delivery_.store(Delivery::pending, std::memory_order_relaxed);
+  error_report_.store(ErrorReport::pending, std::memory_order_relaxed);
   stopping_.store(false, std::memory_order_relaxed);
   joined_.write() = false;
 }
 
 inline Coordinator::ThreadHandle Coordinator::start_thread(
     std::string name, detail::UniqueFunction<void> body,
-    std::shared_ptr<detail::Readership> readership) {
-  auto thread =
-      std::make_shared<detail::NamedThread>(std::move(name), *this, std::move(readership));
+    std::shared_ptr<detail::ConsumerTracker> consumers) {
+  auto thread = std::make_shared<detail::NamedThread>(std::move(name), *this, std::move(consumers));
   const std::scoped_lock lock(mutex_);
   std::vector<ThreadHandle>& threads = threads_.write();
   threads.push_back(thread);  // First, as nothing may fail once the thread runs.
@@ -296,16 +298,16 @@ inline Coordinator::ThreadHandle Coordinator::start_thread(
     thread->start([this, self = thread.get(), body = std::move(body)]() mutable {
       const detail::Finally end([&] {  // Even by pthread_exit() or cancellation.
         body = {};  // Its destructor may be slow, and so belongs within the grace period.
-        detail::NamedThread::require_owners();
+        detail::NamedThread::abort_if_orphaned();
         self->mark_ended();
         changed_.notify_all();
       });
       const std::exception_ptr error = detail::exception_from(body);
-      detail::NamedThread::require_owners();
+      detail::NamedThread::abort_if_orphaned();
       if (!error) return;
-      if (Delivery pending = Delivery::pending; error == error_.get()) {
-        delivery_.compare_exchange_strong(pending, Delivery::thrown_back_by_a_thread,
-                                          std::memory_order_relaxed);
+      if (ErrorReport pending = ErrorReport::pending; error == error_.get()) {
+        error_report_.compare_exchange_strong(pending, ErrorReport::rethrown_by_own_thread,
+                                              std::memory_order_relaxed);
       }
       stop_with(error);
     });
@@ -339,37 +341,38 @@ inline bool Coordinator::all_ended() const {
   return std::ranges::all_of(threads_.read(), &detail::NamedThread::has_ended);
 }
 
-inline void Coordinator::note_new_reader() noexcept {
-  {
-    const std::scoped_lock lock(mutex_);
-  }  // A join has seen the reader, or is waiting by now.
+inline void Coordinator::note_new_consumer() noexcept {
+  // A join() that checks after this sees the consumer. One that checked before is waiting by now.
+  mutex_.lock();
+  mutex_.unlock();
   changed_.notify_all();
 }
 
-inline bool Coordinator::runs_unread(const detail::NamedThread& thread) const noexcept {
-  return thread.readership() != nullptr && !thread.has_ended() &&
-         thread.readership()->is_within(this, platform::thread_identity());
+inline bool Coordinator::is_unconsumed_stage(const detail::NamedThread& thread) const noexcept {
+  return thread.consumers() != nullptr && !thread.has_ended() &&
+         thread.consumers()->has_only(this, platform::thread_identity());
 }
 
-/// True also if nothing runs.
-inline bool Coordinator::only_unread_stages_run() const {
+inline bool Coordinator::only_unconsumed_stages_run() const {
   const std::scoped_lock lock(mutex_);
   return std::ranges::all_of(threads_.read(), [this](const ThreadHandle& thread) {
-    return runs_unread(*thread) || thread->has_ended();
+    return is_unconsumed_stage(*thread) || thread->has_ended();
   });
 }
 
-inline void Coordinator::stop_unread_stages() {
-  std::vector<ThreadHandle> unread;
+inline void Coordinator::stop_unconsumed_stages() {
+  std::vector<ThreadHandle> unconsumed;
   {
     const std::scoped_lock lock(mutex_);
-    std::ranges::copy_if(threads_.read(), std::back_inserter(unread),
-                         [this](const ThreadHandle& thread) { return runs_unread(*thread); });
+    std::ranges::copy_if(
+        threads_.read(), std::back_inserter(unconsumed),
+        [this](const ThreadHandle& thread) { return is_unconsumed_stage(*thread); });
   }
-  // All are marked before any is stopped, or one would take another's cancel for an error.
-  for (const ThreadHandle& thread : unread) thread->readership()->mark_gone();
-  for (const ThreadHandle& thread : unread)
-    platform::request_stop(thread->readership()->dismissal());
+  // Mark all before stopping any, or one stage would treat another's cancel as an error.
+  for (const ThreadHandle& thread : unconsumed) thread->consumers()->mark_all_gone();
+  for (const ThreadHandle& thread : unconsumed) {
+    platform::request_stop(thread->consumers()->stop_source());
+  }
 }
 
 inline std::vector<std::string> Coordinator::reap() {
@@ -403,8 +406,8 @@ inline void Coordinator::join(const Wait& grace, Stragglers stragglers) {
   std::vector<std::string> running;
   bool in_time = true;
   do {  // Again only if a thread was added at the last moment.
-    await({}, [this] { return should_stop() || only_unread_stages_run(); });
-    if (!should_stop()) stop_unread_stages();  // STOP4
+    await({}, [this] { return should_stop() || only_unconsumed_stages_run(); });
+    if (!should_stop()) stop_unconsumed_stages();  // STOP4
     await({}, [this] { return should_stop() || all_ended(); });
     if (should_stop()) in_time = await(grace, [this] { return all_ended(); });
     running = reap();

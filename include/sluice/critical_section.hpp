@@ -40,7 +40,7 @@ class CriticalSection {
 
   /// The process's one section of this name. It is made on first use and never destroyed.
   [[nodiscard]] static CriticalSection& named(std::string_view name) {
-    const std::scoped_lock inside(guard_of_names());
+    const std::scoped_lock inside(name_table_lock());
     return find_or_add(name);
   }
 
@@ -88,8 +88,8 @@ class CriticalSection {
     return try_lock() ? Status::ok : lock_contended(wait);
   }
 
-  /// Fails if any thread is inside, this one included, or if the next turn is a waiter's.
-  /// Wait-free.
+  /// Enters without waiting. Returns false if any thread is inside, this one included, or if a
+  /// waiter has reserved the next turn. Wait-free.
   [[nodiscard]] bool try_lock() noexcept {
     if (!lock_.try_lock()) return false;
     owner_.store(platform::thread_identity(), std::memory_order_relaxed);
@@ -102,7 +102,7 @@ class CriticalSection {
     return try_lock() || lock_contended(timeout) == Status::ok;
   }
 
-  /// Takes a deadline on any clock, and looks at that clock again before it gives up.
+  /// As lock(), but returns false once `deadline` has passed on its own clock, which may be any.
   template <class Clock, class Duration>
   [[nodiscard]] bool try_lock_until(std::chrono::time_point<Clock, Duration> deadline) {
     return lock(deadline) == Status::ok;
@@ -116,7 +116,7 @@ class CriticalSection {
 
  private:
   // The compiled library takes no part in the locking, so a program's ThreadSanitizer sees it all.
-  [[nodiscard]] SLUICE_API static CriticalSection& guard_of_names();
+  [[nodiscard]] SLUICE_API static CriticalSection& name_table_lock();
   [[nodiscard]] SLUICE_API static CriticalSection& find_or_add(std::string_view name);
   [[noreturn]] SLUICE_API static void refuse_reentry();
 

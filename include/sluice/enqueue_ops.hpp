@@ -13,12 +13,13 @@
 
 namespace sluice {
 
+/// A function that takes either nothing or a std::stop_token.
+template <class Op>
+concept MayTakeToken = std::invocable<Op&> || std::invocable<Op&, const std::stop_token&>;
+
 namespace detail {
 
 class Runner;
-
-template <class Op>
-concept MayTakeToken = std::invocable<Op&> || std::invocable<Op&, const std::stop_token&>;
 
 /// Calls `op` with `args`, and with `token` after them if it takes one.
 template <class Op, class... Args>
@@ -64,14 +65,14 @@ using ErasedOp = UniqueFunction<Status, const std::stop_token&>;
 class EnqueueOps {
  public:
   /// One operation for each argument.
-  template <detail::MayTakeToken... Ops>
+  template <MayTakeToken... Ops>
   EnqueueOps(Ops... ops) {
     ops_.reserve(sizeof...(ops));
     (add(std::move(ops)), ...);
   }
 
   /// `count` copies of `op`, each with its own copy of whatever `op` holds by value.
-  template <detail::MayTakeToken Op>
+  template <MayTakeToken Op>
   [[nodiscard]] static EnqueueOps copies(std::size_t count, const Op& op) {
     EnqueueOps ops;
     for (; count != 0; --count) ops.add(op);
@@ -79,7 +80,7 @@ class EnqueueOps {
   }
 
   /// Appends an operation.
-  template <detail::MayTakeToken Op>
+  template <MayTakeToken Op>
   void add(Op op) {
     ops_.push_back([op = std::move(op)](const std::stop_token& token) mutable {
       return detail::status_from([&] { return detail::call_with_token(op, token); });

@@ -9,11 +9,11 @@
 
 namespace sluice {
 
-/// Tells runners whether they feed the same queue, through whichever type each sees it.
+/// Tells runners whether they feed the same queue, even if they refer to it by different types.
 ///
-/// A queue is the bytes of the object that keeps its cause(). So it is the same through a derived
-/// class, and differs from a larger object that begins with it. A type that only stands for another
-/// queue says so with a member:
+/// The identity is the address and size of the object whose class declares cause(). So a derived
+/// class has the identity of its base, and an object that merely begins with a queue has its own.
+/// A wrapper that stands for another queue says so with a member:
 ///
 ///     QueueIdentity identity() const { return QueueIdentity::of(*inner_); }
 class QueueIdentity {

@@ -31,7 +31,7 @@ class QueueRunnerBase {
   /// Exceptions: std::system_error if a thread cannot be started. The coordinator is then stopped
   ///             with that error, and the runner's other threads have been joined.
   void start(Coordinator& coordinator) { detail::Runner::start_all({&runner_, 1}, &coordinator); }
-  /// Without a coordinator, an error stops this runner alone.
+  /// Starts the threads without a coordinator. An error then stops this runner alone.
   void start() { detail::Runner::start_all({&runner_, 1}, nullptr); }
 
   /// Waits for this runner's threads, and throws the first of exceptions_raised(), if any.
@@ -59,7 +59,7 @@ class QueueRunnerBase {
   /// joins the threads, so an operation should pass its token to waits on other queues. The
   /// coordinator goes on.
   ~QueueRunnerBase() {
-    if (runner_) runner_->retire();
+    if (runner_) runner_->shut_down();
   }
 
   [[nodiscard]] detail::Runner& runner() const noexcept { return *runner_; }

@@ -56,7 +56,8 @@ inline void start_queue_runners(Collections& collections, Coordinator& coordinat
   detail::Runner::start_all(detail::live_runners(collections, name), &coordinator);
 }
 
-/// Without a coordinator: an error stops its own runner, and reaches others through their queues.
+/// Starts them without a coordinator. An error then stops its own runner, and reaches the others
+/// through their queues.
 inline void start_queue_runners(Collections& collections, std::string_view name = kQueueRunners) {
   detail::Runner::start_all(detail::live_runners(collections, name), nullptr);
 }

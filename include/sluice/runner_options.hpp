@@ -1,6 +1,6 @@
 #pragma once
 
-// What a QueueRunner is given, and what it says of itself.
+// The options and the description of a QueueRunner.
 
 #include <chrono>
 #include <cstddef>
@@ -17,17 +17,17 @@ namespace sluice {
 /// How long a consumer waits for a runner that nobody has started before that is reported.
 inline constexpr std::chrono::milliseconds kDefaultStartWithin{2000};
 
-/// What is done about a consumer that waits for a runner which nobody has started.
+/// What a runner does about a consumer that waits for it when nobody has started it.
 class StartWithin {
  public:
-  /// After kDefaultStartWithin, one line on standard error. The consumer goes on waiting.
+  /// Prints a warning on standard error after kDefaultStartWithin. The consumer goes on waiting.
   StartWithin() = default;
-  /// After `limit`, the queue is cancelled with an error that says so.
+  /// Cancels the queue after `limit`, with a std::logic_error that names the runner.
   template <class Rep, class Period>
   StartWithin(std::chrono::duration<Rep, Period> limit) noexcept : period_(limit), cancels_(true) {}
-  /// Nothing.
+  /// Does nothing.
   StartWithin(std::nullopt_t /*never*/) noexcept : period_(std::nullopt) {}
-  /// One of those two.
+  /// Cancels the queue after `limit` if there is one, and otherwise does nothing.
   StartWithin(std::optional<std::chrono::milliseconds> limit) noexcept
       : period_(limit), cancels_(limit.has_value()) {}
 
@@ -43,12 +43,12 @@ class StartWithin {
 
 /// The options of a QueueRunner.
 struct RunnerOptions {
-  std::string name{};  ///< The queue's name, if empty.
+  std::string name{};  ///< What messages and threads call the runner. Default: `queue_name`.
   /// What messages and descriptions call the queue.
   std::string queue_name = "queue";
   /// What an operation throws to say that it has no more input.
   ExceptionTypes end_of_input = ExceptionTypes::end_of_input();
-  /// What is done if a consumer waits and nobody starts the runner.
+  /// What happens if a consumer waits and nobody starts the runner.
   StartWithin start_within{};
 };
 
@@ -58,21 +58,24 @@ enum class RunnerState {
   running,      ///< An operation's thread is still at work.
   finished,     ///< Every operation ran out of input.
   stopped,      ///< It ended early, without an error.
-  failed,       ///< See exceptions_raised().
+  failed,       ///< An error ended it: see exceptions_raised().
 };
 
 /// What QueueRunnerBase::describe() returns.
 struct RunnerDescription {
-  std::string name;                              ///< The runner's.
+  std::string name;                              ///< The runner's name.
   std::string queue_name;                        ///< As in RunnerOptions.
-  std::size_t operations = 0;                    ///< Each has a thread.
+  std::size_t operations = 0;                    ///< How many it has, each with a thread.
   RunnerState state = RunnerState::not_started;  ///< At the time of the call.
 
   friend bool operator==(const RunnerDescription&, const RunnerDescription&) = default;
 };
 
+/// The state in words, such as "not started".
 [[nodiscard]] SLUICE_API std::string_view to_string(RunnerState state) noexcept;
+/// Prints to_string() of the state.
 SLUICE_API std::ostream& operator<<(std::ostream& out, RunnerState state);
+/// Prints the description as one line.
 SLUICE_API std::ostream& operator<<(std::ostream& out, const RunnerDescription& description);
 
 }  // namespace sluice

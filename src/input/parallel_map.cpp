@@ -23,9 +23,9 @@ MapPlan plan_map(const MapOptions& options, bool results_are_measurable) {
           .capacity = capacity,
           .queued_bytes = half,
           .read_ahead = options.capacity_bytes ? 1 : std::min(capacity, kMostReadAhead),
-          .relay = {.seating = Seating::any,
+          .order = {.choice = SourceChoice::own,
                     .window = std::max(capacity, options.num_threads),
-                    .parked_bytes = half}};
+                    .buffered_bytes = half}};
 }
 
 }  // namespace sluice::detail

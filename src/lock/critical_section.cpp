@@ -7,8 +7,8 @@
 
 namespace sluice {
 
-CriticalSection& CriticalSection::guard_of_names() {
-  struct Guard {  // Ready from the start, as nothing would order its construction for a sanitizer.
+CriticalSection& CriticalSection::name_table_lock() {
+  struct Guard {  // Constant-initialised: a sanitizer could not see a construction ordered.
     CriticalSection section;
   };
   return platform::immortal<Guard>().section;

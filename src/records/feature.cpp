@@ -71,13 +71,13 @@ constexpr FeatureKind kKindOf = std::same_as<T, std::int64_t> ? FeatureKind::int
 /// Calls `visit(value)` for a value, or a packed run of them. False if `values` is neither.
 template <class T>
 bool decode_field(const Field& values, auto& visit) {
-  const bool delimited = values.wire == Wire::delimited;
+  const bool delimited = values.wire == WireType::delimited;
   if constexpr (std::same_as<T, std::int64_t>) {
-    if (!delimited && values.wire != Wire::varint) return false;
+    if (!delimited && values.wire != WireType::varint) return false;
     if (!delimited) visit(static_cast<T>(values.varint));
     for (WireReader run(values.bytes); !run.at_end();) visit(static_cast<T>(run.take_varint()));
   } else if constexpr (std::same_as<T, float>) {
-    if (!delimited && values.wire != Wire::fixed32) return false;
+    if (!delimited && values.wire != WireType::fixed32) return false;
     for (WireReader run(values.bytes); !run.at_end();) {
       float value = 0;
       std::memcpy(&value, run.take_bytes(sizeof value).data(), sizeof value);

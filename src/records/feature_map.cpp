@@ -14,6 +14,12 @@
 
 namespace sluice {
 namespace detail {
+
+struct ViewAccess {
+  static FeatureView view_of(const EncodedFeature& feature) { return FeatureView(feature); }
+  static FeatureListView view_of(const EncodedFeatureList& list) { return FeatureListView(list); }
+};
+
 namespace {
 
 constexpr const char* kExample = "Example";
@@ -29,9 +35,9 @@ struct Entry {
     });
   }
 
-  /// Some writers leave out an empty value. But a "name" that stands alone and has control
-  /// characters is a nested message, which starts with one.
-  [[nodiscard]] bool is_convincing() const noexcept {
+  /// Whether this is clearly a map entry. A name alone may be one, as some writers omit an empty
+  /// value. But if that name has control characters, it is more likely a nested message.
+  [[nodiscard]] bool is_plausible() const noexcept {
     const auto is_control = [](unsigned char code) { return code < ' '; };
     return has_name && (has_value || (fields == 1 && std::ranges::none_of(name, is_control)));
   }
@@ -51,13 +57,13 @@ void for_each_entry(std::string_view record, const char* type, std::uint32_t num
     throw ParseError(std::string("the record is not a tf.train.") + type + ": " + why);
   };
   bool is_empty = true;
-  bool is_convincing = false;
+  bool is_plausible = false;
   try {
     for_each_in_field(record, number, [&](std::string_view map) {
       is_empty &= map.empty();
       for_each_in_field(map, field::kEntry, [&](std::string_view bytes) {
         const Entry entry(bytes);
-        is_convincing = is_convincing || entry.is_convincing();
+        is_plausible = is_plausible || entry.is_plausible();
         visit(entry.name, bytes);
       });
     });
@@ -66,7 +72,7 @@ void for_each_entry(std::string_view record, const char* type, std::uint32_t num
   } catch (const protozero::exception&) {
     refuse("it is not valid protobuf");
   }
-  if (!is_empty && !is_convincing) refuse("it is some other message");
+  if (!is_empty && !is_plausible) refuse("it is some other message");
 }
 
 /// Lets a later entry of the same name replace `feature`, unless it has no list.
@@ -96,7 +102,7 @@ std::vector<View> list_map(std::string_view record, const char* type, std::uint3
   });
   std::vector<View> views;
   views.reserve(by_name.size());
-  for (const auto& [name, encoded] : by_name) views.emplace_back(encoded);
+  for (const auto& [name, encoded] : by_name) views.push_back(ViewAccess::view_of(encoded));
   return views;
 }
 
@@ -127,8 +133,9 @@ std::vector<FeatureListView> list_feature_lists(std::string_view record) {
 
 std::vector<FeatureView> FeatureListView::steps() const {
   std::vector<FeatureView> steps;
-  detail::for_each_step(list_,
-                        [&](const detail::EncodedFeature& step) { steps.emplace_back(step); });
+  detail::for_each_step(list_, [&](const detail::EncodedFeature& step) {
+    steps.push_back(detail::ViewAccess::view_of(step));
+  });
   return steps;
 }
 

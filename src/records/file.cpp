@@ -18,7 +18,7 @@
 namespace sluice::detail {
 namespace {
 
-auto uninterrupted(auto system_call) {
+auto retry_on_eintr(auto system_call) {
   for (;;) {
     const auto result = system_call();
     if (result >= 0 || errno != EINTR) return result;
@@ -46,16 +46,16 @@ void File::OwnedFd::reset(int other) noexcept {
 
 File::File(const std::filesystem::path& path, Mode mode) : path_(path.string()) {
   first_bytes_.reserve(kFirstBytes);  // So that no read can fail once it has its bytes.
-  std::error_code left_to_open;
-  may_idle_ = mode == Mode::read && std::filesystem::is_other(path, left_to_open);
-  if (mode == Mode::read && !may_idle_) position_ = 0;
+  std::error_code ignored;
+  may_block_ = mode == Mode::read && std::filesystem::is_other(path, ignored);
+  if (mode == Mode::read && !may_block_) position_ = 0;
   const int flags = mode == Mode::write ? kWriteFlags | O_CREAT
-                                        : O_RDONLY | O_CLOEXEC | (may_idle_ ? O_NONBLOCK : 0);
-  descriptor_.reset(uninterrupted([&] { return ::open(path_.c_str(), flags, 0666); }));
+                                        : O_RDONLY | O_CLOEXEC | (may_block_ ? O_NONBLOCK : 0);
+  descriptor_.reset(retry_on_eintr([&] { return ::open(path_.c_str(), flags, 0666); }));
   if (descriptor_.number < 0) fail(mode == Mode::write ? "cannot create" : "cannot open");
   if (mode == Mode::read || !size()) return;
 
-  location_ = std::filesystem::canonical(path, left_to_open);  // Empty, if it has no name.
+  location_ = std::filesystem::canonical(path, ignored);  // Empty, if it has no name.
   // A writer may have replaced the file between the opening and the lock.
   if (!try_lock() || was_replaced()) {
     throw std::filesystem::filesystem_error(
@@ -67,9 +67,9 @@ File::File(const std::filesystem::path& path, Mode mode) : path_(path.string()) 
 
 File::~File() { unlock(); }
 
-/// A file system that has no locks, as some clusters' are mounted, refuses nobody.
+/// Succeeds on a file system without locks, as some clusters have.
 bool File::try_lock() {
-  const int result = uninterrupted([&] { return ::flock(descriptor_.number, LOCK_EX | LOCK_NB); });
+  const int result = retry_on_eintr([&] { return ::flock(descriptor_.number, LOCK_EX | LOCK_NB); });
   if (result != 0) return errno != EWOULDBLOCK;
   locked_by_ = ::getpid();
   return true;
@@ -82,34 +82,34 @@ void File::unlock() noexcept {
   }
 }
 
-std::size_t File::read_some(std::span<char> room, const Until& until) {
-  if (peeked_ == 0) return read_unseen(room, until);
+std::size_t File::read_some(std::span<char> room, const ReadWait& limit) {
+  if (peeked_ == 0) return read_from_system(room, limit);
   const std::size_t count =
       first_bytes_.copy(room.data(), room.size(), first_bytes_.size() - peeked_);
   peeked_ -= count;
   return count;
 }
 
-std::string_view File::peek_first_bytes(const Until& until) {
+std::string_view File::peek_first_bytes(const ReadWait& limit) {
   std::array<char, kFirstBytes> room{};
   while (peeked_ < kFirstBytes) {
-    const std::size_t count = read_unseen(std::span(room).subspan(peeked_), until);
+    const std::size_t count = read_from_system(std::span(room).subspan(peeked_), limit);
     if (count == 0) break;
     peeked_ += count;
   }
   return first_bytes_;
 }
 
-std::size_t File::read_unseen(std::span<char> room, const Until& until) {
+std::size_t File::read_from_system(std::span<char> room, const ReadWait& limit) {
   ssize_t count = 0;
   do {
-    if (may_idle_) await_input(until);  // First, as a pipe with no writer yet would read as ended.
-    count = uninterrupted([&] {
+    if (may_block_) await_input(limit);  // First, as a pipe with no writer yet would read as ended.
+    count = retry_on_eintr([&] {
       return position_ ? ::pread(descriptor_.number, room.data(), room.size(),
                                  static_cast<off_t>(*position_))
                        : ::read(descriptor_.number, room.data(), room.size());
     });
-  } while (count < 0 && may_idle_ && errno == EAGAIN);
+  } while (count < 0 && may_block_ && errno == EAGAIN);
   if (count < 0) fail("cannot read");
   const std::string_view arrived(room.data(), static_cast<std::size_t>(count));
   if (position_) *position_ += arrived.size();
@@ -117,7 +117,7 @@ std::size_t File::read_unseen(std::span<char> room, const Until& until) {
   return arrived.size();
 }
 
-void File::await_input(const Until& until) const {
+void File::await_input(const ReadWait& limit) const {
   std::optional<platform::Descriptor> stop;  // A stop request makes it readable, which ends poll().
   const auto is_ready_within = [&](int milliseconds) {
     std::array<pollfd, 2> watched{
@@ -130,15 +130,15 @@ void File::await_input(const Until& until) const {
   if (is_ready_within(0)) return;
 
   try {
-    if (until.can_stop()) stop.emplace();
+    if (limit.can_stop()) stop.emplace();
   } catch (const std::system_error& error) {
     throw std::filesystem::filesystem_error("cannot read", path_, error.code());
   }
   const auto wake = [&] { stop->signal(); };
-  until.watch(wake, [&] {
+  limit.with_stop_callback(wake, [&] {
     do {
-      if (const Status status = until.status(); status != Status::ok) throw Interrupted{status};
-    } while (!is_ready_within(milliseconds_until(until.deadline())));
+      if (const Status status = limit.status(); status != Status::ok) throw Interrupted{status};
+    } while (!is_ready_within(milliseconds_until(limit.deadline())));
   });
 }
 
@@ -166,7 +166,7 @@ void File::seek(std::uint64_t position) {
 void File::write(std::string_view bytes) {
   while (!bytes.empty()) {
     const auto count =
-        uninterrupted([&] { return ::write(descriptor_.number, bytes.data(), bytes.size()); });
+        retry_on_eintr([&] { return ::write(descriptor_.number, bytes.data(), bytes.size()); });
     if (count < 0) fail("cannot write");
     bytes.remove_prefix(static_cast<std::size_t>(count));
     end_ += static_cast<std::uint64_t>(count);
@@ -175,13 +175,13 @@ void File::write(std::string_view bytes) {
 
 void File::clear() {
   if (end_ == 0) return;
-  if (uninterrupted([&] { return ::ftruncate(descriptor_.number, 0); }) != 0) fail("cannot empty");
+  if (retry_on_eintr([&] { return ::ftruncate(descriptor_.number, 0); }) != 0) fail("cannot empty");
   end_ = 0;
 }
 
 bool File::reclaim() {
   if (location_.empty() || was_replaced() || was_written_by_another()) return false;
-  descriptor_.reset(uninterrupted([&] { return ::open(location_.c_str(), kWriteFlags); }));
+  descriptor_.reset(retry_on_eintr([&] { return ::open(location_.c_str(), kWriteFlags); }));
   // The lock is free once every process has closed the descriptor that they shared.
   return descriptor_.number >= 0 && try_lock() && locked_by_ == ::getpid() &&
          !was_written_by_another();
@@ -198,7 +198,7 @@ void File::copy_access_from(const File& original) {
 }
 
 void File::replace(File& original) {
-  if (uninterrupted([&] { return ::fsync(descriptor_.number); }) != 0) fail("cannot write");
+  if (retry_on_eintr([&] { return ::fsync(descriptor_.number); }) != 0) fail("cannot write");
   if (std::rename(location_.c_str(), original.location_.c_str()) != 0)
     original.fail("cannot replace");
   path_.swap(original.path_);

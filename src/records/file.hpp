@@ -10,7 +10,7 @@
 
 #include <sys/types.h>
 
-#include <sluice/records/detail/until.hpp>
+#include <sluice/records/detail/read_wait.hpp>
 #include <sluice/status.hpp>
 
 namespace sluice::detail {
@@ -18,7 +18,7 @@ namespace sluice::detail {
 /// How much is gathered for one write.
 inline constexpr std::size_t kWriteBytes = std::size_t{128} << 10;
 
-/// Thrown by a read that gave up waiting, up to the call that returns `status`. Nothing was read.
+/// A read throws this when its wait ends, having read nothing. The public call returns `status`.
 struct Interrupted {
   Status status;
 };
@@ -39,10 +39,10 @@ class File {
 
   /// Reads what is there, up to the size of `room`. 0 is the end, for now. Throws Interrupted if a
   /// pipe or device stays idle for too long.
-  [[nodiscard]] std::size_t read_some(std::span<char> room, const Until& until = {});
+  [[nodiscard]] std::size_t read_some(std::span<char> room, const ReadWait& limit = {});
 
-  /// Before the first read: the first few bytes, or all that there are, which reads give again.
-  [[nodiscard]] std::string_view peek_first_bytes(const Until& until);
+  /// Returns the first few bytes, or all there are, without consuming them. Call it first.
+  [[nodiscard]] std::string_view peek_first_bytes(const ReadWait& limit);
   /// The first few bytes that were read. They are kept because a pipe cannot give them again.
   [[nodiscard]] std::string_view first_bytes() const noexcept { return first_bytes_; }
 
@@ -57,13 +57,13 @@ class File {
   // Writing.
 
   void write(std::string_view bytes);
-  /// Leaves a pipe or a device as it is.
+  /// Empties a regular file. Leaves a pipe or a device as it is.
   void clear();
 
   /// Whether another process, which shares this writer through fork(), has written to it.
   [[nodiscard]] bool was_written_by_another() const { return size().value_or(end_) != end_; }
-  /// Gives up this process's share of the writer. If no other has one, or has written, it takes
-  /// the file anew and says so.
+  /// After a fork(), closes the inherited descriptor and opens the file anew. Returns true if no
+  /// other process still has the writer, or has written to it.
   [[nodiscard]] bool reclaim();
 
   /// Gives it the permissions of `original` and, where the system allows, its owner.
@@ -71,7 +71,7 @@ class File {
   /// Takes the place and the name of `original` in one step, once all that was written is on the
   /// disk.
   void replace(File& original);
-  /// Where a writer's file is, whatever the working folder, with no link in the way.
+  /// The canonical path of a writer's file.
   [[nodiscard]] const std::filesystem::path& location() const noexcept { return location_; }
 
   /// Some file systems report a failed write only here.
@@ -80,10 +80,10 @@ class File {
   [[nodiscard]] const std::string& path() const noexcept { return path_; }
 
  private:
-  [[nodiscard]] std::size_t read_unseen(std::span<char> room, const Until& until);
+  [[nodiscard]] std::size_t read_from_system(std::span<char> room, const ReadWait& limit);
   [[nodiscard]] bool try_lock();
   void unlock() noexcept;
-  void await_input(const Until& until) const;
+  void await_input(const ReadWait& limit) const;
   [[noreturn]] void fail(const char* action) const;
 
   struct OwnedFd {
@@ -99,10 +99,10 @@ class File {
   std::string path_;
   OwnedFd descriptor_;
 
-  bool may_idle_ = false;                  // A pipe or a device that is being read.
-  std::optional<std::uint64_t> position_;  // A reader's own: fork() shares the descriptor's.
+  bool may_block_ = false;                 // A pipe or a device that is being read.
+  std::optional<std::uint64_t> position_;  // For pread(), as fork() shares the file offset.
   std::string first_bytes_;
-  std::size_t peeked_ = 0;  // How many of `first_bytes_`, at their end, no read has given yet.
+  std::size_t peeked_ = 0;  // How many bytes at the end of `first_bytes_` are yet to be consumed.
 
   std::filesystem::path location_;
   std::uint64_t end_ = 0;  // The size that this writer has left.

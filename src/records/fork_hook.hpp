@@ -15,7 +15,7 @@ class ForkHook {
   ForkHook& operator=(const ForkHook&) = delete;
 
  private:
-  std::list<std::function<void()>>::iterator place_;
+  std::list<std::function<void()>>::iterator position_;
 };
 
 }  // namespace sluice::detail

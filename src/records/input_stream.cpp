@@ -20,9 +20,12 @@ constexpr std::size_t kReadBytes = std::size_t{128} << 10;
 /// RFC 1950: deflate, a window of up to 32 KiB, no dictionary, and a multiple of 31.
 bool has_zlib_header(std::string_view start) noexcept {
   if (start.size() < 2) return false;
-  const unsigned header =
-      static_cast<unsigned char>(start[0]) * 256U + static_cast<unsigned char>(start[1]);
-  return (header & 0x8f20) == 0x0800 && header % 31 == 0;
+  const unsigned cmf = static_cast<unsigned char>(start[0]);
+  const unsigned flags = static_cast<unsigned char>(start[1]);
+  const bool is_deflate = (cmf & 0x0f) == Z_DEFLATED;
+  const bool window_fits = cmf >> 4 <= 7;
+  const bool has_dictionary = (flags & 0x20) != 0;
+  return is_deflate && window_fits && !has_dictionary && (cmf * 256 + flags) % 31 == 0;
 }
 
 }  // namespace
@@ -31,7 +34,7 @@ std::optional<Compression> apparent_compression(std::string_view start) noexcept
   static_assert(File::kFirstBytes == kHeaderBytes);
   if (decode_header(start)) return Compression::none;
   if (start.size() < kHeaderBytes) {
-    // Only a zlib stream of nothing is so short. It ends with the checksum of nothing.
+    // Only an empty zlib stream is so short. It ends with the Adler-32 of no bytes, which is 1.
     const bool is_whole = start.size() >= 8 && start.ends_with(std::string_view("\0\0\0\1", 4));
     if (!is_whole) return std::nullopt;
   }
@@ -45,9 +48,9 @@ class InputStream::Inflater {
   explicit Inflater(Compression compression) : compression_(compression), stream_(compression) {}
 
   /// As File::read_some. Damage is thrown only after all the bytes before it have been returned.
-  std::size_t read_some(File& file, std::span<char> room, const Until& until) {
+  std::size_t read_some(File& file, std::span<char> room, const ReadWait& limit) {
     const auto read_input = [&] {
-      input_ = {compressed_.data(), file.read_some(compressed_, until)};
+      input_ = {compressed_.data(), file.read_some(compressed_, limit)};
       return !input_.empty();
     };
     std::span<char> unused = room;
@@ -131,8 +134,8 @@ bool InputStream::may_hold(std::uint64_t count) const {
 }
 
 /// False while the file is empty.
-bool InputStream::detect_compression(const Until& until) {
-  const std::string_view start = file_.peek_first_bytes(until);
+bool InputStream::detect_compression(const ReadWait& limit) {
+  const std::string_view start = file_.peek_first_bytes(limit);
   if (start.empty()) return false;
   const std::optional<Compression> apparent = apparent_compression(start);
   if (!apparent && start.size() < kHeaderBytes) throw Damage(kCutHeader);
@@ -141,8 +144,8 @@ bool InputStream::detect_compression(const Until& until) {
   return true;
 }
 
-void InputStream::fill(std::size_t count, const Until& until) {
-  if (!is_compression_known_ && !detect_compression(until)) return;
+void InputStream::fill(std::size_t count, const ReadWait& limit) {
+  if (!is_compression_known_ && !detect_compression(limit)) return;
   if (!window_.empty()) std::memmove(buffer_.data(), window_.data(), window_.size());
   window_ = {buffer_.data(), window_.size()};
   while (window_.size() < count) {
@@ -151,7 +154,7 @@ void InputStream::fill(std::size_t count, const Until& until) {
     const std::size_t end = std::min(buffer_.size(), std::max(count, window_.size() + kReadBytes));
     const std::span<char> room = buffer_.first(end).subspan(window_.size());
     const std::size_t arrived =
-        inflater_ ? inflater_->read_some(file_, room, until) : file_.read_some(room, until);
+        inflater_ ? inflater_->read_some(file_, room, limit) : file_.read_some(room, limit);
     if (arrived == 0) return;
     window_ = {buffer_.data(), window_.size() + arrived};
   }

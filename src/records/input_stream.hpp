@@ -24,7 +24,7 @@ class Damage : public std::runtime_error {
 inline constexpr const char* kCutHeader = "the file ends inside a record's header";
 
 /// What a file that begins with `start` holds, if it is a record file at all. An intact header
-/// decides first, as a record's length may spell gzip's or zlib's mark.
+/// decides first, as a record's length may look like gzip's or zlib's magic number.
 [[nodiscard]] std::optional<Compression> apparent_compression(std::string_view start) noexcept;
 
 /// A window that slides over the uncompressed bytes of a file.
@@ -41,8 +41,8 @@ class InputStream {
   ///
   /// Throws Damage if the compressed stream breaks before `count` bytes. Whatever it throws, no
   /// byte is lost, and it can be called again.
-  [[nodiscard]] std::string_view peek(std::size_t count, const Until& until = {}) {
-    if (window_.size() < count) fill(count, until);
+  [[nodiscard]] std::string_view peek(std::size_t count, const ReadWait& limit = {}) {
+    if (window_.size() < count) fill(count, limit);
     return window_;
   }
 
@@ -54,7 +54,7 @@ class InputStream {
   /// Skips bytes that need not have been read, and keeps none. False if the file ends first.
   [[nodiscard]] bool pass_over(std::uint64_t count);
 
-  /// Forgets what was read ahead, which the file may have lost since. Only a plain file can.
+  /// Drops what was read ahead, as the file may have changed. False unless it is a plain file.
   [[nodiscard]] bool reread();
 
   /// Whether `count` more bytes may come. Only a plain file can tell that they will not.
@@ -66,8 +66,8 @@ class InputStream {
  private:
   class Inflater;
 
-  [[nodiscard]] bool detect_compression(const Until& until);
-  void fill(std::size_t count, const Until& until);
+  [[nodiscard]] bool detect_compression(const ReadWait& limit);
+  void fill(std::size_t count, const ReadWait& limit);
   void grow(std::size_t count);
 
   bool is_compression_known_;

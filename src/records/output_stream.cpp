@@ -91,7 +91,7 @@ void OutputStream::flush() {
 }
 
 void OutputStream::close() {
-  // The stream's end is for the process that went on with it.
+  // After a fork(), the process that went on writing ends the stream.
   const bool was_handed_on = forked_ && !has_unflushed_ && file().was_written_by_another();
   if (!is_complete() && !was_handed_on) drain(Z_FINISH);  // OUTPUT2
   copy_.reset();

@@ -30,7 +30,7 @@ class OutputStream {
 
   /// Whether close() has nothing to write.
   [[nodiscard]] bool is_complete() const noexcept { return !has_unflushed_ && !needs_trailer_; }
-  /// From now on, it writes only while no other process has.
+  /// From now on, a write throws if another process has written to the file.
   void note_fork() noexcept { forked_ = true; }
   [[nodiscard]] File& file() noexcept { return copy_ ? *copy_->file : *file_; }
   [[nodiscard]] const std::string& path() const noexcept { return file_->path(); }

@@ -6,7 +6,7 @@
 #include <system_error>
 #include <utility>
 
-#include <sluice/detail/runners/producer_lease.hpp>
+#include <sluice/detail/runners/producer_registration.hpp>
 #include <sluice/records/queued_readers.hpp>
 
 #include "file.hpp"
@@ -37,7 +37,8 @@ void QueuedRecordReader::leave_file() noexcept {
 }
 
 void QueuedRecordReader::note_empty_file() {
-  const std::optional<std::size_t> files = detail::ProducerLease::endless_cycle(names_.identity());
+  const std::optional<std::size_t> files =
+      detail::ProducerRegistration::endless_cycle(names_.identity());
   if (!files) return;
   empty_files_.insert(*name_);
   if (empty_files_.size() < *files) return;
@@ -48,11 +49,12 @@ void QueuedRecordReader::note_empty_file() {
   throw std::runtime_error(message);
 }
 
-/// One file on its way into memory. Whatever interrupts that, it can go on from where it was.
+/// One file that is being read into memory. After a timeout, a stop or std::bad_alloc, finish() can
+/// be called again and goes on from where it was.
 class WholeFileReader::Loading {
  public:
   Result<Record> finish(const detail::NameQueueRef& names, detail::PipeClaims& pipes,
-                        std::size_t limit, const Wait& wait, const detail::Until& until) {
+                        std::size_t max_bytes, const Wait& wait, const detail::ReadWait& limit) {
     if (!name_) {
       Result<std::string> name = names.next(wait);
       if (!name) return Result<Record>(name.status());
@@ -62,15 +64,15 @@ class WholeFileReader::Loading {
     is_claimed_ = true;
     if (!file_) file_.emplace(*name_, detail::File::Mode::read);
     // A pipe, or a growing file, has more than its size says.
-    const std::size_t expected = within(limit, file_->size().value_or(0));
+    const std::size_t expected = require_within(max_bytes, file_->size().value_or(0));
     for (;;) {
       if (filled_ == content_.size()) {  // One byte more than is needed leaves room to see the end.
-        content_.resize(std::min(limit, std::max(expected, 2 * filled_)) + 1);
+        content_.resize(std::min(max_bytes, std::max(expected, 2 * filled_)) + 1);
       }
-      const std::size_t count = file_->read_some(std::span(content_).subspan(filled_), until);
+      const std::size_t count = file_->read_some(std::span(content_).subspan(filled_), limit);
       if (count == 0) break;
       filled_ += count;
-      within(limit, filled_);
+      require_within(max_bytes, filled_);
     }
     content_.resize(filled_);
     return Result<Record>(std::in_place, Record{*std::move(name_), std::move(content_)});
@@ -81,10 +83,10 @@ class WholeFileReader::Loading {
   std::unique_ptr<Loading> next;  // Among the unfinished ones.
 
  private:
-  std::size_t within(std::size_t limit, std::uint64_t size) const {
-    if (size <= limit) return static_cast<std::size_t>(size);
+  std::size_t require_within(std::size_t max_bytes, std::uint64_t size) const {
+    if (size <= max_bytes) return static_cast<std::size_t>(size);
     throw std::filesystem::filesystem_error(
-        "over the limit of " + std::to_string(limit) + " bytes (max_file_bytes)", file_->path(),
+        "over the limit of " + std::to_string(max_bytes) + " bytes (max_file_bytes)", file_->path(),
         std::make_error_code(std::errc::file_too_large));
   }
 
@@ -101,7 +103,7 @@ WholeFileReader::WholeFileReader(detail::NameQueueRef names, WholeFileReaderOpti
 WholeFileReader::~WholeFileReader() = default;
 
 Result<Record> WholeFileReader::load(
-    const Wait& wait, const detail::Until& until,
+    const Wait& wait, const detail::ReadWait& limit,
     detail::FunctionRef<void(detail::FunctionRef<void()>)> locked) {
   std::unique_ptr<Loading> loading;
   locked([&] {
@@ -117,8 +119,8 @@ Result<Record> WholeFileReader::load(
   };
 
   try {
-    const std::size_t limit = std::min(options_.max_file_bytes, std::string().max_size() - 1);
-    Result<Record> record = loading->finish(names_, pipes_, limit, wait, until);
+    const std::size_t max_bytes = std::min(options_.max_file_bytes, std::string().max_size() - 1);
+    Result<Record> record = loading->finish(names_, pipes_, max_bytes, wait, limit);
     if (record) files_.fetch_add(1, std::memory_order_relaxed);
     return record;
   } catch (const detail::Interrupted& interrupted) {

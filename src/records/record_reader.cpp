@@ -18,8 +18,8 @@ using detail::InputStream;
 using detail::kChecksumBytes;
 using detail::kFramingBytes;
 using detail::kHeaderBytes;
+using detail::ReadWait;
 using detail::RecordBoundary;
-using detail::Until;
 
 std::string make_key(const std::string& path, std::uint64_t offset) {
   const std::string number = std::to_string(offset);
@@ -33,9 +33,9 @@ std::string make_key(const std::string& path, std::uint64_t offset) {
   throw Damage("the file ends inside a record of " + std::to_string(length) + " bytes");
 }
 
-/// Of the next record; nothing at the end of the file.
-std::optional<std::uint64_t> peek_length(InputStream& input, const Until& until) {
-  const std::string_view header = input.peek(kHeaderBytes, until);
+/// The length of the next record; std::nullopt at the end of the file.
+std::optional<std::uint64_t> peek_length(InputStream& input, const ReadWait& limit) {
+  const std::string_view header = input.peek(kHeaderBytes, limit);
   if (header.empty()) return std::nullopt;
   if (header.size() < kHeaderBytes) throw Damage(detail::kCutHeader);
   if (const std::optional<std::uint64_t> length = detail::decode_header(header)) return length;
@@ -43,17 +43,17 @@ std::optional<std::uint64_t> peek_length(InputStream& input, const Until& until)
                                    : "the checksum of the record's length is wrong");
 }
 
-/// Moves `input`, and `place` with it, to the last boundary that is not past `offset`. Only the
+/// Moves `input`, and `boundary` with it, to the last boundary that is not past `offset`. Only the
 /// chain of headers shows where those are: a payload can hold a record file itself.
-void pass_over_records(InputStream& input, RecordBoundary& place, std::uint64_t offset) {
-  while (place.offset < offset) {
+void pass_over_records(InputStream& input, RecordBoundary& boundary, std::uint64_t offset) {
+  while (boundary.offset < offset) {
     const std::optional<std::uint64_t> length = peek_length(input, {});
-    const std::uint64_t room = offset - place.offset;
+    const std::uint64_t room = offset - boundary.offset;
     if (!length || room < kFramingBytes || room - kFramingBytes < *length) return;
     if (!input.pass_over(kHeaderBytes + *length)) throw_cut(*length);
     const std::string_view footer = input.peek(kChecksumBytes);
     if (footer.size() < kChecksumBytes) throw_cut(*length);
-    place = {input.offset() + kChecksumBytes, detail::load<std::uint32_t>(footer)};
+    boundary = {input.offset() + kChecksumBytes, detail::load<std::uint32_t>(footer)};
     input.skip(kChecksumBytes);
   }
 }
@@ -72,7 +72,7 @@ std::string RecordBatch::key(std::size_t index) const {
 }
 
 // A read moves past a record only once the caller has it. So whatever goes wrong, the next read
-// starts at the same place: it finds the same damage again, or the bytes that have arrived since.
+// starts at the same record: it finds the same damage again, or the bytes that have arrived since.
 class RecordReader::Impl {
  public:
   Impl(const std::filesystem::path& path, RecordReaderOptions options)
@@ -85,19 +85,20 @@ class RecordReader::Impl {
 
   /// Calls `take(record)` for up to `count` records, and says `ok` if there were any. An error that
   /// follows some is left for the next read.
-  Status read(std::size_t count, const Until& until, auto take) {
+  Status read(std::size_t count, const ReadWait& limit, auto take) {
     if (postponed_) std::rethrow_exception(std::exchange(postponed_, nullptr));
     if (failure_) std::rethrow_exception(failure_);
     if (skipped_) return Status::closed;
     std::size_t taken = 0;
     try {
       for (; taken < count; ++taken) {
-        const std::optional<std::string_view> record = peek_record(until);
+        const std::optional<std::string_view> record = peek_record(limit);
         if (!record) break;
         take(*record);
         last_offset_ = offset();
-        place_ = {offset() + record->size() + kFramingBytes,
-                  detail::load<std::uint32_t>({record->data() + record->size(), kChecksumBytes})};
+        boundary_ = {
+            offset() + record->size() + kFramingBytes,
+            detail::load<std::uint32_t>({record->data() + record->size(), kChecksumBytes})};
         input_->skip(record->size() + kFramingBytes);
       }
     } catch (const detail::Interrupted& interrupted) {
@@ -115,22 +116,23 @@ class RecordReader::Impl {
   }
 
   [[nodiscard]] const std::string& path() const noexcept { return input_->file().path(); }
-  [[nodiscard]] std::uint64_t offset() const noexcept { return place_.offset; }
+  [[nodiscard]] std::uint64_t offset() const noexcept { return boundary_.offset; }
   [[nodiscard]] std::uint64_t last_offset() const noexcept { return last_offset_; }
 
  private:
-  /// An end or damage may only be that of a file that has been repaired or replaced since.
-  std::optional<std::string_view> peek_record(const Until& until) {
+  /// At the end of the file or at damage it tries once more: the file may have been repaired or
+  /// replaced meanwhile.
+  std::optional<std::string_view> peek_record(const ReadWait& limit) {
     try {
-      const std::optional<std::string_view> record = peek_in_open_file(until);
+      const std::optional<std::string_view> record = peek_in_open_file(limit);
       if (record || !follow_replacement()) return record;
     } catch (const Damage&) {
       if (!follow_replacement() && !input_->reread()) throw;
     }
-    return peek_in_open_file(until);
+    return peek_in_open_file(limit);
   }
 
-  /// Goes on in the file that has taken this one's name, if that has the same record at this place.
+  /// Switches to the file that has taken this one's name, if that has the same boundary here.
   bool follow_replacement() {
     if (!input_->file().was_replaced()) return false;
     auto other = std::make_unique<InputStream>(path(), options_.compression);
@@ -140,12 +142,12 @@ class RecordReader::Impl {
     } catch (const Damage&) {
       return false;
     }
-    if (reached == place_) input_ = std::move(other);
-    return reached == place_;
+    if (reached == boundary_) input_ = std::move(other);
+    return reached == boundary_;
   }
 
-  std::optional<std::string_view> peek_in_open_file(const Until& until) {
-    const std::optional<std::uint64_t> claimed = peek_length(*input_, until);
+  std::optional<std::string_view> peek_in_open_file(const ReadWait& limit) {
+    const std::optional<std::uint64_t> claimed = peek_length(*input_, limit);
     if (!claimed) return std::nullopt;
     if (*claimed > options_.max_record_bytes) {
       throw Damage("a record of " + std::to_string(*claimed) + " bytes is over the limit of " +
@@ -153,7 +155,7 @@ class RecordReader::Impl {
     }
     const auto length = static_cast<std::size_t>(*claimed);
     const std::size_t framed = length + kFramingBytes;
-    if (!input_->may_hold(framed) || input_->peek(framed, until).size() < framed) throw_cut(length);
+    if (!input_->may_hold(framed) || input_->peek(framed, limit).size() < framed) throw_cut(length);
     const std::string_view body = input_->peek(framed).substr(kHeaderBytes);
     if (!detail::checksum_follows(body, length)) throw Damage("the record's checksum is wrong");
     return body.substr(0, length);
@@ -161,7 +163,7 @@ class RecordReader::Impl {
 
   void go_to_start_offset() {
     try {
-      pass_over_records(*input_, place_, options_.start_offset);
+      pass_over_records(*input_, boundary_, options_.start_offset);
       if (offset() == options_.start_offset) return;
       throw std::invalid_argument(
           "start_offset " + std::to_string(options_.start_offset) +
@@ -195,7 +197,7 @@ class RecordReader::Impl {
 
   RecordReaderOptions options_;
   std::unique_ptr<InputStream> input_;
-  RecordBoundary place_;
+  RecordBoundary boundary_;
   std::uint64_t last_offset_ = 0;
   std::exception_ptr postponed_;  // For the next read.
   std::exception_ptr failure_;    // For every later read.
@@ -208,29 +210,29 @@ RecordReader::RecordReader(RecordReader&&) noexcept = default;
 RecordReader& RecordReader::operator=(RecordReader&&) noexcept = default;
 RecordReader::~RecordReader() = default;
 
-std::optional<std::string_view> RecordReader::view_record(const Until& until) {
+std::optional<std::string_view> RecordReader::view_record(const ReadWait& limit) {
   std::optional<std::string_view> next;
-  const Status status = impl_->read(1, until, [&](std::string_view record) { next = record; });
+  const Status status = impl_->read(1, limit, [&](std::string_view record) { next = record; });
   if (status == Status::stopped) throw StatusError(status);
   return next;
 }
 
-Result<Record> RecordReader::copy_record(const Until& until) {
+Result<Record> RecordReader::copy_record(const ReadWait& limit) {
   Record copy;
-  const Status status = impl_->read(1, until, [&](std::string_view record) {
+  const Status status = impl_->read(1, limit, [&](std::string_view record) {
     copy = {.key = make_key(impl_->path(), offset()), .value = std::string(record)};
   });
   return status == Status::ok ? Result<Record>(std::in_place, std::move(copy))
                               : Result<Record>(status);
 }
 
-Result<RecordBatch> RecordReader::copy_batch(std::size_t count, const Until& until) {
+Result<RecordBatch> RecordReader::copy_batch(std::size_t count, const ReadWait& limit) {
   if (count == 0) return Result<RecordBatch>(std::in_place);
   RecordBatch batch;
   batch.path_ = impl_->path();
   batch.offset_ = offset();
 
-  const Status status = impl_->read(count, until, [&](std::string_view record) {
+  const Status status = impl_->read(count, limit, [&](std::string_view record) {
     if (batch.empty()) {
       // Records tend to be alike, but `count` may stand for "all", so the guess is bounded.
       constexpr std::size_t kLargestGuess = std::size_t{1} << 20;

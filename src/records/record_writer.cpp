@@ -33,7 +33,7 @@ class RecordWriter::Impl {
 
   ~Impl() {
     std::unique_lock lock(mutex_, std::defer_lock);
-    const bool is_inherited = last_used_at_ != platform::fork_depth();
+    const bool is_inherited = fork_depth_at_last_use_ != platform::fork_depth();
     if (!is_inherited) {
       lock.lock();
     } else if (!lock.try_lock()) {
@@ -74,7 +74,7 @@ class RecordWriter::Impl {
   /// After a failure the file has a gap, so nothing more may be written to it.
   void attempt(auto step) {
     if (closed_) throw std::logic_error("the RecordWriter for " + output_.path() + " is closed");
-    last_used_at_ = platform::fork_depth();
+    fork_depth_at_last_use_ = platform::fork_depth();
     keep_error_of(step);
     if (!error_) return;
     error_was_thrown_ = true;
@@ -90,19 +90,19 @@ class RecordWriter::Impl {
   void before_fork() {
     forked_.store(true, std::memory_order_relaxed);
     const std::unique_lock lock(mutex_, std::try_to_lock);  // Its thread may wait for a pipe.
-    if (lock && !closed_ && last_used_at_ == platform::fork_depth()) {
+    if (lock && !closed_ && fork_depth_at_last_use_ == platform::fork_depth()) {
       keep_error_of([&] { output_.flush(); });
     }
   }
 
   const std::size_t max_record_bytes_;
   platform::Atomic<bool> forked_{false};
-  platform::Mutex mutex_;  // Keeps the owner's calls from another thread's fork().
+  platform::Mutex mutex_;  // Orders the owner's calls with another thread's fork().
   detail::OutputStream output_;
   std::exception_ptr error_;
   bool error_was_thrown_ = false;
   bool closed_ = false;
-  unsigned last_used_at_ = platform::fork_depth();
+  unsigned fork_depth_at_last_use_ = platform::fork_depth();
   detail::ForkHook fork_hook_{[this] { before_fork(); }};
 };
 

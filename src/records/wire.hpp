@@ -16,17 +16,23 @@
 
 namespace sluice::detail {
 
-enum class Wire { varint, fixed64, delimited, group, end_of_group, fixed32 };
+enum class WireType { varint, fixed64, delimited, group, end_of_group, fixed32 };
+
+// A tag is a field's number, followed by three bits of wire type.
+constexpr std::uint64_t number_in(std::uint64_t tag) noexcept { return tag >> 3; }
+constexpr WireType wire_type_in(std::uint64_t tag) noexcept {
+  return static_cast<WireType>(tag & 7);
+}
 
 struct Field {
   std::uint32_t number;
-  Wire wire;
+  WireType wire;
   std::string_view bytes = {};  // Of a delimited or fixed field.
   std::uint64_t varint = 0;
 
   /// Whether this is the string or message `wanted`. Under another wire type it is unknown.
   [[nodiscard]] bool is(std::uint32_t wanted) const noexcept {
-    return number == wanted && wire == Wire::delimited;
+    return number == wanted && wire == WireType::delimited;
   }
 };
 
@@ -43,14 +49,14 @@ class WireReader {
     const auto byte = [this](int at) -> std::uint64_t {
       return static_cast<unsigned char>(next_[at]);
     };
-    if (!at_end() && byte(0) < 128) [[likely]]
+    if (!at_end() && byte(0) < kMoreBytes) [[likely]]
       return static_cast<unsigned char>(*next_++);
-    if (end_ - next_ >= 2 && byte(1) < 128) {
-      const std::uint64_t value = byte(0) % 128 + byte(1) * 128;
+    if (end_ - next_ >= 2 && byte(1) < kMoreBytes) {
+      const std::uint64_t value = byte(0) % kMoreBytes + byte(1) * kMoreBytes;
       next_ += 2;
       return value;
     }
-    return through_copy([](WireReader& rest) { return rest.take_long_varint(); });
+    return call_on_copy([](WireReader& rest) { return rest.take_long_varint(); });
   }
 
   SLUICE_FAST_PATH std::string_view take_bytes(std::uint64_t count) {
@@ -64,16 +70,20 @@ class WireReader {
   /// read inline.
   SLUICE_FAST_PATH Field take_field() {
     const std::uint64_t tag = take_varint();
-    if (tag > 8 && tag < 128 && static_cast<Wire>(tag % 8) == Wire::delimited) [[likely]] {
-      return {static_cast<std::uint32_t>(tag / 8), Wire::delimited, take_bytes(take_varint())};
+    if (number_in(tag) != 0 && tag < kMoreBytes && wire_type_in(tag) == WireType::delimited)
+        [[likely]] {
+      return {static_cast<std::uint32_t>(number_in(tag)), WireType::delimited,
+              take_bytes(take_varint())};
     }
-    return through_copy([tag](WireReader& rest) { return rest.take_other_field(tag); });
+    return call_on_copy([tag](WireReader& rest) { return rest.take_other_field(tag); });
   }
 
  private:
+  static constexpr std::uint64_t kMoreBytes = 0x80;  // Set in every byte of a varint but its last.
+
   /// For calls that are not inlined: given `this`, they would keep the reader out of registers.
   template <class Take>
-  SLUICE_FAST_PATH std::invoke_result_t<Take, WireReader&> through_copy(Take take) {
+  SLUICE_FAST_PATH std::invoke_result_t<Take, WireReader&> call_on_copy(Take take) {
     WireReader rest = *this;
     const auto taken = take(rest);
     next_ = rest.next_;
@@ -86,23 +96,23 @@ class WireReader {
 
   SLUICE_SLOW_PATH Field take_other_field(std::uint64_t tag) {
     const Field field = take_token(tag);
-    if (field.wire == Wire::group) skip_group(field.number, 1);
-    if (field.wire == Wire::end_of_group) throw protozero::invalid_tag_exception();
+    if (field.wire == WireType::group) skip_group(field.number, 1);
+    if (field.wire == WireType::end_of_group) throw protozero::invalid_tag_exception();
     return field;
   }
 
   Field take_token(std::uint64_t tag) {
-    if (tag < 8 || tag > std::numeric_limits<std::uint32_t>::max()) {
+    if (number_in(tag) == 0 || tag > std::numeric_limits<std::uint32_t>::max()) {
       throw protozero::invalid_tag_exception();
     }
-    Field field{.number = static_cast<std::uint32_t>(tag / 8), .wire = static_cast<Wire>(tag % 8)};
+    Field field{.number = static_cast<std::uint32_t>(number_in(tag)), .wire = wire_type_in(tag)};
     switch (field.wire) {
-      case Wire::varint: field.varint = take_varint(); break;
-      case Wire::fixed64: field.bytes = take_bytes(8); break;
-      case Wire::delimited: field.bytes = take_bytes(take_varint()); break;
-      case Wire::fixed32: field.bytes = take_bytes(4); break;
-      case Wire::group:
-      case Wire::end_of_group: break;
+      case WireType::varint: field.varint = take_varint(); break;
+      case WireType::fixed64: field.bytes = take_bytes(8); break;
+      case WireType::delimited: field.bytes = take_bytes(take_varint()); break;
+      case WireType::fixed32: field.bytes = take_bytes(4); break;
+      case WireType::group:
+      case WireType::end_of_group: break;
       default: throw protozero::unknown_pbf_wire_type_exception();
     }
     return field;
@@ -112,8 +122,8 @@ class WireReader {
     constexpr int kDeepest = 100;  // Protobuf's own limit.
     if (depth > kDeepest) throw protozero::invalid_tag_exception();
     Field inner = take_token(take_varint());
-    for (; inner.wire != Wire::end_of_group; inner = take_token(take_varint())) {
-      if (inner.wire == Wire::group) skip_group(inner.number, depth + 1);
+    for (; inner.wire != WireType::end_of_group; inner = take_token(take_varint())) {
+      if (inner.wire == WireType::group) skip_group(inner.number, depth + 1);
     }
     if (inner.number != number) throw protozero::invalid_tag_exception();
   }

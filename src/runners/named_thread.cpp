@@ -12,7 +12,7 @@ const std::stop_token*& OperationToken::current() noexcept {
   return platform::per_thread<const std::stop_token*>();
 }
 
-void NamedThread::require_owners() noexcept {
+void NamedThread::abort_if_orphaned() noexcept {
   const NamedThread& thread = *current();
   if (!thread.orphaned_) return;
   std::fprintf(stderr, "sluice: thread '%s' destroyed its own coordinator, runner or stage\n",

@@ -3,6 +3,10 @@
 #include <functional>
 #include <latch>
 
+#ifdef __GLIBC__
+#include <pthread.h>
+#endif
+
 #include "input/fixture.hpp"
 
 namespace sluice::test {
@@ -128,6 +132,26 @@ TEST(LostErrors, AStagesErrorIsPrintedUnlessItReachedItsConsumer) {
                        }),
                        "bad item"));
 }
+
+// Elsewhere pthread_exit() does not unwind the stack, or does so with another unwinder than C++'s.
+#if defined(__GLIBC__) && defined(__GLIBCXX__)
+TEST(ThreadEnd, ASourceOrTransformWhoseThreadExitsBreaksTheStream) {
+  const auto exits_at_3 = [](int n) {
+    if (n == 3) pthread_exit(nullptr);
+    return n;
+  };
+  const auto source = [=, next = 0]() mutable { return std::optional(exits_at_3(next++ % 9)); };
+  const auto expect_broken = [](const auto& stage) {
+    stage.runner().start();
+    EXPECT_THROW(drain(stage), StatusError);
+    EXPECT_THROW(stage.runner().join(), StatusError);
+  };
+  Collections collections;
+  expect_broken(batch(collections, source, {.batch_size = 2, .num_threads = 2}));
+  expect_broken(shuffle_batch(collections, source, {.batch_size = 2, .num_threads = 2, .seed = 1}));
+  expect_broken(parallel_map(collections, count(0, 9), exits_at_3, {.num_threads = 2}));
+}
+#endif
 
 }  // namespace
 }  // namespace sluice::test

@@ -14,6 +14,7 @@
 #include <unistd.h>
 #include <zlib.h>
 
+#include <sluice/fifo_queue.hpp>
 #include <sluice/input/producers.hpp>
 #include <sluice/records/file_pattern.hpp>
 #include <sluice/records/queued_readers.hpp>
@@ -478,9 +479,6 @@ TEST_F(QueuedReaders, NamesMayComeFromAnyQueue) {
   EXPECT_EQ(QueuedRecordReader(twice).read().value().value, "a");
   EXPECT_EQ(WholeFileReader(twice).read().value().key, file);
   EXPECT_TRUE(throws<StatusError>([&] { return QueuedRecordReader(twice).read(); }, {"cancelled"}));
-  offer({file, file});
-  EXPECT_TRUE(QueuedRecordReader(std::ref(names)).read());
-  EXPECT_TRUE(WholeFileReader(std::ref(names)).read());
 }
 
 /// The first read of a reader that skips damage, from a producer of `files`.

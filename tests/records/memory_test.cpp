@@ -7,6 +7,7 @@
 
 #include <gtest/gtest.h>
 
+#include <sluice/fifo_queue.hpp>
 #include <sluice/records/file_pattern.hpp>
 #include <sluice/records/queued_readers.hpp>
 

@@ -11,6 +11,7 @@
 #include <sys/stat.h>
 #include <zlib.h>
 
+#include <sluice/fifo_queue.hpp>
 #include <sluice/queue_runner.hpp>
 #include <sluice/records/queued_readers.hpp>
 

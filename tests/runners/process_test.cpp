@@ -60,7 +60,7 @@ bool forgotten_start_is_reported() {
   return queue.pop().status() == Status::cancelled;
 }
 
-TEST(StartWatch, OneThreadServesAllRunnersAndTakesNoSignal) {
+TEST(StartWatchdog, OneThreadServesAllRunnersAndTakesNoSignal) {
   Observed first;
   Observed second;
   const QueueRunner early(first, no_input, {.start_within = 1ms});
@@ -72,7 +72,7 @@ TEST(StartWatch, OneThreadServesAllRunnersAndTakesNoSignal) {
 #endif
 }
 
-TEST(StartWatch, APatientRunnerDelaysNoOthersReport) {
+TEST(StartWatchdog, APatientRunnerDelaysNoOthersReport) {
   Ints queue(1);
   const QueueRunner never(queue, no_input, {.start_within = std::chrono::milliseconds::max()});
   const QueueRunner patient(queue, no_input, {.start_within = 24h});
@@ -83,7 +83,7 @@ TEST(StartWatch, APatientRunnerDelaysNoOthersReport) {
 
 // Neither ThreadSanitizer nor qemu-user 7 lets the child of a process with threads start one.
 #if SLUICE_HAS_POSIX && !defined(SLUICE_TEST_UNDER_TSAN) && !defined(SLUICE_TEST_UNDER_QEMU)
-TEST(StartWatchDeathTest, AForkedChildMayStartInheritedRunnersAndMakeItsOwn) {
+TEST(StartWatchdogDeathTest, AForkedChildMayStartInheritedRunnersAndMakeItsOwn) {
   Observed queue;
   auto runner =
       std::make_unique<QueueRunner<Observed>>(queue, no_input, RunnerOptions{.start_within = 1ms});

@@ -8,8 +8,8 @@
 #include <vector>
 
 #include <sluice/fifo_queue.hpp>
-#include <sluice/input/detail/batch_conduit.hpp>
-#include <sluice/input/detail/feeders.hpp>
+#include <sluice/input/detail/batch_stage_queue.hpp>
+#include <sluice/input/detail/feed.hpp>
 #include <sluice/input/input_stage.hpp>
 #include <sluice/input/sources.hpp>
 #include <sluice/platform/compiler.hpp>
@@ -24,20 +24,23 @@ using Batches = InputStage<std::vector<T>>;
 struct BatchOptions {
   /// Items in a batch. It must be given, and positive.
   std::size_t batch_size = 0;
-  /// Each item comes once, however many they are. The `_join` forms have a thread for each source.
+  /// How many threads call the source. Each item still comes once. Leave it at 1 for the `_join`
+  /// functions, which have a thread for each source.
   std::size_t num_threads = 1;
-  /// In items, and raised to a batch if below. Default: four batches, and at least 32 items.
+  /// How many items its queue holds, raised to one batch if it is less. Default: four batches, and
+  /// at least 32 items.
   std::optional<std::size_t> capacity = std::nullopt;
   /// False drops the items that are left over at the end.
   bool allow_smaller_final_batch = true;
-  /// The same batches on every run: the threads call their sources in turn.
+  /// Gives the same batches on every run, by making the threads call their sources in turn.
   bool repeatable = false;
-  std::string name{};  ///< In reports and errors. Default: the function's.
+  /// What reports and errors call the stage. Default: the name of the function that makes it.
+  std::string name{};
   /// The collection that its runner is added to.
   std::string collection{kQueueRunners};
-  /// What is done if a consumer waits and nobody starts the stage.
+  /// What happens if a consumer waits and nobody starts the stage.
   StartWithin start_within{};
-  /// A second limit on its queue, by item_bytes(). A batch fits whatever its size.
+  /// A second limit on its queue, in bytes as item_bytes() counts them. One batch always fits.
   std::optional<std::size_t> capacity_bytes = std::nullopt;
 };
 
@@ -50,15 +53,15 @@ SLUICE_API BatchPlan plan_batches(const BatchOptions& options, const char* funct
                                   std::size_t floor = 0);
 
 template <class T>
-Batches<T> make_batches(Collections& collections, Sources<T> sources, const BatchPlan& plan,
+Batches<T> make_batches(Collections& collections, SourceList<T> sources, const BatchPlan& plan,
                         const BatchOptions& options) {
-  auto conduit = std::make_shared<BatchConduit<FifoQueue<T>>>(plan, plan.capacity);
-  const auto deliver = [&out = *conduit](std::vector<T>& items, bool /*is_final*/) {
+  auto queue = std::make_shared<BatchStageQueue<FifoQueue<T>>>(plan, plan.capacity);
+  const auto deliver = [&out = *queue](std::vector<T>& items, bool /*is_final*/) {
     return out.put(items);
   };
-  Feed feed = options.repeatable && plan.threads > 1 ? feed_in_turn(std::move(sources), deliver)
-                                                     : feed_freely(std::move(sources), *conduit);
-  return {collections, std::move(conduit), std::move(feed), options};
+  Feed feed = options.repeatable && plan.threads > 1 ? feed_round_robin(std::move(sources), deliver)
+                                                     : feed_directly(std::move(sources), *queue);
+  return StageAccess::make<Batches<T>>(collections, queue, std::move(feed), options);
 }
 
 }  // namespace detail
@@ -68,11 +71,10 @@ Batches<T> make_batches(Collections& collections, Sources<T> sources, const Batc
 ///
 /// Exceptions: std::invalid_argument, naming the option at fault.
 template <class Source>
-Batches<detail::ItemOf<Source>> batch(Collections& collections, Source&& source,
-                                      const BatchOptions& options) {
-  const detail::BatchPlan plan =
-      detail::plan_batches(options, "batch", Measurable<detail::ItemOf<Source>>);
-  auto sources = detail::copies_of(std::forward<Source>(source), plan.threads, plan.name);
+Batches<ItemOf<Source>> batch(Collections& collections, Source&& source,
+                              const BatchOptions& options) {
+  const detail::BatchPlan plan = detail::plan_batches(options, "batch", Measurable<ItemOf<Source>>);
+  auto sources = detail::sources_for_threads(std::forward<Source>(source), plan.threads, plan.name);
   return detail::make_batches(collections, std::move(sources), plan, options);
 }
 
@@ -81,7 +83,7 @@ template <class T>
 Batches<T> batch_join(Collections& collections, Sources<T> sources, const BatchOptions& options) {
   const detail::BatchPlan plan =
       detail::plan_batches(options, "batch_join", Measurable<T>, sources.size());
-  return detail::make_batches(collections, std::move(sources), plan, options);
+  return detail::make_batches(collections, detail::release(sources), plan, options);
 }
 
 }  // namespace sluice

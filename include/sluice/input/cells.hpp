@@ -10,12 +10,15 @@ namespace sluice {
 
 namespace detail {
 
-/// A stage's queue, to a transform that builds its items there.
+template <class Inner, class Function>
+class TransformedSource;
+
+/// What a transform needs of a stage's queue to build its items there.
 template <class T>
 class CellFiller {
  public:
-  /// Waits for a cell, and queues what `fill` makes of it. Once the queue has ended it does
-  /// nothing.
+  /// Waits for a cell, lets `fill` build the item in it, and commits it. Does nothing once the
+  /// queue has ended.
   virtual void fill_cell(FunctionRef<void(T&)> fill) = 0;
 
  protected:
@@ -32,12 +35,9 @@ class CellFiller {
 template <class T>
 class Cells {
  public:
-  /// Not for users. Without a `filler`, the items are appended to `items`.
-  Cells(detail::CellFiller<T>* filler, std::vector<T>& items) noexcept
-      : filler_(filler), items_(items) {}
-
-  /// Adds the item that `fill` makes of a default-initialised `T`, in which nothing need have been
-  /// zeroed. If `fill` throws, none is added. It may wait for room. `fill` must not call add().
+  /// Adds one item, which `fill` is given to fill in. It is default-initialised, so its numbers may
+  /// hold anything. The call may wait for room. If `fill` throws, no item is added and the
+  /// exception passes on. `fill` must not call add().
   template <std::invocable<T&> Fill>
   void add(Fill fill) {
     if (filler_ != nullptr) return filler_->fill_cell([&](T& item) { fill(item); });
@@ -48,6 +48,13 @@ class Cells {
   }
 
  private:
+  template <class Inner, class Function>
+  friend class detail::TransformedSource;
+
+  /// Without a `filler`, add() appends to `items`.
+  Cells(detail::CellFiller<T>* filler, std::vector<T>& items) noexcept
+      : filler_(filler), items_(items) {}
+
   detail::CellFiller<T>* filler_;
   std::vector<T>& items_;
 };

@@ -19,7 +19,7 @@
 
 #include <sluice/fifo_queue.hpp>
 #include <sluice/input/detail/epochs.hpp>
-#include <sluice/input/detail/item_conduit.hpp>
+#include <sluice/input/detail/item_stage_queue.hpp>
 #include <sluice/input/input_stage.hpp>
 #include <sluice/platform/compiler.hpp>
 
@@ -35,25 +35,28 @@ struct Shard {
 /// What becomes of the rows that do not divide among the shards.
 enum class Remainder {
   keep,  ///< Some shards have one row more than others.
-  drop,  ///< Those leave one out each epoch: their last, after any shuffling.
-  wrap,  ///< The others take one more, from the start of the list.
+  drop,  ///< Each longer shard leaves out one row an epoch: its last, after any shuffling.
+  wrap,  ///< Each shorter shard takes one more row, from the start of the list.
 };
 
 /// The options of string_input_producer() and the other producers.
 struct ProducerOptions {
-  std::optional<std::size_t> num_epochs = std::nullopt;  ///< Default: endless.
-  bool shuffle = true;                                   ///< A fresh permutation each epoch.
-  std::optional<std::uint64_t> seed = std::nullopt;      ///< Default: another on every run.
+  std::optional<std::size_t> num_epochs =
+      std::nullopt;                                  ///< Passes over the rows. Default: endless.
+  bool shuffle = true;                               ///< Shuffles the rows anew for each epoch.
+  std::optional<std::uint64_t> seed = std::nullopt;  ///< Default: a new seed on every run.
   /// The part of the rows that it yields. Default: all.
   Shard shard{};
-  /// Of its queue, in rows.
+  /// How many rows its queue holds.
   std::size_t capacity = 32;
-  std::string name{};  ///< In reports and errors. Default: the function's.
+  /// What reports and errors call the stage. Default: the name of the function that makes it.
+  std::string name{};
   /// The collection that its runner is added to.
   std::string collection{kQueueRunners};
-  /// What is done if a consumer waits and nobody starts the stage.
+  /// What happens if a consumer waits and nobody starts the stage.
   StartWithin start_within{};
-  Remainder remainder = Remainder::keep;  ///< Any other gives all shards equally many rows.
+  /// `drop` and `wrap` give all shards equally many rows.
+  Remainder remainder = Remainder::keep;
 };
 
 namespace detail {
@@ -71,14 +74,19 @@ SLUICE_API std::size_t count_distinct(const std::vector<std::string>& strings,
 template <class T>
 class [[nodiscard]] InputProducer : public InputStage<T> {
  public:
-  using InputStage<T>::InputStage;
-
-  /// For readers that take their names from a queue. Waits on it do not show in the statistics.
-  /// It lives as long as the producer, so a source that uses it should capture that by value.
+  /// The stage's queue, for readers that take their file names from one. Waits on it do not show in
+  /// the statistics. It lives as long as the producer, so a source that uses it should capture the
+  /// producer by value.
   [[nodiscard]] FifoQueue<T>& queue() const noexcept {
-    this->stage_->note_reader(detail::Runner::Reading::by_call);
-    return static_cast<detail::ItemConduit<T>&>(*this->stage_->outlet()).queue();
+    this->stage_->note_consumer(detail::PopKind::call);
+    return static_cast<detail::ItemStageQueue<T>&>(this->stage_->output()).queue();
   }
+
+ private:
+  friend struct detail::StageAccess;
+
+  explicit InputProducer(std::shared_ptr<detail::Stage<T>> stage) noexcept
+      : InputStage<T>(std::move(stage)) {}
 };
 
 namespace detail {
@@ -87,10 +95,10 @@ template <class T, class MakeRow>
 InputProducer<T> make_producer(Collections& collections, Epochs epochs, MakeRow make_row,
                                const ProducerOptions& options, const char* default_name) {
   static constexpr std::size_t kLargestStep = 256;
-  auto conduit = std::make_shared<ItemConduit<T>>(
+  auto queue = std::make_shared<ItemStageQueue<T>>(
       options.name.empty() ? default_name : options.name, 1, options.capacity);
 
-  auto step = [&out = *conduit, epochs = std::move(epochs), make_row = std::move(make_row),
+  auto step = [&out = *queue, epochs = std::move(epochs), make_row = std::move(make_row),
                items = std::vector<T>()]() mutable {
     items.clear();
     for (const std::size_t row : epochs.next(std::min(out.capacity(), kLargestStep))) {
@@ -98,8 +106,8 @@ InputProducer<T> make_producer(Collections& collections, Epochs epochs, MakeRow 
     }
     return items.empty() ? Status::closed : out.put(items);
   };
-  return {collections, std::move(conduit), Feed{.sources = nullptr, .ops = std::move(step)},
-          options};
+  return StageAccess::make<InputProducer<T>>(
+      collections, queue, Feed{.sources = nullptr, .ops = std::move(step)}, options);
 }
 
 }  // namespace detail
@@ -122,7 +130,7 @@ InputProducer<String> string_input_producer(Collections& collections,
       collections, std::move(epochs),
       [strings = std::move(strings)](std::size_t row) { return strings[row]; }, options,
       "string_input_producer");
-  if (cycle != 0) detail::ProducerLease::declare_endless_cycle(producer.identity(), cycle);
+  if (cycle != 0) detail::ProducerRegistration::declare_endless_cycle(producer.identity(), cycle);
   return producer;
 }
 

@@ -24,14 +24,27 @@
 #include <utility>
 #include <vector>
 
+#include <sluice/input/detail/any_source.hpp>
 #include <sluice/input/detail/serial_source.hpp>
 #include <sluice/input/detail/source.hpp>
+#include <sluice/input/detail/transformed_source.hpp>
+#include <sluice/input/source_queue.hpp>  // IWYU pragma: export
 
 namespace sluice {
 
+/// The type of the items that a source yields.
+template <class Source>
+using ItemOf = typename detail::TwoPhase<Source>::Item;
+
+template <class T>
+class Sources;
+
 namespace detail {
 
-struct SourcesAccess;
+template <class T>
+SourceList<T> release(Sources<T>& sources) noexcept {
+  return std::move(sources.sources_);
+}
 
 template <class Make, class Function>
 struct PerThreadSource {
@@ -51,20 +64,23 @@ struct PerThreadSource {
 
 }  // namespace detail
 
-/// The source that passes each item of `source` through `function`: either `T(Input)`, or
-/// `void(Input, std::vector<T>& items)` to append none, one or many, or the same with
-/// `Cells<T>&` to build them in the queue. The function runs on all of a
-/// stage's threads at once, even in a repeatable stage, so it is the place for parsing. But if its
-/// input may be a view into a source that the threads share, it runs before that source's next
-/// step.
+/// Makes a source that passes each item of `source` through `function`, which is one of:
+///
+///     T(Input)                            returns one item
+///     void(Input, std::vector<T>& items)  appends none, one or many
+///     void(Input, Cells<T>& cells)        builds none, one or many in the stage's queue
+///
+/// The function runs on all of a stage's threads at once, even in a repeatable stage, so it is the
+/// place for parsing. But if its input may be a view into a source that the threads share, it runs
+/// before that source's next step.
 template <class Source, class Function>
 [[nodiscard]] auto transform_source(Source&& source, Function function) {
-  return detail::TransformedSource(detail::two_part(std::forward<Source>(source)),
+  return detail::TransformedSource(detail::as_two_phase(std::forward<Source>(source)),
                                    std::move(function));
 }
 
-/// The source that calls `step(state)`, which returns a Result or a std::optional. Each thread has
-/// its own state, such as a reader, which it gets from `make()` and which need not be movable.
+/// Makes a source that calls `step(state)`, which returns a Result or a std::optional. Each thread
+/// has its own state, such as a reader, which it gets from `make()` and which need not be movable.
 ///
 /// A state with `static constexpr bool kAnyThread = true`, as the library's readers have, lets a
 /// repeatable stage take its steps on any thread, which is far faster if they are short.
@@ -89,52 +105,43 @@ class Sources {
   /// Appends a source, whose items must be of type `T`.
   template <class Source>
   void add(Source&& source) {
-    static_assert(std::same_as<detail::ItemOf<Source>, T>,
+    static_assert(std::same_as<ItemOf<Source>, T>,
                   "sluice: joined sources must yield one type of item");
-    sources_.push_back(std::make_unique<detail::ErasedSource<detail::TwoPart<Source>>>(
-        detail::two_part(std::forward<Source>(source))));
+    sources_.push_back(detail::erased(detail::as_two_phase(std::forward<Source>(source))));
   }
 
   /// The number of sources.
   [[nodiscard]] std::size_t size() const noexcept { return sources_.size(); }
 
  private:
-  friend struct detail::SourcesAccess;
+  friend detail::SourceList<T> detail::release<T>(Sources& sources) noexcept;
 
   detail::SourceList<T> sources_;
 };
 
 template <class First, class... Rest>
-Sources(First&&, Rest&&...) -> Sources<detail::ItemOf<First>>;
+Sources(First&&, Rest&&...) -> Sources<ItemOf<First>>;
 
 namespace detail {
 
-struct SourcesAccess {
-  template <class T>
-  static const SourceList<T>& list(const Sources<T>& sources) noexcept {
-    return sources.sources_;
-  }
-  template <class T>
-  static std::shared_ptr<SourceList<T>> release(Sources<T> sources) {
-    return std::make_shared<SourceList<T>>(std::move(sources.sources_));
-  }
-};
-
-/// One for each thread of `stage`. Throws std::invalid_argument if that cannot be.
+/// Returns a copy of `source` for each thread of `stage`. The copies share any state that it has.
+/// Throws std::invalid_argument if it cannot be copied.
 template <class Source>
-Sources<ItemOf<Source>> copies_of(Source&& source, std::size_t threads, const std::string& stage) {
-  auto original = two_part(std::forward<Source>(source));
+SourceList<ItemOf<Source>> sources_for_threads(Source&& source, std::size_t threads,
+                                               const std::string& stage) {
+  auto original = as_two_phase(std::forward<Source>(source));
   if constexpr (Stateful<decltype(original)>) {
-    if (threads > 1) return copies_of(with_shared_state(std::move(original)), threads, stage);
+    if (threads > 1)
+      return sources_for_threads(serialize_source(std::move(original)), threads, stage);
   }
-  Sources<ItemOf<Source>> sources;
+  SourceList<ItemOf<Source>> sources;
   if constexpr (std::copy_constructible<decltype(original)>) {
-    while (sources.size() + 1 < threads) sources.add(original);
+    while (sources.size() + 1 < threads) sources.push_back(erased(original));
   } else if (threads > 1) {
     throw std::invalid_argument("sluice: " + stage +
                                 ": a function that cannot be copied needs num_threads = 1");
   }
-  sources.add(std::move(original));
+  sources.push_back(erased(std::move(original)));
   return sources;
 }
 

@@ -16,8 +16,8 @@ enum class Compression {
 /// "none", "gzip" or "zlib".
 [[nodiscard]] SLUICE_API std::string_view to_string(Compression compression) noexcept;
 
-/// The reverse, in either case, so TensorFlow's "GZIP", "ZLIB" and "" work too. Throws
-/// std::invalid_argument for any other name.
+/// The Compression that has this name. It ignores case, and TensorFlow's "GZIP", "ZLIB" and "" work
+/// too. Throws std::invalid_argument for any other name.
 [[nodiscard]] SLUICE_API Compression parse_compression(std::string_view name);
 
 }  // namespace sluice

@@ -15,7 +15,7 @@
 
 namespace sluice {
 
-/// A number for which any bytes are a value.
+/// A number type of which every bit pattern is a value: any but `bool`.
 template <class T>
 concept RawValue = std::is_arithmetic_v<T> && !std::same_as<T, bool>;
 
@@ -45,7 +45,8 @@ void append_raw(std::string_view bytes, std::endian order, std::vector<T>& value
 
 }  // namespace detail
 
-/// The numbers that `bytes` spell. Throws ParseError unless they are a whole number of `T`.
+/// Reads `bytes` as numbers of type `T`. Throws ParseError unless the length is a multiple of
+/// `sizeof(T)`.
 template <RawValue T>
 [[nodiscard]] std::vector<T> decode_raw(std::string_view bytes,
                                         std::endian order = std::endian::little) {
@@ -54,7 +55,7 @@ template <RawValue T>
   return values;
 }
 
-/// The same with a row for each string. Throws ParseError unless they are equally long.
+/// Reads each string as one row of a Tensor. Throws ParseError unless they are equally long.
 template <RawValue T, std::ranges::forward_range Strings>
   requires std::ranges::sized_range<Strings> &&
            std::convertible_to<std::ranges::range_reference_t<const Strings>, std::string_view>

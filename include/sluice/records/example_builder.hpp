@@ -18,9 +18,9 @@
 #include <sluice/records/decode_raw.hpp>
 
 namespace sluice {
-namespace detail {
 
-/// A range of what a list of `T` takes: any integers, any floating-point numbers or any strings.
+/// A range of values for a feature of type `T`: integers for std::int64_t, floating-point numbers
+/// for float, or strings for std::string.
 template <class Values, class T>
 concept ValuesOf =
     std::ranges::input_range<Values> &&
@@ -28,6 +28,8 @@ concept ValuesOf =
      (std::same_as<T, float> && std::floating_point<std::ranges::range_value_t<Values>>) ||
      (std::same_as<T, std::string> &&
       std::convertible_to<std::ranges::range_reference_t<Values>, std::string_view>));
+
+namespace detail {
 
 /// `value` as a list of `T` stores it. Throws std::range_error if that would be another number.
 template <class T, class Value>
@@ -96,24 +98,25 @@ class ExampleBuilder {
   }
 
   /// Sets the feature `name` to a list of integers.
-  template <detail::ValuesOf<std::int64_t> Values = std::initializer_list<std::int64_t>>
+  template <ValuesOf<std::int64_t> Values = std::initializer_list<std::int64_t>>
   ExampleBuilder& set_int64_list(std::string_view name, Values&& values) {
     return set(name, detail::collect<std::int64_t>(values));
   }
 
-  /// Doubles are rounded to the 32 bits that the format has.
-  template <detail::ValuesOf<float> Values = std::initializer_list<float>>
+  /// Sets the feature `name` to a list of numbers, each rounded to 32 bits.
+  template <ValuesOf<float> Values = std::initializer_list<float>>
   ExampleBuilder& set_float_list(std::string_view name, Values&& values) {
     return set(name, detail::collect<float>(values));
   }
 
   /// Sets the feature `name` to a list of strings of bytes.
-  template <detail::ValuesOf<std::string> Values = std::initializer_list<std::string_view>>
+  template <ValuesOf<std::string> Values = std::initializer_list<std::string_view>>
   ExampleBuilder& set_bytes_list(std::string_view name, Values&& values) {
     return set(name, detail::collect<std::string>(values));
   }
 
-  /// One bytes value that spells `values`, little-endian: what RawFeature and decode_raw() read.
+  /// Sets the feature `name` to one string: the bytes of `values`, little-endian. RawFeature and
+  /// decode_raw() read it.
   template <std::ranges::contiguous_range Values>
     requires RawValue<std::ranges::range_value_t<Values>>
   ExampleBuilder& set_raw(std::string_view name, const Values& values) {
@@ -122,7 +125,8 @@ class ExampleBuilder {
     return set_bytes(name, {reinterpret_cast<const char*>(bytes.data()), bytes.size()});
   }
 
-  /// The record. Features are sorted by name, so equal features give equal bytes.
+  /// Returns the serialized record. Features are sorted by name, so equal features give equal
+  /// bytes.
   [[nodiscard]] SLUICE_API std::string build() const;
 
  private:

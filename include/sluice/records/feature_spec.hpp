@@ -36,7 +36,7 @@ struct VarLenFeature {
   std::string name;  ///< The feature's key.
 };
 
-/// One bytes value that spells the numbers of `shape`: parsing and decode_raw() in a single copy.
+/// One bytes value that holds the numbers of `shape`: parsing and decode_raw() in a single copy.
 /// A record gives a Tensor of that shape, a batch one of [N, shape...].
 template <RawValue T>
 struct RawFeature {

@@ -10,18 +10,20 @@
 
 namespace sluice {
 
+namespace detail {
+struct ViewAccess;
+}
+
 /// One feature of a record, or one step of a feature list. Valid as long as the record is.
 class FeatureView {
  public:
-  /// Not for users: see list_features().
-  explicit FeatureView(const detail::EncodedFeature& feature) noexcept : feature_(feature) {}
-
-  /// A step has the name of its list.
+  /// The feature's key. A step has that of its list.
   [[nodiscard]] std::string_view name() const noexcept { return feature_.name; }
   /// Which list it holds.
   [[nodiscard]] FeatureKind kind() const noexcept { return feature_.kind; }
 
-  /// Throws ParseError if the list is malformed or of another type. No list gives no values.
+  /// Decodes the values. A feature of the kind `none` has none. Throws ParseError if the list is
+  /// malformed or of another type.
   template <FeatureValue T>
   [[nodiscard]] std::vector<T> values() const {
     std::vector<T> all;
@@ -30,22 +32,25 @@ class FeatureView {
   }
 
  private:
+  friend struct detail::ViewAccess;
+  explicit FeatureView(const detail::EncodedFeature& feature) noexcept : feature_(feature) {}
+
   detail::EncodedFeature feature_;
 };
 
 /// One feature list of a tf.train.SequenceExample. Valid as long as the record is.
 class FeatureListView {
  public:
-  /// Not for users: see list_feature_lists().
-  explicit FeatureListView(const detail::EncodedFeatureList& list) noexcept : list_(list) {}
-
   /// The feature list's key.
   [[nodiscard]] std::string_view name() const noexcept { return list_.name; }
 
-  /// In order. Throws ParseError if the list is malformed.
+  /// The steps, in order. Throws ParseError if the list is malformed.
   [[nodiscard]] SLUICE_API std::vector<FeatureView> steps() const;
 
  private:
+  friend struct detail::ViewAccess;
+  explicit FeatureListView(const detail::EncodedFeatureList& list) noexcept : list_(list) {}
+
   detail::EncodedFeatureList list_;
 };
 

@@ -20,7 +20,7 @@ namespace sluice {
 template <class T>
 struct Padded {
   Tensor<T> tensor;                  ///< The rows, with their padding.
-  std::vector<std::size_t> lengths;  ///< Of each row before that, along the second dimension.
+  std::vector<std::size_t> lengths;  ///< Each row's length before padding, in dimension 1.
 
   friend bool operator==(const Padded&, const Padded&) = default;
 };
@@ -84,13 +84,14 @@ void copy_to_corner(std::span<const T> from, std::span<const std::size_t> from_s
 
 }  // namespace detail
 
-/// The shape is [rows, the longest row].
+/// Fills up each row with `padding`. The shape is [rows, the longest row].
 template <class T>
 [[nodiscard]] Padded<T> pad(const Ragged<T>& ragged, const std::type_identity_t<T>& padding = {}) {
   return detail::pad_rows(ragged.values, detail::lengths_between(ragged.row_splits), {}, padding);
 }
 
-/// The shape is [rows, the most steps, the longest step], and the lengths count steps.
+/// Fills up each step, and each row, with `padding`. The shape is [rows, the most steps, the
+/// longest step], and the lengths count steps.
 template <class T>
 [[nodiscard]] Padded<T> pad(const RaggedSequences<T>& sequences,
                             const std::type_identity_t<T>& padding = {}) {
@@ -103,7 +104,8 @@ template <class T>
 ///
 ///     Padded<std::int64_t> tokens = stack_padded(batch, &Sentence::tokens);
 ///
-/// Pads each dimension to its greatest length. Throws std::invalid_argument if the ranks differ.
+/// Pads each dimension to its greatest length. `T` is deduced, as the type of the rows' values.
+/// Throws std::invalid_argument if the ranks differ.
 template <std::ranges::forward_range Items, class Projection = std::identity,
           class T = detail::StackedValue<Items, Projection>>
 [[nodiscard]] Padded<T> stack_padded(const Items& items, Projection projection = {},

@@ -50,13 +50,13 @@ template <class Records, class Item>
   }
 }
 
-/// Records that come out of a shuffle are scattered and long since out of the cache. Asking for the
-/// start of each some records ahead lets their misses overlap.
+/// Records from a shuffle are scattered and no longer in the cache. Prefetching the start of a
+/// later record lets the misses overlap.
 template <class Records>
 void prefetch_ahead(const Records& records, std::size_t index) noexcept {
   if constexpr (std::ranges::contiguous_range<Records>) {
     constexpr std::size_t kRecordsAhead = 2;
-    constexpr std::size_t kMostBytes = 2048;  // From there on the hardware has noticed.
+    constexpr std::size_t kMostBytes = 2048;  // The hardware prefetcher takes over from there.
     if (index + kRecordsAhead >= std::ranges::size(records)) return;
     const auto bytes =
         bytes_of(std::ranges::data(records)[index + kRecordsAhead]).substr(0, kMostBytes);
@@ -120,7 +120,7 @@ template <class Records, class... Specs>
 ///     auto [label, image] = parse_single_example(record, ScalarFeature<std::int64_t>{"Label"},
 ///                                                RawFeature<std::uint8_t>{"image_raw", {42, 42}});
 ///
-/// Features that were not asked for are not decoded. Of a repeated name the last list counts.
+/// Features that were not asked for are not decoded. If a name is repeated, its last list counts.
 ///
 /// Exceptions: ParseError names the feature, and a Record's key. std::invalid_argument is for a
 ///             default that does not fill its shape.

@@ -28,6 +28,7 @@ struct LocateInSequence {
   [[nodiscard]] auto operator()(std::string_view record, const Specs&... specs) const {
     std::array<EncodedFeature, (0 + ... + int{FeatureSpec<Specs>})> context;
     std::array<EncodedFeatureList, (0 + ... + int{FeatureListSpec<Specs>})> lists;
+    // Each spec takes the next element of the array for its kind.
     [[maybe_unused]] std::tuple next(context.data(), lists.data());
     const std::tuple<Encoded<Specs>&...> in_spec_order{*std::get<Encoded<Specs>*>(next)++ =
                                                            Encoded<Specs>{.name = specs.name}...};

@@ -24,10 +24,9 @@
 
 #include <sluice/critical_section.hpp>
 #include <sluice/detail/util/function_ref.hpp>
-#include <sluice/fifo_queue.hpp>
 #include <sluice/platform/platform.hpp>
 #include <sluice/records/detail/pipe_claims.hpp>
-#include <sluice/records/detail/until.hpp>
+#include <sluice/records/detail/read_wait.hpp>
 #include <sluice/records/name_queue.hpp>
 #include <sluice/records/record.hpp>
 #include <sluice/records/record_reader.hpp>
@@ -43,29 +42,28 @@ class SLUICE_API QueuedRecordReader {
  public:
   static constexpr bool kAnyThread = true;  ///< See per_thread_source().
 
-  /// Throws std::invalid_argument for a `start_offset`.
+  /// `names` must outlive the reader. Throws std::invalid_argument if `start_offset` is set.
   template <NameQueue Queue>
   explicit QueuedRecordReader(Queue& names, RecordReaderOptions options = {})
       : QueuedRecordReader(detail::NameQueueRef(names), std::move(options)) {}
-  /// Also for what converts to one, such as std::ref(names).
-  explicit QueuedRecordReader(FifoQueue<std::string>& names, RecordReaderOptions options = {})
-      : QueuedRecordReader(detail::NameQueueRef(names), std::move(options)) {}
 
-  /// The next record, with the key "path:offset".
+  /// Reads the next record, whose key is "path:offset". Returns `closed` once the names have ended,
+  /// or `timeout` or `stopped`. Throws as queued_readers.hpp describes.
   Result<Record> read(const Wait& wait = {});
 
-  /// From 1 to `count` records, all of one file. An error comes only after the records before it.
+  /// As read(), for 1 to `count` records of one file. It returns the records before an error, and
+  /// the next read throws that.
   Result<RecordBatch> read_up_to(std::size_t count, const Wait& wait = {});
 
   /// Abandons the current file, restarts the counts, and forgets which pipes it has read. It waits
   /// for a read that is under way.
   void reset();
 
-  /// Wait-free. A file is completed once a read finds nothing more in it.
+  /// How many records have been read. Wait-free.
   [[nodiscard]] std::uint64_t records_produced() const noexcept {
     return records_.load(std::memory_order_relaxed);
   }
-  /// How many files have been read to their end. Wait-free.
+  /// How many files have been completed: a read has found nothing more in them. Wait-free.
   [[nodiscard]] std::uint64_t files_completed() const noexcept {
     return files_.load(std::memory_order_relaxed);
   }
@@ -84,7 +82,7 @@ class SLUICE_API QueuedRecordReader {
 
   const detail::NameQueueRef names_;
   const RecordReaderOptions options_;
-  CriticalSection turn_;             // Guards all but the counts.
+  CriticalSection section_;          // Guards all but the counts.
   std::optional<std::string> name_;  // Kept until its file has ended, even if opening it throws.
   std::optional<RecordReader> file_;
   bool is_claimed_ = false;
@@ -98,8 +96,8 @@ class SLUICE_API QueuedRecordReader {
 template <class T, class Take>
 Result<T> QueuedRecordReader::read_with(const Wait& wait, Take take) {
   const Wait overall = wait.started();  // One limit for all the waits below.
-  if (const Status status = turn_.lock(overall); status != Status::ok) return Result<T>(status);
-  const std::scoped_lock our_turn(std::adopt_lock, turn_);
+  if (const Status status = section_.lock(overall); status != Status::ok) return Result<T>(status);
+  const std::scoped_lock lock(std::adopt_lock, section_);
   for (;;) {
     if (!name_) {
       Result<std::string> name = names_.next(overall);
@@ -123,7 +121,7 @@ Result<T> QueuedRecordReader::read_with(const Wait& wait, Take take) {
     leave_file();
     files_.fetch_add(1, std::memory_order_relaxed);
     if (was_empty) {  // An endless supply of these never blocks, so nothing else ends the read.
-      const Status status = detail::Until(overall).status();
+      const Status status = detail::ReadWait(overall).status();
       if (status != Status::ok) return Result<T>(status);
     }
   }
@@ -142,7 +140,7 @@ inline Result<RecordBatch> QueuedRecordReader::read_up_to(std::size_t count, con
 }
 
 inline void QueuedRecordReader::reset() {
-  const std::scoped_lock our_turn(turn_);
+  const std::scoped_lock lock(section_);
   leave_file();
   pipes_.clear();
   empty_files_.clear();
@@ -161,22 +159,22 @@ class SLUICE_API WholeFileReader {
  public:
   static constexpr bool kAnyThread = true;  ///< See per_thread_source().
 
+  /// `names` must outlive the reader.
   template <NameQueue Queue>
   explicit WholeFileReader(Queue& names, WholeFileReaderOptions options = {})
       : WholeFileReader(detail::NameQueueRef(names), options) {}
-  /// Also for what converts to one, such as std::ref(names).
-  explicit WholeFileReader(FifoQueue<std::string>& names, WholeFileReaderOptions options = {})
-      : WholeFileReader(detail::NameQueueRef(names), options) {}
   ~WholeFileReader();
 
-  /// The next file's path and content. An empty file is a record too.
+  /// Reads the next file, as a Record of its path and its content, which may be empty. Returns
+  /// `closed` once the names have ended, or `timeout` or `stopped`. Throws as queued_readers.hpp
+  /// describes.
   Result<Record> read(const Wait& wait = {}) {
     const Wait overall = wait.started();
-    return load(overall, detail::Until(overall),
+    return load(overall, detail::ReadWait(overall),
                 [this](detail::FunctionRef<void()> change) { unfinished_lock_.execute(change); });
   }
 
-  /// Wait-free.
+  /// How many files have been read. Wait-free.
   [[nodiscard]] std::uint64_t files_completed() const noexcept {
     return files_.load(std::memory_order_relaxed);
   }
@@ -188,7 +186,7 @@ class SLUICE_API WholeFileReader {
 
   /// `locked` calls a function under `unfinished_lock_`, in code that the caller's ThreadSanitizer
   /// sees.
-  Result<Record> load(const Wait& wait, const detail::Until& until,
+  Result<Record> load(const Wait& wait, const detail::ReadWait& limit,
                       detail::FunctionRef<void(detail::FunctionRef<void()>)> locked);
 
   const detail::NameQueueRef names_;

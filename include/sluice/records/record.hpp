@@ -26,7 +26,7 @@ struct Record {
 };
 
 /// Consecutive records of one file: a range of std::string_view that owns its bytes. They lie in
-/// one block, and a key is spelled out only when asked for, so a record costs no allocation.
+/// one block, and a key is built only when asked for, so a record costs no allocation.
 class RecordBatch {
  public:
   RecordBatch() = default;
@@ -44,7 +44,7 @@ class RecordBatch {
   /// One record's bytes. Unchecked: `index < size()`.
   [[nodiscard]] std::string_view operator[](std::size_t index) const { return values_[index]; }
 
-  /// "path:offset".
+  /// One record's key, "path:offset". Throws std::out_of_range unless `index < size()`.
   [[nodiscard]] SLUICE_API std::string key(std::size_t index) const;
 
   /// The memory that it owns, for item_bytes().

@@ -11,7 +11,7 @@
 #include <utility>
 
 #include <sluice/records/compression.hpp>
-#include <sluice/records/detail/until.hpp>
+#include <sluice/records/detail/read_wait.hpp>
 #include <sluice/records/errors.hpp>
 #include <sluice/records/record.hpp>
 #include <sluice/status.hpp>
@@ -21,18 +21,21 @@ namespace sluice {
 
 /// How record files are read.
 struct RecordReaderOptions {
-  /// Default: as each file's first bytes show. If it is given, a file in another is DataLoss.
+  /// Default: detected from each file's first bytes. If it is given, a file that is compressed in
+  /// another way is DataLoss.
   std::optional<Compression> compression = std::nullopt;
   /// A record that claims more is DataLoss, before any memory is set aside for it.
   std::size_t max_record_bytes = kDefaultMaxRecordBytes;
   /// If set, damage is reported here instead of being thrown, and the rest of the file is skipped.
+  /// Each reader calls its own copy, so those of several threads may run at once.
   std::function<void(const DataLoss&)> on_data_loss = {};
-  /// Where to start: a value that offset() has had for this file.
+  /// Where to start: a value that RecordReader::offset() has returned for this file.
   std::uint64_t start_offset = 0;
 };
 
 /// Reads one TFRecord file, or pipe, from start to end and checks every checksum. For one thread at
-/// a time; QueuedRecordReader can be shared. Memory follows the longest record that really arrives.
+/// a time; QueuedRecordReader can be shared. Its buffer grows only as bytes arrive, whatever length
+/// a header claims.
 class SLUICE_API RecordReader {
  public:
   static constexpr bool kAnyThread = true;  ///< See per_thread_source().
@@ -46,14 +49,14 @@ class SLUICE_API RecordReader {
   RecordReader& operator=(RecordReader&&) noexcept;
   ~RecordReader();
 
-  /// The next record, valid until the next read; nothing at the end of the file.
+  /// Returns the next record, valid until the next read; std::nullopt at the end of the file.
   ///
   /// Exceptions: DataLoss once every good record has been delivered, filesystem_error if the
   ///             system cannot read the file. Each later read throws the same again, until a cut
   ///             record is completed or removed. After std::bad_alloc no record is lost.
   ///             StatusError if it waits for a pipe on the thread of a runner that stops.
   [[nodiscard]] std::optional<std::string_view> next() {
-    return view_record(detail::Until(Wait()));
+    return view_record(detail::ReadWait(Wait()));
   }
 
   /// Copies of the next `count` records; fewer at the end of the file or before an error, which the
@@ -63,13 +66,14 @@ class SLUICE_API RecordReader {
     return batch.status() == Status::closed ? RecordBatch() : std::move(batch).value();
   }
 
-  /// As next() and read_up_to(), but `wait` ends a read of an idle pipe. Nothing is lost.
+  /// Reads one record, or a batch, and gives up on an idle pipe when `wait` ends. Nothing is lost.
+  /// Errors are as for next() and read_up_to().
   ///
   /// Returns: a copy of the record with its key, or from 1 to `count` records; else `closed` at the
   ///          end of the file, `timeout` or `stopped`.
-  Result<Record> read(const Wait& wait = {}) { return copy_record(detail::Until(wait)); }
+  Result<Record> read(const Wait& wait = {}) { return copy_record(detail::ReadWait(wait)); }
   Result<RecordBatch> read_up_to(std::size_t count, const Wait& wait) {
-    return copy_batch(count, detail::Until(wait));
+    return copy_batch(count, detail::ReadWait(wait));
   }
 
   /// Where the next record starts, in uncompressed bytes.
@@ -81,9 +85,9 @@ class SLUICE_API RecordReader {
  private:
   class Impl;
 
-  std::optional<std::string_view> view_record(const detail::Until& until);
-  Result<Record> copy_record(const detail::Until& until);
-  Result<RecordBatch> copy_batch(std::size_t count, const detail::Until& until);
+  std::optional<std::string_view> view_record(const detail::ReadWait& limit);
+  Result<Record> copy_record(const detail::ReadWait& limit);
+  Result<RecordBatch> copy_batch(std::size_t count, const detail::ReadWait& limit);
 
   std::unique_ptr<Impl> impl_;
 };

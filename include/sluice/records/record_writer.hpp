@@ -13,7 +13,7 @@ namespace sluice {
 
 /// The options of a RecordWriter.
 struct RecordWriterOptions {
-  /// Of the whole file.
+  /// How the whole file is compressed.
   Compression compression = Compression::none;
   int level = 6;        ///< zlib's: 0 stores, 1 is fastest, 9 smallest.
   bool append = false;  ///< Keeps the records that the file has, and adds to them.
@@ -28,8 +28,8 @@ struct RecordWriterOptions {
 /// shows that all of them were written.
 class SLUICE_API RecordWriter {
  public:
-  /// Creates the file, or empties it. Refused before that are a bad `level`, with
-  /// std::invalid_argument, and a file that has a writer already, with filesystem_error.
+  /// Creates the file, or empties it. It throws std::invalid_argument for a bad `level`, and
+  /// filesystem_error if the file has a writer already; the file is then unchanged.
   ///
   /// With `append` it first reads the file through, and throws DataLoss if no reader would get to
   /// the new records. Whenever the process is killed, the records that were there can be read.
@@ -40,14 +40,14 @@ class SLUICE_API RecordWriter {
   /// Closes the file if close() was not called. A failure can then only be printed, on stderr.
   ~RecordWriter();
 
-  /// Throws std::logic_error after close(), and std::length_error for a record that is over
-  /// `max_record_bytes`, which leaves the writer as it was.
+  /// Appends one record. Throws std::logic_error after close(), and std::length_error for a record
+  /// that is over `max_record_bytes`, which leaves the writer as it was.
   void write(std::string_view record);
 
-  /// Hands every record so far to the system, where a reader sees it.
+  /// Hands every record so far to the system, where a reader sees it. It does not call fsync().
   void flush();
 
-  /// Completes the file. Repeatable.
+  /// Completes and closes the file. A second call does nothing.
   void close();
 
  private:

@@ -19,9 +19,8 @@ namespace sluice {
 
 /// A range whose elements are each a value for a list of `T`, or a range of such values.
 template <class Steps, class T>
-concept StepsOf =
-    std::ranges::input_range<Steps> &&
-    (detail::ValuesOf<Steps, T> || detail::ValuesOf<std::ranges::range_reference_t<Steps>, T>);
+concept StepsOf = std::ranges::input_range<Steps> &&
+                  (ValuesOf<Steps, T> || ValuesOf<std::ranges::range_reference_t<Steps>, T>);
 
 /// Builds a serialized tf.train.SequenceExample:
 ///
@@ -35,7 +34,7 @@ concept StepsOf =
 /// 2 GiB or more is a std::length_error.
 class SequenceExampleBuilder {
  public:
-  /// The features that belong to the whole sequence.
+  /// Sets the features that belong to the whole sequence.
   SequenceExampleBuilder& set_context(const ExampleBuilder& context) {
     context_ = context.build();
     return *this;
@@ -57,7 +56,7 @@ class SequenceExampleBuilder {
     return set<std::string>(name, steps);
   }
 
-  /// A step for each row of a Tensor or a Ragged: the reverse of parsing.
+  /// Sets the feature list `name` to a step for each row of a Tensor or a Ragged.
   template <template <class> class Rows, FeatureValue T>
     requires std::same_as<Rows<T>, Tensor<T>> || std::same_as<Rows<T>, Ragged<T>>
   SequenceExampleBuilder& set_steps(std::string_view name, const Rows<T>& rows) {
@@ -68,7 +67,7 @@ class SequenceExampleBuilder {
     return store(name, std::move(list));
   }
 
-  /// The record. Names are sorted, so equal contents give equal bytes.
+  /// Returns the serialized record. Names are sorted, so equal contents give equal bytes.
   [[nodiscard]] SLUICE_API std::string build() const;
 
  private:
@@ -76,7 +75,7 @@ class SequenceExampleBuilder {
   SequenceExampleBuilder& set(std::string_view name, Steps& steps) {
     std::string list;
     for (auto&& step : steps) {
-      if constexpr (detail::ValuesOf<Steps, T>) {
+      if constexpr (ValuesOf<Steps, T>) {
         const auto value = detail::stored_as<T>(step);
         add_step(list, detail::encode_feature(std::span(&value, 1)));
       } else {

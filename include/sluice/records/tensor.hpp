@@ -29,7 +29,7 @@ struct Tensor {
   /// The length of the first dimension: in a batch, the number of records.
   [[nodiscard]] std::size_t rows() const noexcept { return shape.empty() ? 1 : shape.front(); }
 
-  /// Unchecked: `index < rows()`.
+  /// One row's values. Unchecked: `index < rows()`.
   [[nodiscard]] std::span<const T> row(std::size_t index) const noexcept {
     const std::size_t width = values.size() / rows();
     return std::span(values).subspan(index * width, width);
@@ -47,7 +47,7 @@ struct Ragged {
   /// The number of rows.
   [[nodiscard]] std::size_t rows() const noexcept { return row_splits.size() - 1; }
 
-  /// Unchecked: `index < rows()`.
+  /// One row's values. Unchecked: `index < rows()`.
   [[nodiscard]] std::span<const T> row(std::size_t index) const noexcept {
     return std::span(values).subspan(row_splits[index], row_splits[index + 1] - row_splits[index]);
   }
@@ -70,7 +70,7 @@ struct RaggedSequences {
     return row_splits[row + 1] - row_splits[row];
   }
 
-  /// Unchecked: `index < length(row)`.
+  /// One step's values. Unchecked: `index < length(row)`.
   [[nodiscard]] std::span<const T> step(std::size_t row, std::size_t index) const noexcept {
     return steps.row(row_splits[row] + index);
   }
@@ -78,6 +78,7 @@ struct RaggedSequences {
   friend bool operator==(const RaggedSequences&, const RaggedSequences&) = default;
 };
 
+/// The memory that it owns, for item_bytes().
 template <Measurable T>
 [[nodiscard]] std::size_t owned_bytes(const Tensor<T>& tensor) {
   return item_bytes(tensor.shape) + item_bytes(tensor.values);

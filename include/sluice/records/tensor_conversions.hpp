@@ -42,7 +42,7 @@ template <class To, class From>
 
 }  // namespace detail
 
-/// The same numbers as `To`. A fraction is cut towards zero.
+/// Converts each value to `To`. A fraction is cut towards zero.
 ///
 /// Exceptions: std::range_error for a value that the integer type `To` cannot hold, such as NaN.
 template <RawValue To, RawValue From>

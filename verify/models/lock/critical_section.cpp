@@ -105,7 +105,7 @@ SLUICE_MODEL(a_timeout_racing_unlock_strands_nobody, .random = 50'000, .bound = 
 }
 
 SLUICE_MODEL(a_stop_wakes_its_waiter_wherever_it_stands, .random = 30'000, .bound = 2,
-             .reaches = {"sleep", "put_in"}) {
+             .reaches = {"sleep", "set_sleeper"}) {
   Counter counter;
   std::stop_source stop;
   counter.section.lock();

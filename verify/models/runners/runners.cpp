@@ -41,7 +41,7 @@ struct Stage : QueueRunner<Queue> {
   using QueueRunner::QueueRunner;
 
   Result<Tracked> pop() {
-    runner().note_reader(detail::Runner::Reading::by_call);
+    runner().note_consumer(detail::PopKind::call);
     return queue().pop();
   }
 };

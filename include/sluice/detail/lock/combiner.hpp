@@ -6,31 +6,31 @@
 
 namespace sluice::detail {
 
-/// Runs jobs of a few instructions one at a time, in order of arrival. Whoever finds it idle is the
-/// *server*, and also runs the jobs that arrive meanwhile, as in Fatourou and Kallimanis's
-/// combining queues. A fair lock would have to wake each of their threads in turn, and a crowd that
-/// keeps coming back would never let that line clear.
+/// A combining lock, after Fatourou and Kallimanis: it runs jobs of a few instructions one at a
+/// time, in order of arrival. The thread that finds it idle is the *combiner*, and also runs the
+/// jobs that arrive meanwhile. A mutex could starve a thread. A FIFO lock must wake each thread in
+/// turn, and threads that keep coming back then form a convoy that never clears.
 //
-// COMBINE1. Arriving takes two steps that cannot fail: becoming `last_`, and linking to the job
-//     ahead.
-// COMBINE2. A server that finds the next job not yet linked leaves its last one linked to itself.
-//     The thread that comes to link there is the new server, and dismisses that job too.
-// COMBINE3. A server dismisses nobody until it has stopped serving. So it runs at most one job for
-//     each thread, and makes no system call while others depend on it to run theirs.
+// COMBINE1. A thread queues its job in two steps that cannot fail: it makes the job `last_`, and
+//     then links it to the job ahead.
+// COMBINE2. A combiner that finds the next job not yet linked links its last job to itself, and
+//     stops. The thread that then links there is the new combiner, and marks that job done too.
+// COMBINE3. A combiner marks no job done until it has stopped combining. So it runs at most one job
+//     for each thread, and makes no system call while others wait for it to run theirs.
 class Combiner {
  public:
   /// Returns once `work` has been called, on this thread or another. Earlier jobs happen before it.
   SLUICE_SLOW_PATH void run(FunctionRef<void()> work) noexcept {
     Job own{work, Parker::of_this_thread()};
-    // [last-job] acq_rel: takes over from an idle server, or hands this job to the next arrival.
+    // [last-job] acq_rel: takes over from an idle combiner, or hands this job to the next arrival.
     Job* const ahead = last_.exchange(&own, std::memory_order_acq_rel);
-    // [next-job] acq_rel: hands this job to the server, or takes over from it (COMBINE2).
+    // [next-job] acq_rel: hands this job to the combiner, or takes over from it (COMBINE2).
     if (ahead == nullptr || ahead->next.exchange(&own, std::memory_order_acq_rel) == ahead) {
-      const Job* const kept = serve(own);
-      dismiss(ahead != nullptr ? ahead : &own, kept, own);
+      const Job* const handed_over = combine(own);
+      release_waiters(ahead != nullptr ? ahead : &own, handed_over, own);
     }
-    // [dismissed] acquire: pairs with dismiss(), and sees what the job did.
-    own.parker.sleep_until([&] { return own.dismissed.load(std::memory_order_acquire); });
+    // [done] acquire: pairs with release_waiters(), and sees what the job did.
+    own.parker.sleep_until([&] { return own.done.load(std::memory_order_acquire); });
   }
 
  private:
@@ -38,11 +38,11 @@ class Combiner {
     FunctionRef<void()> work;
     Parker& parker;
     platform::Atomic<Job*> next{nullptr};
-    platform::Atomic<bool> dismissed{false};
+    platform::Atomic<bool> done{false};
   };
 
-  /// Returns the job that it leaves to the next server, if any.
-  [[nodiscard]] Job* serve(Job& first) noexcept {
+  /// Returns the job that it leaves to the next combiner, if any.
+  [[nodiscard]] Job* combine(Job& first) noexcept {
     for (Job* job = &first;;) {
       job->work();
       Job* last = job;
@@ -58,11 +58,12 @@ class Combiner {
     }
   }
 
-  static void dismiss(Job* job, const Job* end, const Job& own) noexcept {
+  /// Marks the jobs from `job` up to `end` as done, and wakes their threads.
+  static void release_waiters(Job* job, const Job* end, const Job& own) noexcept {
     while (job != end) {
       Job* const next = job->next.load(std::memory_order_relaxed);
       Parker* const parker = job != &own ? &job->parker : nullptr;
-      job->dismissed.store(true, std::memory_order_release);  // [dismissed] The job may be gone.
+      job->done.store(true, std::memory_order_release);  // [done] The job may be gone.
       if (parker != nullptr) parker->wake();
       job = next;
     }

@@ -8,13 +8,13 @@
 
 namespace sluice::detail {
 
-/// Threads asleep in order of arrival, any of which may leave. Their spots live on their stacks.
-/// The links are read and written only in jobs of the combiner.
+/// A doubly linked list of sleeping threads, in order of arrival. Any of them may leave. The nodes
+/// live on the threads' stacks, and only the combiner's jobs touch the links.
 class WaitingLine {
  public:
-  class Spot {
+  class Node {
    public:
-    explicit Spot(Parker& parker) noexcept : parker_(parker) {}
+    explicit Node(Parker& parker) noexcept : parker_(parker) {}
 
     [[nodiscard]] bool is_first() const noexcept {
       // [first] acquire: pairs with leave(), and sees all that those ahead did before they left.
@@ -26,25 +26,25 @@ class WaitingLine {
 
     Parker& parker_;
     platform::Atomic<bool> first_{false};
-    platform::Plain<Spot*> ahead_;
-    platform::Plain<Spot*> behind_;
+    platform::Plain<Node*> ahead_;
+    platform::Plain<Node*> behind_;
   };
 
-  void join(Spot& spot) noexcept {
-    links_.run([&] {
-      Spot* const ahead = std::exchange(last_.write(), &spot);
-      spot.ahead_.write() = ahead;
-      if (ahead != nullptr) ahead->behind_.write() = &spot;
-      if (ahead == nullptr) spot.first_.store(true, std::memory_order_relaxed);
+  void join(Node& node) noexcept {
+    combiner_.run([&] {
+      Node* const ahead = std::exchange(last_.write(), &node);
+      node.ahead_.write() = ahead;
+      if (ahead != nullptr) ahead->behind_.write() = &node;
+      if (ahead == nullptr) node.first_.store(true, std::memory_order_relaxed);
     });
   }
 
-  /// Returns the parker of the thread that this makes first, if any. The caller must have it woken.
-  [[nodiscard]] Parker* leave(Spot& spot) noexcept {
+  /// Returns the parker of the thread that becomes first, if any. The caller must have it woken.
+  [[nodiscard]] Parker* leave(Node& node) noexcept {
     Parker* next = nullptr;
-    links_.run([&] {
-      Spot* const ahead = spot.ahead_.read();
-      Spot* const behind = spot.behind_.read();
+    combiner_.run([&] {
+      Node* const ahead = node.ahead_.read();
+      Node* const behind = node.behind_.read();
       (behind != nullptr ? behind->ahead_ : last_).write() = ahead;
       if (ahead != nullptr) {
         ahead->behind_.write() = behind;
@@ -57,8 +57,8 @@ class WaitingLine {
   }
 
  private:
-  platform::Plain<Spot*> last_;
-  Combiner links_;
+  platform::Plain<Node*> last_;
+  Combiner combiner_;
 };
 
 }  // namespace sluice::detail

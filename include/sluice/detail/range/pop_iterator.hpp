@@ -19,12 +19,12 @@
 
 namespace sluice::detail {
 
-/// Counts down what a queue held when a stop was requested.
+/// Lets a loop take as many elements as the queue held when a stop was requested, and no more.
 template <class Queue>
 class StopAllowance {
  public:
   StopAllowance() = default;
-  /// The new one begins to watch again when it is next asked.
+  /// Neither keeps its stop callback. The next spend() registers a new one.
   StopAllowance(StopAllowance&& other) noexcept { *this = std::move(other); }
   StopAllowance& operator=(StopAllowance&& other) noexcept {
     on_stop_.reset();
@@ -33,7 +33,7 @@ class StopAllowance {
     return *this;
   }
 
-  /// Whether another element may be taken.
+  /// Returns whether the loop may take another element, and counts it.
   [[nodiscard]] bool spend(const Queue& queue, const std::stop_token& token) noexcept {
     if (!token.stop_possible()) return true;
     const Count count{*this, queue};
@@ -48,6 +48,7 @@ class StopAllowance {
  private:
   static constexpr std::size_t kUnknown = std::numeric_limits<std::size_t>::max();
 
+  /// The stop callback. The first call records the queue's size.
   struct Count {
     StopAllowance& allowance;
     const Queue& queue;
@@ -76,7 +77,7 @@ class PopIterator {
   using value_type = typename Queue::value_type;
   using difference_type = std::ptrdiff_t;
   /// `for (T item : queue)` moves only from an rvalue, and `for (auto& item : queue)` binds only to
-  /// an lvalue. So it is an lvalue where a copy is sure to compile, and to be a copy of bytes.
+  /// an lvalue. So this is an lvalue only where a copy surely compiles and just copies bytes.
   using Reference =
       std::conditional_t<MovesAsBytes<value_type> || std::same_as<value_type, std::string>,
                          value_type&, value_type&&>;

@@ -5,7 +5,7 @@
 #include <string>
 #include <utility>
 
-#include <sluice/detail/runners/readership.hpp>
+#include <sluice/detail/runners/consumer_tracker.hpp>
 #include <sluice/platform/platform.hpp>
 
 namespace sluice {
@@ -14,12 +14,14 @@ class Coordinator;
 
 namespace sluice::detail {
 
-/// A thread that any of its owners may join: a runner and its coordinator can go in either order.
+/// A thread that each of its owners may join, so that a runner and its coordinator can be destroyed
+/// in either order.
 class NamedThread : public std::enable_shared_from_this<NamedThread> {
  public:
-  /// `readership` is that of the runner which it works for, if any.
-  NamedThread(std::string name, Coordinator& coordinator, std::shared_ptr<Readership> readership)
-      : name_(std::move(name)), coordinator_(coordinator), readership_(std::move(readership)) {}
+  /// `consumers` belongs to the runner that the thread works for, and is null for other threads.
+  NamedThread(std::string name, Coordinator& coordinator,
+              std::shared_ptr<ConsumerTracker> consumers)
+      : name_(std::move(name)), coordinator_(coordinator), consumers_(std::move(consumers)) {}
 
   /// Null on a thread that no coordinator started.
   [[nodiscard]] SLUICE_API static NamedThread*& current() noexcept;
@@ -38,7 +40,8 @@ class NamedThread : public std::enable_shared_from_this<NamedThread> {
     if (thread_.joinable()) thread_.join();
   }
 
-  /// For an owner's destructor, which runs on the thread itself if that calls exit().
+  /// For an owner's destructor. That runs on this very thread if the thread calls exit(), and then
+  /// cannot join it.
   void join_or_orphan() {
     if (is_current()) {
       orphaned_ = true;
@@ -47,13 +50,13 @@ class NamedThread : public std::enable_shared_from_this<NamedThread> {
     }
   }
 
-  /// For a thread that is back from its user's code. If an owner was destroyed there, by anything
-  /// but exit(), there is nothing to go back to, and this aborts with a message.
-  SLUICE_API static void require_owners() noexcept;
+  /// A thread calls this when the user's code returns. If that code destroyed one of the thread's
+  /// owners, the thread cannot go on, and this aborts with a message.
+  SLUICE_API static void abort_if_orphaned() noexcept;
 
   [[nodiscard]] bool is_current() const noexcept { return current() == this; }
 
-  /// The thread's word that join() would not wait long.
+  /// The thread calls this last, to say that join() would not wait long.
   void mark_ended() noexcept {
     ended_.store(true, std::memory_order_seq_cst);  // [ended] a joiner sees this or is woken.
   }
@@ -62,16 +65,16 @@ class NamedThread : public std::enable_shared_from_this<NamedThread> {
   }
 
   [[nodiscard]] const std::string& name() const noexcept { return name_; }
-  /// For the thread itself, until it has ended.
+  /// Only the thread itself may call this, and only before mark_ended().
   [[nodiscard]] Coordinator& coordinator() const noexcept { return coordinator_; }
-  [[nodiscard]] Readership* readership() const noexcept { return readership_.get(); }
+  [[nodiscard]] ConsumerTracker* consumers() const noexcept { return consumers_.get(); }
 
  private:
   const std::string name_;
   Coordinator& coordinator_;
-  const std::shared_ptr<Readership> readership_;
+  const std::shared_ptr<ConsumerTracker> consumers_;
   platform::Atomic<bool> ended_{false};
-  bool orphaned_ = false;  // The thread's own.
+  bool orphaned_ = false;  // Only the thread itself touches it.
   platform::Mutex joining_;
   platform::Thread thread_;
 };

@@ -8,8 +8,8 @@
 
 namespace sluice::detail {
 
-/// While it lives, stages and record readers that this thread calls without a token use this one.
-/// So an operation or a source that waits for them is released when its runner stops.
+/// Sets this thread's default stop token for a scope. Stages and record readers use it when a call
+/// gives none, so an operation or a source that waits for them returns when its runner stops.
 class OperationToken {
  public:
   explicit OperationToken(const std::stop_token& token) noexcept

@@ -14,10 +14,10 @@
 #include <vector>
 
 #include <sluice/coordinator.hpp>
+#include <sluice/detail/runners/consumer_tracker.hpp>
 #include <sluice/detail/runners/operation_token.hpp>
-#include <sluice/detail/runners/producer_lease.hpp>
-#include <sluice/detail/runners/readership.hpp>
-#include <sluice/detail/runners/start_watch.hpp>
+#include <sluice/detail/runners/producer_registration.hpp>
+#include <sluice/detail/runners/start_watchdog.hpp>
 #include <sluice/detail/util/finally.hpp>
 #include <sluice/enqueue_ops.hpp>
 #include <sluice/platform/platform.hpp>
@@ -25,19 +25,19 @@
 
 namespace sluice::detail {
 
-/// What a QueueRunner owns and a collection points at.
+/// The implementation of a QueueRunner. A collection holds weak pointers to it.
 //
 // RUNNER1. An error goes to the coordinator first, and queues are cancelled with the coordinator's
 //     error. So no stage of a pipeline can cancel without the cause because an earlier one did.
-// RUNNER2. Whoever sets `aborted_` goes on to cancel the queue. Those who see it set need do
-//     nothing.
+// RUNNER2. The thread that sets `aborted_` then cancels the queue, so others need not.
 // RUNNER3. `coordinator_` is used only by the workers and the stop callback, which it outlives.
 // RUNNER4. Errors are kept until the workers are joined, so an exception object is never freed by a
 //     worker. ThreadSanitizer cannot see exception_ptr's count, and would call that a race.
-// RUNNER5. Ending never needs memory: the lists have their room from the start, and an error that
-//     cannot be made is replaced by the std::bad_alloc.
-// RUNNER6. Whoever else changes the phase ends the watch first, so a look finds the runner waiting.
-class SLUICE_API Runner {  // Whole, so that shared objects agree on the collection of runners.
+// RUNNER5. A runner can end without allocating: the vectors are reserved from the start, and
+//     std::bad_alloc stands in for an error that cannot be made.
+// RUNNER6. Other threads disarm the watchdog before they change the phase, so its check always
+//     finds the runner waiting.
+class SLUICE_API Runner {  // Exported whole, so that all shared objects agree on its typeid.
  public:
   Runner(std::unique_ptr<QueueRef> queue, EnqueueOps ops, RunnerOptions options);
 
@@ -46,26 +46,23 @@ class SLUICE_API Runner {  // Whole, so that shared objects agree on the collect
   static void start_all(std::span<const std::shared_ptr<Runner>> runners, Coordinator* coordinator);
   void join();
   /// Stops the runner for good. After it returns, nothing touches the queue.
-  void retire() noexcept;
+  void shut_down() noexcept;
 
   [[nodiscard]] const std::string& name() const noexcept { return options_.name; }
   [[nodiscard]] RunnerDescription describe() const;
-  /// For the user, who so has been given them.
+  /// The errors count as reported from then on.
   [[nodiscard]] std::vector<std::exception_ptr> errors() const;
 
-  // What a stage says of the calling thread.
-
-  enum class Reading { by_call, by_loop };
-  /// It reads the queue. After the first time, this is two loads.
-  void note_reader(Reading reading) noexcept;
-  /// It is being thrown the error that cancelled the queue.
+  /// A stage calls this when the calling thread pops it. After the first time, it costs two loads.
+  void note_consumer(PopKind kind) noexcept;
+  /// A stage calls this before it throws, to the calling thread, the error that cancelled it.
   void note_error_thrown() noexcept;
 
  private:
-  enum class Phase { waiting, started, given_up, retired };
+  enum class Phase { waiting, started, start_failed, shut_down };
 
   /// Why an operation is not called again.
-  enum class Ending {
+  enum class ExitReason {
     finished,  ///< Its input ran out.
     stopped,   ///< By the coordinator, or by the destruction of a runner of its queue.
     broken,    ///< Its queue, or one that it reads, was cancelled by somebody else.
@@ -82,7 +79,7 @@ class SLUICE_API Runner {  // Whole, so that shared objects agree on the collect
 
   struct AbortOnStop {
     Runner* runner;
-    void operator()() const noexcept { runner->abort(runner->coordinators_error()); }
+    void operator()() const noexcept { runner->abort(runner->coordinator_error()); }
   };
   struct AbortIfUnfinished {
     Runner* runner;
@@ -97,13 +94,13 @@ class SLUICE_API Runner {  // Whole, so that shared objects agree on the collect
 
   void start(Coordinator* coordinator);
   /// For a runner that could not be started, in part or at all.
-  void give_up(const std::exception_ptr& reason);
+  void fail_to_start(const std::exception_ptr& reason);
   void work(ErasedOp op);
   [[nodiscard]] Status repeat(ErasedOp& op);
   void conclude(Status status, const std::exception_ptr& thrown);
-  [[nodiscard]] Ending ending_of(Status status, const std::exception_ptr& thrown) const;
+  [[nodiscard]] ExitReason exit_reason(Status status, const std::exception_ptr& thrown) const;
   [[nodiscard]] bool stopping() const noexcept { return coordinator_->should_stop() || aborted(); }
-  [[nodiscard]] std::exception_ptr coordinators_error() const noexcept {
+  [[nodiscard]] std::exception_ptr coordinator_error() const noexcept {
     return coordinator_->error_.get();
   }
   void fail(const std::exception_ptr& error);
@@ -111,27 +108,27 @@ class SLUICE_API Runner {  // Whole, so that shared objects agree on the collect
   void abort_if_unfinished() noexcept;
   [[nodiscard]] bool aborted() const noexcept { return aborted_.load(std::memory_order_relaxed); }
   [[nodiscard]] std::span<const Coordinator::ThreadHandle> threads() const;
-  /// Returns whether to look again.
-  [[nodiscard]] bool look_for_forgotten_start(const std::string& message, bool& waited);
-  void end_watch() noexcept;
+  /// Returns whether to check again.
+  [[nodiscard]] bool check_for_forgotten_start(const std::string& message, bool& waited);
+  void disarm_watchdog() noexcept;
 
   const std::unique_ptr<QueueRef> queue_;
   const RunnerOptions options_;
   const std::size_t operations_;
   EnqueueOps ops_;  // Until the workers take them.
-  std::optional<ProducerLease> lease_;
+  std::optional<ProducerRegistration> producers_;
 
   platform::Atomic<bool> aborted_{false};
   std::stop_source stop_source_;
   Coordinator* coordinator_ = nullptr;
   std::optional<Coordinator> own_coordinator_;
   std::optional<platform::StopCallback<AbortOnStop>> on_stop_;
-  const std::shared_ptr<Readership> readership_ = std::make_shared<Readership>();
-  std::optional<platform::StopCallback<AbortIfUnfinished>> on_dismissal_;
+  const std::shared_ptr<ConsumerTracker> consumers_ = std::make_shared<ConsumerTracker>();
+  std::optional<platform::StopCallback<AbortIfUnfinished>> on_consumers_gone_;
 
   mutable platform::Mutex mutex_;
   platform::Plain<Progress> progress_;
-  std::optional<StartWatch> watch_;
+  std::optional<StartWatchdog> watchdog_;
 };
 
 inline Runner::Runner(std::unique_ptr<QueueRef> queue, EnqueueOps ops, RunnerOptions options)
@@ -139,15 +136,16 @@ inline Runner::Runner(std::unique_ptr<QueueRef> queue, EnqueueOps ops, RunnerOpt
       options_(checked(std::move(options), ops.size())),
       operations_(ops.size()),
       ops_(std::move(ops)) {
-  progress_.write().threads.reserve(operations_);     // RUNNER5
-  progress_.write().errors.reserve(operations_ + 1);  // One from each, and one from give_up().
-  lease_.emplace(*queue_, operations_);
-  on_dismissal_.emplace(readership_->dismissal().get_token(), AbortIfUnfinished{this});
+  progress_.write().threads.reserve(operations_);  // RUNNER5
+  progress_.write().errors.reserve(operations_ +
+                                   1);  // One from each, and one from fail_to_start().
+  producers_.emplace(*queue_, operations_);
+  on_consumers_gone_.emplace(consumers_->stop_source().get_token(), AbortIfUnfinished{this});
   if (const auto period = options_.start_within.period()) {
-    watch_.emplace(*period,
-                   [this, message = not_started_message(options_), waited = false]() mutable {
-                     return look_for_forgotten_start(message, waited);
-                   });
+    watchdog_.emplace(*period,
+                      [this, message = not_started_message(options_), waited = false]() mutable {
+                        return check_for_forgotten_start(message, waited);
+                      });
   }
 }
 
@@ -161,22 +159,23 @@ inline void Runner::start_all(std::span<const std::shared_ptr<Runner>> runners,
   if (!failure) return;
   if (coordinator != nullptr) {
     coordinator->stop_with(failure);  // RUNNER1
+                                      // The caller is thrown `failure`, so it counts as reported.
     if (coordinator->error_.get() == failure) static_cast<void>(coordinator->requested_exception());
   }
-  // All before any is joined: a worker may be waiting for a runner that now will never start.
+  // Stop all before joining any: a worker may be waiting for a runner that now will never start.
   for (const auto& runner : runners) {
-    runner->end_watch();
-    runner->give_up(failure);
+    runner->disarm_watchdog();
+    runner->fail_to_start(failure);
   }
   for (const auto& runner : runners) runner->join();
   std::rethrow_exception(failure);
 }
 
 inline void Runner::start(Coordinator* coordinator) {
-  end_watch();
+  disarm_watchdog();
   const std::scoped_lock lock(mutex_);
   Progress& progress = progress_.write();
-  if (progress.phase == Phase::given_up) std::rethrow_exception(progress.errors.front());
+  if (progress.phase == Phase::start_failed) std::rethrow_exception(progress.errors.front());
   if (progress.phase != Phase::waiting) return;
 
   coordinator_ =
@@ -186,36 +185,36 @@ inline void Runner::start(Coordinator* coordinator) {
   for (ErasedOp& op : ops_.ops_) {
     progress.threads.push_back(coordinator_->start_thread(
         name() + '/' + std::to_string(progress.threads.size()),
-        [this, op = std::move(op)]() mutable { work(std::move(op)); }, readership_));
+        [this, op = std::move(op)]() mutable { work(std::move(op)); }, consumers_));
     ++progress.running;
   }
 }
 
-inline void Runner::give_up(const std::exception_ptr& reason) {
+inline void Runner::fail_to_start(const std::exception_ptr& reason) {
   const std::scoped_lock lock(mutex_);
   Progress& progress = progress_.write();
-  if (progress.phase == Phase::retired || progress.phase == Phase::given_up) return;
+  if (progress.phase == Phase::shut_down || progress.phase == Phase::start_failed) return;
   if (progress.finished == operations_) return;
   progress.errors.push_back(reason);
-  progress.phase = Phase::given_up;
+  progress.phase = Phase::start_failed;
   abort(reason);
 }
 
-inline bool Runner::look_for_forgotten_start(const std::string& message, bool& waited) {
+inline bool Runner::check_for_forgotten_start(const std::string& message, bool& waited) {
   const std::optional<bool> waiting = queue_->has_waiting_consumers();
-  // A consumer must be seen waiting twice running: it may have come just ahead of the start.
+  // Two checks in a row must find a consumer waiting, as one may come just before the start.
   if (waiting && (!std::exchange(waited, *waiting) || !*waiting)) return true;
-  // If the queue cannot tell, nobody may be held up, so nothing may be broken off.
+  // If the queue cannot tell, there may be no consumer at all, so only warn.
   if (!waiting || !options_.start_within.cancels()) {
     std::fprintf(stderr, "%s\n", message.c_str());
     return false;
   }
-  give_up(exception_from([&] { throw std::logic_error(message); }));  // RUNNER5, RUNNER6
+  fail_to_start(exception_from([&] { throw std::logic_error(message); }));  // RUNNER5, RUNNER6
   return false;
 }
 
-inline void Runner::end_watch() noexcept {
-  if (watch_) watch_->end();
+inline void Runner::disarm_watchdog() noexcept {
+  if (watchdog_) watchdog_->disarm();
 }
 
 // Working.
@@ -225,33 +224,33 @@ inline void Runner::work(ErasedOp op) {
   std::exception_ptr thrown;
   const Finally end([&] {
     op = {};
-    NamedThread::require_owners();
+    NamedThread::abort_if_orphaned();
     conclude(status, thrown);
   });
   thrown = exception_from([&] { status = repeat(op); });
 }
 
 inline void Runner::conclude(Status status, const std::exception_ptr& thrown) {
-  const Ending ending = ending_of(status, thrown);
-  switch (ending) {
-    case Ending::finished: break;
-    case Ending::stopped:
-      if (!aborted()) abort(coordinators_error());
+  const ExitReason reason = exit_reason(status, thrown);
+  switch (reason) {
+    case ExitReason::finished: break;
+    case ExitReason::stopped:
+      if (!aborted()) abort(coordinator_error());
       break;
-    case Ending::broken: {
+    case ExitReason::broken: {
       const std::exception_ptr cause = queue_->cause();
       fail(cause ? cause
                  : exception_from([] { throw StatusError(Status::cancelled); }));  // RUNNER5
       break;
     }
-    case Ending::threw: fail(thrown); break;
+    case ExitReason::threw: fail(thrown); break;
   }
   {
     const std::scoped_lock lock(mutex_);
     --progress_.write().running;
-    if (ending == Ending::finished) ++progress_.write().finished;
+    if (reason == ExitReason::finished) ++progress_.write().finished;
   }
-  if (ending == Ending::finished) lease_->finish_one();
+  if (reason == ExitReason::finished) producers_->finish_one();
 }
 
 inline Status Runner::repeat(ErasedOp& op) {
@@ -260,22 +259,24 @@ inline Status Runner::repeat(ErasedOp& op) {
   while (!stopping()) {
     if (queue_->is_closed()) return Status::closed;  // Even if `op` ignores what its pushes say.
     if (const Status status = op(token); ends_operation(status)) return status;
-    NamedThread::require_owners();
+    NamedThread::abort_if_orphaned();
   }
   return Status::stopped;
 }
 
-inline Runner::Ending Runner::ending_of(Status status, const std::exception_ptr& thrown) const {
+inline Runner::ExitReason Runner::exit_reason(Status status,
+                                              const std::exception_ptr& thrown) const {
   const bool ran_out = thrown ? options_.end_of_input.match(thrown) : status == Status::closed;
-  if (thrown && !ran_out && !is_interruption(thrown)) return Ending::threw;
+  if (thrown && !ran_out && !is_interruption(thrown)) return ExitReason::threw;
 
-  // "No more input" may only mean that a push or a pop was cancelled. The queue is looked at first:
-  // a stop is flagged before it cancels anything, so it cannot be taken for somebody else's doing.
+  // An operation may say "no more input" only because its push or pop was cancelled. Read the queue
+  // before stopping(): a stop sets its flag before it cancels, so its cancel never counts as
+  // `broken`.
   const bool intact = ran_out && !queue_->is_cancelled();
-  if (stopping() || lease_->is_abandoned()) return Ending::stopped;
-  if (intact) return Ending::finished;
-  // The mark alone stops nothing, or this runner's cancel could reach one that is not yet marked.
-  return readership_->is_gone() ? Ending::stopped : Ending::broken;
+  if (stopping() || producers_->is_abandoned()) return ExitReason::stopped;
+  if (intact) return ExitReason::finished;
+  // The mark is not part of stopping(), or this runner could cancel one that is not yet marked.
+  return consumers_->are_all_gone() ? ExitReason::stopped : ExitReason::broken;
 }
 
 inline void Runner::fail(const std::exception_ptr& error) {
@@ -283,7 +284,7 @@ inline void Runner::fail(const std::exception_ptr& error) {
     const std::scoped_lock lock(mutex_);
     progress_.write().errors.push_back(error);
   }
-  abort(coordinators_error());
+  abort(coordinator_error());
 }
 
 // Stopping.
@@ -310,21 +311,21 @@ inline void Runner::join() {
   for (const Coordinator::ThreadHandle& thread : threads()) thread->join();
 }
 
-inline void Runner::retire() noexcept {
-  end_watch();
+inline void Runner::shut_down() noexcept {
+  disarm_watchdog();
   std::unique_lock lock(mutex_);
-  progress_.write().phase = Phase::retired;
+  progress_.write().phase = Phase::shut_down;
   const bool finished = progress_.read().finished == operations_;
   lock.unlock();
 
   if (!finished) {
-    lease_->abandon();
+    producers_->abandon();
     abort(nullptr);
   }
   for (const Coordinator::ThreadHandle& thread : threads()) thread->join_or_orphan();
   on_stop_.reset();
-  on_dismissal_.reset();
-  lease_.reset();
+  on_consumers_gone_.reset();
+  producers_.reset();
 }
 
 // Reporting.
@@ -343,29 +344,29 @@ inline RunnerDescription Runner::describe() const {
 
 inline std::vector<std::exception_ptr> Runner::errors() const {
   const std::scoped_lock lock(mutex_);
-  if (!progress_.read().errors.empty()) readership_->note_error_given();
+  if (!progress_.read().errors.empty()) consumers_->note_error_reported();
   return progress_.read().errors;
 }
 
-inline void Runner::note_reader(Reading reading) noexcept {
+inline void Runner::note_consumer(PopKind kind) noexcept {
   if (const NamedThread* const thread = NamedThread::current()) {
     Coordinator& coordinator = thread->coordinator();
-    if (readership_->note_thread_of(&coordinator)) coordinator.note_new_reader();
-  } else if (reading == Reading::by_loop) {
-    readership_->note_loop_on(platform::thread_identity());
+    if (consumers_->note_thread_of(&coordinator)) coordinator.note_new_consumer();
+  } else if (kind == PopKind::loop) {
+    consumers_->note_loop_on(platform::thread_identity());
   } else {
-    readership_->note_outsider();
+    consumers_->note_outsider();
   }
 }
 
 inline void Runner::note_error_thrown() noexcept {
-  // A later stage only throws it back to the same coordinator, or hands it to its own.
+  // A later stage of the same coordinator only hands the error back, which is no report.
   const NamedThread* const thread = NamedThread::current();
-  if (thread != nullptr && thread->readership() != nullptr) {
+  if (thread != nullptr && thread->consumers() != nullptr) {
     const std::scoped_lock lock(mutex_);
     if (&thread->coordinator() == coordinator_) return;
   }
-  readership_->note_error_given();
+  consumers_->note_error_reported();
 }
 
 }  // namespace sluice::detail

@@ -7,7 +7,7 @@
 #include <string>
 
 #include <sluice/critical_section.hpp>
-#include <sluice/input/detail/chime.hpp>
+#include <sluice/detail/lock/binary_semaphore.hpp>
 #include <sluice/input/item_bytes.hpp>
 #include <sluice/platform/platform.hpp>
 
@@ -20,9 +20,9 @@ SLUICE_API std::size_t checked_byte_limit(const std::string& stage,
                                           std::optional<std::size_t> capacity_bytes,
                                           bool items_are_measurable);
 
-/// For code that compiles for every item, but runs only under a limit.
+/// item_bytes(), or 0 for a type that is not Measurable and so cannot have a limit in bytes.
 template <class T>
-[[nodiscard]] std::size_t measured(const T& item) {
+[[nodiscard]] std::size_t bytes_or_zero(const T& item) {
   if constexpr (Measurable<T>) {
     return item_bytes(item);
   } else {
@@ -31,46 +31,46 @@ template <class T>
 }
 
 template <class Items>
-[[nodiscard]] std::size_t measured_sum(const Items& items) {
+[[nodiscard]] std::size_t total_bytes(const Items& items) {
   std::size_t bytes = 0;
-  for (const auto& item : items) bytes += measured(item);
+  for (const auto& item : items) bytes += bytes_or_zero(item);
   return bytes;
 }
 
-/// Counts the bytes in a queue. Its producers charge them, and its consumers refund them without a
-/// lock. The count orders nothing: a refund reaches the producer that waits for it with the ring.
+/// Counts the bytes in a queue. Producers charge them, and consumers refund them without a lock.
+/// The count is relaxed: the semaphore makes a refund visible to the producer that waits for it.
 class ByteBudget {
  public:
   explicit ByteBudget(std::size_t limit) : limit_(limit) {}
 
-  /// Producers come through it one at a time, so that small items cannot starve a large one.
-  [[nodiscard]] CriticalSection& door() noexcept { return door_; }
+  /// Producers charge one at a time, under this lock, so small items cannot starve a large one.
+  [[nodiscard]] CriticalSection& producer_lock() noexcept { return producer_lock_; }
 
-  /// Inside the door. False if `bytes` do not fit, unless they are to be charged `regardless`.
-  [[nodiscard]] bool charge(std::size_t bytes, bool regardless = false) noexcept {
+  /// Returns false, and charges nothing, if `bytes` do not fit and `may_overdraw` is not set.
+  [[nodiscard]] bool charge(std::size_t bytes, bool may_overdraw = false) noexcept {
     const std::size_t held = held_.load(std::memory_order_relaxed);
-    if (!regardless && bytes > limit_ - std::min(held, limit_)) return false;
+    if (!may_overdraw && bytes > limit_ - std::min(held, limit_)) return false;
     held_.fetch_add(bytes, std::memory_order_relaxed);
     return true;
   }
-  /// Waits for a refund since the last such wait. False once closed.
-  [[nodiscard]] bool await_refund() noexcept { return refunds_.await() == Status::ok; }
+  /// Waits until there has been a refund since the last call. Returns false once closed.
+  [[nodiscard]] bool await_refund() noexcept { return refunds_.acquire() == Status::ok; }
 
   void refund(std::size_t bytes) noexcept {
     std::size_t held = held_.load(std::memory_order_relaxed);
-    // What an item shares with its maker may have grown since it was charged.
+    // Stop at zero: an item that shares its memory may have grown since it was charged.
     while (!held_.compare_exchange_weak(held, held - std::min(held, bytes),
                                         std::memory_order_relaxed)) {
     }
-    refunds_.ring_afresh();
+    refunds_.release();
   }
   void close() noexcept { refunds_.close(); }
 
  private:
   const std::size_t limit_;
-  CriticalSection door_;
+  CriticalSection producer_lock_;
   platform::Atomic<std::size_t> held_{0};
-  Chime refunds_;
+  BinarySemaphore refunds_;
 };
 
 }  // namespace sluice::detail

@@ -21,7 +21,7 @@ class SLUICE_API Epochs {
   /// Throws std::invalid_argument, naming the option at fault.
   Epochs(std::size_t rows, const ProducerOptions& options);
 
-  /// The next 1 to `most` rows, valid until the next call; none after the last epoch.
+  /// Returns 1 to `most` rows, which are valid until the next call; none after the last epoch.
   [[nodiscard]] std::span<const std::size_t> next(std::size_t most);
 
   /// Every row that any epoch can have, in no order. Call it before next().

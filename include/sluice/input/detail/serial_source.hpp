@@ -15,12 +15,13 @@
 #include <sluice/critical_section.hpp>
 #include <sluice/input/detail/source.hpp>
 #include <sluice/input/detail/step.hpp>
+#include <sluice/input/detail/transformed_source.hpp>
 #include <sluice/input/item_bytes.hpp>
 
 namespace sluice::detail {
 
-/// Its copies take whole steps of one source, one at a time. Once that has ended, they all have.
-template <TwoPartSource Inner>
+/// Its copies share one source, and run its steps one at a time. When it ends, they all end.
+template <TwoPhaseSource Inner>
 class SerialSource {
  public:
   using Item = typename Inner::Item;
@@ -28,15 +29,16 @@ class SerialSource {
   explicit SerialSource(Inner inner) : shared_(std::make_shared<Shared>(std::move(inner))) {}
 
   Status read(std::vector<Item>& items, const std::stop_token& token) {
-    auto& [inner, turn, step, has_ended] = *shared_;
-    if (!turn.try_lock() && turn.lock(token) != Status::ok) return Status::stopped;
-    const std::scoped_lock our_turn(std::adopt_lock, turn);
-    if (has_ended) return Status::closed;  // If it broke, the thread that saw that says so.
+    auto& [inner, section, step, has_ended] = *shared_;
+    if (!section.try_lock() && section.lock(token) != Status::ok) return Status::stopped;
+    const std::scoped_lock lock(std::adopt_lock, section);
+    if (has_ended) return Status::closed;  // If it failed, another thread reports that.
+    has_ended = true;                      // It stays so if this thread exits in the source.
     step.read(inner, token);
     step.finish(inner);
-    has_ended = step.ran_out() || step.broke();
+    has_ended = step.is_exhausted() || step.has_failed();
     items.swap(step.items());
-    return step.verdict(Status::ok);
+    return step.result(Status::ok);
   }
   void finish(std::vector<Item>& /*items*/) {}
 
@@ -45,7 +47,7 @@ class SerialSource {
     explicit Shared(Inner&& source) : inner(std::move(source)) {}
 
     Inner inner;
-    CriticalSection turn;
+    CriticalSection section;
     Step<Item> step;
     bool has_ended = false;
   };
@@ -74,23 +76,24 @@ consteval bool is_self_contained() {
 
 /// Whether a source's items may be views into its state, which its next step overwrites.
 template <class Source>
-inline constexpr bool kMayLendState =
+inline constexpr bool kMayYieldViews =
     Stateful<Source> && !is_self_contained<typename Source::Item>();
 template <class Inner, class Function>
-inline constexpr bool kMayLendState<TransformedSource<Inner, Function>> =
-    kMayLendState<Inner> && !is_self_contained<typename TransformedSource<Inner, Function>::Item>();
+inline constexpr bool kMayYieldViews<TransformedSource<Inner, Function>> =
+    kMayYieldViews<Inner> &&
+    !is_self_contained<typename TransformedSource<Inner, Function>::Item>();
 
-/// `source` in a form whose copies share its state. Transforms stay outside the turn, and so run
-/// side by side, unless they are given what may be a view.
-template <TwoPartSource Source>
-auto with_shared_state(Source source) {
+/// Wraps `source` so that its copies share its state. Transforms stay outside the lock, and so run
+/// in parallel, unless their input may be a view.
+template <TwoPhaseSource Source>
+auto serialize_source(Source source) {
   return SerialSource(std::move(source));
 }
 template <class Inner, class Function>
-  requires(!kMayLendState<Inner>)
-auto with_shared_state(TransformedSource<Inner, Function> source) {
+  requires(!kMayYieldViews<Inner>)
+auto serialize_source(TransformedSource<Inner, Function> source) {
   auto [inner, function] = std::move(source).split();
-  auto shared = with_shared_state(std::move(inner));
+  auto shared = serialize_source(std::move(inner));
   return TransformedSource<decltype(shared), Function>(std::move(shared), std::move(function));
 }
 

@@ -20,8 +20,9 @@ namespace sluice::detail {
 struct EncodedFeature {
   std::string_view name;
   FeatureKind kind = FeatureKind::none;
-  std::string_view bytes = {};     // A feature's entry in the map, or a step's Feature.
-  std::size_t replaced_lists = 0;  // The lists in `bytes` that a later one of another kind voids.
+  std::string_view bytes = {};  // A feature's entry in the map, or a step's Feature.
+  std::size_t replaced_lists =
+      0;  // How many lists in `bytes` a later one of another kind replaces.
   std::optional<std::size_t> step = {};
 };
 
@@ -46,7 +47,7 @@ SLUICE_API std::size_t for_each_step(const EncodedFeatureList& list,
 
 [[noreturn]] SLUICE_API void throw_missing(const EncodedFeatureList& list);
 
-// `T` is a FeatureValue. Saying so would put the concept in clang's symbols, and not in g++'s.
+// `T` is a FeatureValue. It is unconstrained because clang mangles a constraint and g++ does not.
 
 template <class T>
 [[nodiscard]] SLUICE_API T only_value(const EncodedFeature& feature);

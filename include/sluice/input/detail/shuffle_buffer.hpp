@@ -13,18 +13,20 @@
 
 namespace sluice::detail {
 
-/// A shuffle that timing cannot touch. What a draw from a shared buffer gives depends on how full
-/// it happens to be; this one draws on the producers' side, whenever its pool is over a limit.
+/// A shuffle whose order does not depend on timing. When consumers draw from a shared buffer, the
+/// result depends on how full it happens to be. Here the producer draws, whenever the buffer is
+/// over its limit. For one thread at a time.
 template <class T>
-class SteadyShuffle {
+class ShuffleBuffer {
  public:
-  /// It keeps `floor` items, and up to `held` while they fit in `bytes`.
-  SteadyShuffle(std::size_t floor, std::size_t held, std::size_t bytes, std::uint64_t seed)
+  /// It always keeps `floor` items, and keeps up to `held` if they fit in `bytes`.
+  ShuffleBuffer(std::size_t floor, std::size_t held, std::size_t bytes, std::uint64_t seed)
       : pool_(std::make_unique<ShuffleQueue<T>>(ShuffleOptions{
             .capacity = held + 1, .min_after_dequeue = floor, .seed = seed, .shards = 1})),
         most_bytes_(bytes) {}
 
-  /// What comes out as `items` go in; after the final ones, everything. Valid until the next call.
+  /// Moves `items` in, and returns those drawn to make room: all that are left, if `is_final`. The
+  /// vector is valid until the next call.
   std::vector<T>& exchange(std::vector<T>& items, bool is_final) {
     drawn_.clear();
     drawn_.reserve(items.size() + (is_final ? pool_->size() : 0));
@@ -47,7 +49,7 @@ class SteadyShuffle {
 
  private:
   [[nodiscard]] std::size_t weight(const T& item) const {
-    return most_bytes_ == kNoByteLimit ? 0 : measured(item);
+    return most_bytes_ == kNoByteLimit ? 0 : bytes_or_zero(item);
   }
 
   std::unique_ptr<ShuffleQueue<T>> pool_;

@@ -12,7 +12,7 @@
 #include <sluice/detail/util/function_ref.hpp>
 #include <sluice/exception_types.hpp>
 #include <sluice/input/cells.hpp>
-#include <sluice/input/detail/conduit.hpp>
+#include <sluice/input/detail/stage_queue.hpp>
 
 namespace sluice::detail {
 
@@ -32,12 +32,12 @@ struct BatchPlan {
 template <class T>
 concept WorthBuildingInPlace = std::default_initializable<T> && sizeof(T) >= 256;
 
-/// An output iterator that shows each element to a function, which must not throw.
+/// An output iterator that passes each element to a function, which must not throw.
 template <class Visit>
 struct VisitingIterator {
   using difference_type = std::ptrdiff_t;
 
-  struct Place {
+  struct Proxy {
     template <class Element>
     void operator=(Element&& element) const noexcept {
       (*visit)(element);
@@ -45,25 +45,26 @@ struct VisitingIterator {
     const Visit* visit;
   };
 
-  Place operator*() const noexcept { return {visit}; }
+  Proxy operator*() const noexcept { return {visit}; }
   VisitingIterator& operator++() noexcept { return *this; }
   VisitingIterator operator++(int) noexcept { return *this; }
 
   const Visit* visit;
 };
 
+/// The queue of a stage that yields batches. It stores single items, and a pop gathers a batch.
 template <class Queue, class T = typename Queue::value_type>
-class BatchConduit final : public QueueConduit<Queue, std::vector<T>>, CellFiller<T> {
+class BatchStageQueue final : public StageQueue<Queue, std::vector<T>>, CellFiller<T> {
  public:
-  /// The plan's capacity, floor and bytes are those of this queue.
+  /// `options` go to the constructor of `Queue`, and must agree with the plan's capacity and floor.
   template <class QueueOptions>
-  BatchConduit(const BatchPlan& plan, const QueueOptions& options)
-      : QueueConduit<Queue, std::vector<T>>(plan.name, plan.threads,
-                                            {.least = plan.floor + plan.batch_size,
-                                             .plenty = plan.floor + plan.batch_size,
-                                             .low = plan.capacity - plan.batch_size,
-                                             .most_bytes = plan.bytes},
-                                            options),
+  BatchStageQueue(const BatchPlan& plan, const QueueOptions& options)
+      : StageQueue<Queue, std::vector<T>>(plan.name, plan.threads,
+                                          {.per_pop = plan.floor + plan.batch_size,
+                                           .high = plan.floor + plan.batch_size,
+                                           .low = plan.capacity - plan.batch_size,
+                                           .most_bytes = plan.bytes},
+                                          options),
         batch_size_(plan.batch_size),
         floor_(plan.floor),
         allow_smaller_final_batch_(plan.allow_smaller_final_batch) {}
@@ -80,16 +81,16 @@ class BatchConduit final : public QueueConduit<Queue, std::vector<T>>, CellFille
     return WorthBuildingInPlace<T> && this->budget() == nullptr ? this : nullptr;
   }
 
-  /// Pops a batch, shows each item in its cell to `visit(item, most items)`, and returns their
-  /// number. If `visit` throws, the batch is gone.
+  /// Pops a batch, calls `visit(item, batch_size)` on each item in its cell, and returns how many
+  /// there were. If `visit` throws, the batch is lost.
   Result<std::size_t> pop_in_place(const auto& visit, const Wait& wait) {
     std::size_t bytes = 0;
     std::exception_ptr error;
     const auto show = [&](const T& item) {
-      if (this->budget() != nullptr) bytes += measured(item);
+      if (this->budget() != nullptr) bytes += bytes_or_zero(item);
       if (!error) error = exception_from([&] { visit(item, batch_size_); });
     };
-    Result<std::size_t> count = this->persist(wait, [&](const Wait& limit) {
+    Result<std::size_t> count = this->pop_with(wait, [&](const Wait& limit) {
       return take_into(VisitingIterator<decltype(show)>{&show}, limit, [&] { return bytes; });
     });
     if (error) std::rethrow_exception(error);
@@ -101,15 +102,15 @@ class BatchConduit final : public QueueConduit<Queue, std::vector<T>>, CellFille
     if constexpr (WorthBuildingInPlace<T>) {
       auto cell = this->queue().try_reserve();
       if (cell.status() == Status::full) {
-        this->announce_items();
-        const Meter::Waiting waiting(this->meter(), Meter::Side::producer);
-        this->linger_for_room();
+        this->notify_consumer();
+        const auto timer = this->metrics().time_producer_wait();
+        this->wait_for_low_watermark();
         cell = this->queue().reserve();
-        this->pass_on_room();
+        this->notify_next_producer();
       }
       if (!cell) return;
       fill(cell.emplace_for_overwrite());
-      static_cast<void>(cell.commit());  // The put() that ends the step finds a cancel.
+      static_cast<void>(cell.commit());  // After a cancel, the step's put() ends the thread.
     }
   }
 
@@ -117,11 +118,12 @@ class BatchConduit final : public QueueConduit<Queue, std::vector<T>>, CellFille
     std::vector<T> batch;
     batch.reserve(batch_size_);
     const Result<std::size_t> count =
-        take_into(std::back_inserter(batch), wait, [&] { return measured_sum(batch); });
+        take_into(std::back_inserter(batch), wait, [&] { return total_bytes(batch); });
     return count ? Result<std::vector<T>>(std::in_place, std::move(batch))
                  : Result<std::vector<T>>(count.status());
   }
 
+  /// Pops one batch into `output`, and then refunds `bytes_taken()`.
   Result<std::size_t> take_into(auto output, const Wait& wait, auto bytes_taken) {
     Queue& queue = this->queue();
     const std::size_t stored = queue.size();
@@ -131,8 +133,8 @@ class BatchConduit final : public QueueConduit<Queue, std::vector<T>>, CellFille
     }
     if (count == 0) return Result<std::size_t>(status);
     if (ByteBudget* const budget = this->budget()) budget->refund(bytes_taken());
-    this->announce_room();
-    this->meter().count(count, stored);
+    this->notify_producer();
+    this->metrics().count(count, stored);
     return Result<std::size_t>(std::in_place, count);
   }
 

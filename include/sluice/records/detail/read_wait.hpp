@@ -10,19 +10,19 @@
 
 namespace sluice::detail {
 
-/// A Wait whose time has started, so that one limit covers many reads. It borrows the token,
-/// or without one that of the operation which this thread is running.
+/// A Wait whose time has started, so that one limit covers many reads of a file. It borrows the
+/// Wait's stop token or, if there is none, the thread's OperationToken.
 ///
-/// The library uses the token through code that was compiled where the Until was made, so that the
-/// caller's ThreadSanitizer sees what a stop orders.
-class Until {
+/// The library touches the token only through function pointers that the constructor sets. That
+/// code is compiled into the caller, whose ThreadSanitizer therefore sees what a stop orders.
+class ReadWait {
  public:
-  Until() = default;
-  explicit Until(const Wait& wait) noexcept
+  ReadWait() = default;
+  explicit ReadWait(const Wait& wait) noexcept
       : deadline_(wait.deadline()),
         token_(wait.stop_token().stop_possible() ? &wait.stop_token() : OperationToken::current()),
         is_stopped_([](const std::stop_token& token) { return token.stop_requested(); }),
-        watch_([](const std::stop_token& token, Call on_stop, Call body) {
+        with_stop_callback_([](const std::stop_token& token, Call on_stop, Call body) {
           const platform::StopCallback<Call> callback(token, on_stop);
           body();
         }) {}
@@ -37,16 +37,16 @@ class Until {
   }
 
   using Call = FunctionRef<void()>;
-  /// Calls `body`. A stop before it has ended calls `on_stop`.
-  void watch(Call on_stop, Call body) const {
-    can_stop() ? watch_(*token_, on_stop, body) : body();
+  /// Calls `body`, with `on_stop` registered as a stop callback meanwhile.
+  void with_stop_callback(Call on_stop, Call body) const {
+    can_stop() ? with_stop_callback_(*token_, on_stop, body) : body();
   }
 
  private:
   platform::TimePoint deadline_ = platform::kNever;
   const std::stop_token* token_ = nullptr;
   bool (*is_stopped_)(const std::stop_token&) = nullptr;
-  void (*watch_)(const std::stop_token&, Call, Call) = nullptr;
+  void (*with_stop_callback_)(const std::stop_token&, Call, Call) = nullptr;
 };
 
 }  // namespace sluice::detail
