@@ -116,9 +116,9 @@ class SpscCore(Core):
         self.data, self.length = core["cells_"]["data_"], int(core["cells_"]["size_"])
         self.closure = load(core["closure_"]["closure_"])
         self.capacity = int(core["capacity_"])
-        self.head = (load(padded(core["head_"])) + 1) // 2
+        self.head = (load(core["head_"]) + 1) // 2
         # An end that is undecided is above every count.
-        tail = min(load(padded(core["tail_"]["count_"])), load(core["tail_"]["end_"]))
+        tail = min(load(core["tail_"]["count_"]), load(core["tail_"]["end_"]))
         self.size = tail - self.head
         require(0 <= self.size <= self.capacity <= self.length)
 

@@ -12,16 +12,12 @@ SpscCore::Shape SpscCore::Shape::for_capacity(std::size_t capacity, std::size_t 
 }
 
 std::size_t SpscCore::footprint(const Shape& shape, const StoragePlan& plan) noexcept {
-  return plan.bytes_for_cells(shape.capacity + shape.slack) + SharedTail::footprint(plan) +
-         plan.bytes_for<platform::Atomic<Count>>() + 2 * plan.bytes_for<SpscSide>();
+  return plan.bytes_for_cells(shape.capacity + shape.slack);
 }
 
 SpscCore::SpscCore(const Shape& shape, Arena& arena) noexcept
     : cells_(arena, shape.capacity + shape.slack),
       capacity_(shape.capacity),
-      tail_(arena),
-      head_(arena),
-      producer_(arena),
-      consumer_(arena) {}
+      tail_(arena.plan().real_time) {}
 
 }  // namespace sluice::detail

@@ -2,8 +2,8 @@
 
 // A queue's storage: one allocation, from which each part takes its share.
 //
-// What one side writes is kept there, not in the queue object. So the object needs no special
-// alignment, and only a queue that is large enough to stream pays for padding.
+// A word that one side writes can be kept there, padded. The queue object then needs no special
+// alignment, and only a queue that is large enough to stream pays for the padding.
 
 #include <cstddef>
 #include <memory>

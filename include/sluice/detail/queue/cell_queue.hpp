@@ -256,7 +256,7 @@ class CellQueue {
   }
 
   /// Why a call was refused. The core catches up afterwards, so it is at least that far (GATE3).
-  [[nodiscard]] SLUICE_COLD_PATH Status verdict() noexcept {
+  [[nodiscard]] SLUICE_SLOW_PATH Status verdict() noexcept {
     const Status status = gate().verdict();
     settle();
     return status;

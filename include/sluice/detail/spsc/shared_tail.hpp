@@ -1,10 +1,9 @@
 #pragma once
 
-#include <algorithm>
 #include <cstdint>
 #include <limits>
 
-#include <sluice/detail/queue/arena.hpp>
+#include <sluice/detail/util/cache_line_gap.hpp>
 #include <sluice/platform/platform.hpp>
 
 namespace sluice::detail {
@@ -32,30 +31,26 @@ class SharedTail {
     bool sealed;
   };
 
-  [[nodiscard]] static std::size_t footprint(const StoragePlan& plan) noexcept {
-    return plan.bytes_for<platform::Atomic<Count>>();
-  }
-  explicit SharedTail(Arena& arena) noexcept
-      : real_time_(arena.plan().real_time), end_(open()), count_(arena) {}
+  explicit SharedTail(bool real_time) noexcept : real_time_(real_time), end_(open()) {}
 
   // For the producer, which must fence lightly between the two.
 
   SLUICE_FAST_PATH void advance_to(Count count) noexcept {
     // [spsc-tail] release: hands the elements to view().
-    count_->store(count, std::memory_order_release);
+    count_.store(count, std::memory_order_release);
   }
-  /// How much of `count`, which it has just stored, stands.
-  [[nodiscard]] SLUICE_FAST_PATH Count confirm(Count count) noexcept {
+  /// Whether `count`, which it has just stored, came before the end.
+  [[nodiscard]] SLUICE_FAST_PATH bool confirm(Count count) noexcept {
     if (end_.load(std::memory_order_relaxed) == kOpen) [[likely]]
-      return count;
+      return true;
     return confirm_slowly(count);
   }
 
   // For any thread. Wait-free.
 
   [[nodiscard]] View view() const noexcept {
-    const Count count = count_->load(std::memory_order_seq_cst);  // [spsc-tail], [spsc-end]
-    const Count end = end_.load(std::memory_order_seq_cst);       // [spsc-end]
+    const Count count = count_.load(std::memory_order_seq_cst);  // [spsc-tail], [spsc-end]
+    const Count end = end_.load(std::memory_order_seq_cst);      // [spsc-end]
     if (end > kSealing) [[likely]]
       return {count, false};
     return {end == kSealing ? finish_sealing() : end, true};
@@ -74,18 +69,18 @@ class SharedTail {
 
   [[nodiscard]] Count open() const noexcept { return real_time_ ? kOpenInRealTime : kOpen; }
 
-  [[nodiscard]] SLUICE_SLOW_PATH Count confirm_slowly(Count count) noexcept {
+  [[nodiscard]] SLUICE_SLOW_PATH bool confirm_slowly(Count count) noexcept {
     if (real_time_) {  // TAIL4
       platform::fence();
-      if (end_.load(std::memory_order_relaxed) == kOpenInRealTime) return count;
+      if (end_.load(std::memory_order_relaxed) == kOpenInRealTime) return true;
     }
-    return std::min(count, decide(count));
+    return decide(count) >= count;
   }
 
   SLUICE_COLD_PATH Count finish_sealing() const noexcept {
     fences_all_ ? platform::fence_all_threads() : platform::fence();
     // [spsc-tail], [spsc-end] A load would do in C++20, but not under C++11's rules, nor Relacy's.
-    return decide(count_->fetch_add(0, std::memory_order_seq_cst));
+    return decide(count_.fetch_add(0, std::memory_order_seq_cst));
   }
 
   [[nodiscard]] SLUICE_COLD_PATH Count decide(Count proposal) const noexcept {
@@ -97,7 +92,8 @@ class SharedTail {
   const bool real_time_;
   const bool fences_all_ = !real_time_ && platform::can_fence_all_threads();
   mutable platform::Atomic<Count> end_;
-  Padded<platform::Atomic<Count>> count_;
+  [[maybe_unused]] CacheLineGap before_count_;
+  mutable platform::Atomic<Count> count_{0};
 };
 
 }  // namespace sluice::detail

@@ -8,6 +8,7 @@
 #include <sluice/detail/queue/core.hpp>
 #include <sluice/detail/spsc/shared_tail.hpp>
 #include <sluice/detail/spsc/spsc_side.hpp>
+#include <sluice/detail/util/cache_line_gap.hpp>
 #include <sluice/platform/platform.hpp>
 
 namespace sluice::detail {
@@ -26,9 +27,15 @@ class SpscCore {
     std::size_t capacity;
     std::size_t slack;  ///< Further cells, which keep a full ring's sides off each other's lines.
   };
-  using EmptyCells = SlotRun;
+  // A single cell comes with its side's count, which the compiler would otherwise read again after
+  // each write of an element.
+  struct EmptyCells : SlotRun {
+    SharedTail::Count tail = 0;  ///< By claim_quickly().
+  };
   struct FilledCell {
     std::size_t slot;
+    SharedTail::Count head;
+    bool is_kept = false;
   };
   struct FilledCells : SlotRun {
     std::size_t left = 0;  ///< Round the end of the ring.
@@ -46,85 +53,79 @@ class SpscCore {
     // The closure first: once closing, a suspended push may be running on the consumer's thread.
     if (!closure_.admits(Pusher::fresh)) [[unlikely]]
       return Quick::complicated;
-    SpscSide& side = *producer_;
-    side.expect_no_mark(kSecondProducer);
-    if (side.ahead() == 0 && !find_room()) [[unlikely]]
+    if (producer_.ahead() == 0 && !find_room()) [[unlikely]]
       return Quick::blocked;
-    empty = take(side, 1);
+    empty = {take(producer_, 1), producer_.count()};
     return Quick::done;
   }
-  [[nodiscard]] SLUICE_FAST_PATH Quick publish_quickly(EmptyCells& empty) noexcept {
-    return publish(empty, Pusher::fresh, Quick::complicated).count != 0 ? Quick::done
-                                                                        : Quick::complicated;
+  [[nodiscard]] SLUICE_FAST_PATH Quick publish_quickly(const EmptyCells& empty) noexcept {
+    return append(empty.tail, 1) ? Quick::done : Quick::complicated;
   }
 
   [[nodiscard]] Outcome claim(EmptyCells& empty, std::size_t most, Pusher pusher,
                               Quick /*so_far*/) noexcept {
     if (!closure_.admits(pusher)) return Outcome::ended;
-    SpscSide& side = *producer_;
-    side.expect_no_mark(kSecondProducer);
-    if (side.ahead() < most && !find_room()) return Outcome::blocked;
-    empty = take(side, most);
+    if (producer_.ahead() < most && !find_room()) return Outcome::blocked;
+    empty = {take(producer_, most)};
     return Outcome::ok;
   }
 
   [[nodiscard]] SLUICE_FAST_PATH Attempt publish(EmptyCells& empty, Pusher /*pusher*/,
                                                  Quick /*so_far*/) noexcept {
-    SpscSide& side = *producer_;
-    const Count tail = side.count() + empty.count;
-    tail_.advance_to(tail);
-    elements_.notify_lightly(empty.count, [this] { return size(); });
-    if (tail_.confirm(tail) != tail) [[unlikely]]
+    producer_.let_go();
+    if (!append(producer_.count(), empty.count)) [[unlikely]]
       return {0, Outcome::ended};
-    side.advance_to(tail);
     return {std::exchange(empty.count, 0), Outcome::ok};
   }
 
-  void abandon(const EmptyCells& /*empty*/) noexcept { producer_->unmark(); }
-  SLUICE_FAST_PATH void keep(const EmptyCells& /*empty*/) noexcept { producer_->mark(); }
-  [[nodiscard]] static EmptyCells resume(std::size_t slot) noexcept { return {slot, 1}; }
+  void abandon(const EmptyCells& /*empty*/) noexcept {
+    producer_.let_go();
+    producer_.unmark();
+  }
+  SLUICE_FAST_PATH void keep(const EmptyCells& /*empty*/) noexcept { producer_.hold(); }
+  [[nodiscard]] static EmptyCells resume(std::size_t slot) noexcept { return {{slot, 1}}; }
 
   // Popping.
 
   [[nodiscard]] SLUICE_FAST_PATH Outcome claim(FilledCell& filled) noexcept {
     FilledCells run;
     const Outcome outcome = claim(run, 1);
-    filled = {run.first};
+    filled = {run.first, consumer_.count()};
     return outcome;
   }
 
   [[nodiscard]] SLUICE_FAST_PATH Outcome claim(FilledCells& filled, std::size_t most) noexcept {
-    SpscSide& side = *consumer_;
-    side.expect_no_mark(kSecondConsumer);
-    if (side.ahead() < most) [[unlikely]] {
+    if (consumer_.ahead() < most) [[unlikely]] {
       if (const Outcome outcome = find_elements(1); outcome != Outcome::ok) return outcome;
     }
-    filled = {take(side, most)};
+    filled = {take(consumer_, most)};
     return Outcome::ok;
   }
 
   [[nodiscard]] Outcome claim_exactly(FilledCells& filled, std::size_t count) noexcept {
-    SpscSide& side = *consumer_;
-    side.expect_no_mark(kSecondConsumer);
     if (const Outcome outcome = find_elements(count); outcome != Outcome::ok) return outcome;
-    side.mark_in_debug();
-    const std::size_t adjacent = std::min(count, side.ahead());
-    filled = {{side.slot(), adjacent}, count - adjacent};
+    consumer_.mark_in_debug(kSecondConsumer);
+    const std::size_t adjacent = std::min(count, consumer_.ahead());
+    filled = {{consumer_.slot(), adjacent}, count - adjacent};
     return Outcome::ok;
   }
 
-  SLUICE_FAST_PATH void release(FilledCell /*filled*/) noexcept { free(1); }
+  SLUICE_FAST_PATH void release(FilledCell filled) noexcept {
+    if (filled.is_kept) consumer_.let_go();
+    free(filled.head, 1);
+  }
   [[nodiscard]] SLUICE_FAST_PATH bool release(FilledCells& filled) noexcept {
-    free(filled.count);
+    free(consumer_.count(), filled.count);
     return filled.left != 0 && claim_exactly(filled, filled.left) == Outcome::ok;
   }
   /// The element stops counting as stored, but its cell is not yet the producer's.
-  SLUICE_FAST_PATH void keep(FilledCell /*filled*/) noexcept {
-    consumer_->mark();
-    show_head(2 * consumer_->count() + 1);
+  SLUICE_FAST_PATH void keep(FilledCell& filled) noexcept {
+    filled.is_kept = true;
+    consumer_.hold();
+    show_head(filled.head, kBorrowing);
   }
   /// Leaves a claimed element where it was.
-  void unclaim() noexcept { consumer_->unmark(); }
+  void unclaim() noexcept { consumer_.unmark(); }
 
   // The rest.
 
@@ -140,11 +141,12 @@ class SpscCore {
   [[nodiscard]] Event& elements() const noexcept { return elements_; }
 
   [[nodiscard]] std::uint64_t progress() const noexcept {
-    return head_->load(std::memory_order_relaxed);
+    return head_.load(std::memory_order_relaxed);
   }
   [[nodiscard]] std::size_t size() const noexcept {
     // [spsc-head] acquire: the tail that follows is no older than the one this head was taken from.
-    const Count taken = (head_->load(std::memory_order_acquire) + 1) / 2;
+    const Count head = head_.load(std::memory_order_acquire);
+    const Count taken = released(head) + (head & kBorrowing);
     return static_cast<std::size_t>(std::min<Count>(tail_.view().count - taken, capacity_));
   }
   [[nodiscard]] std::size_t capacity() const noexcept { return capacity_; }
@@ -159,46 +161,68 @@ class SpscCore {
       "an SpscQueue has a second consumer, or one that still holds a borrowed element; "
       "use a FifoQueue";
 
+  static constexpr Count kBorrowing = 1;
+  [[nodiscard]] static Count released(Count head) noexcept { return head >> 1; }
+
   /// A batch holds no more than an eighth of the capacity.
-  [[nodiscard]] SLUICE_FAST_PATH SlotRun take(SpscSide& side, std::size_t most) const noexcept {
-    side.mark_in_debug();
+  [[nodiscard]] SLUICE_FAST_PATH SlotRun take(SpscSide& side, std::size_t most) noexcept {
+    side.mark_in_debug(&side == &producer_ ? kSecondProducer : kSecondConsumer);
     if (most == 1) return {side.slot(), 1};
     return {side.slot(), std::min({most, side.ahead(), std::max<std::size_t>(capacity_ / 8, 1)})};
   }
 
-  [[nodiscard]] SLUICE_SLOW_PATH bool find_room() const noexcept {
+  [[nodiscard]] SLUICE_SLOW_PATH bool find_room() noexcept {
+    producer_.expect_no_mark(kSecondProducer);
     // [spsc-head] acquire: pairs with show_head(); the consumer is done with those cells.
-    producer_->grant(head_->load(std::memory_order_acquire) / 2 + capacity_, cells_.size());
-    return producer_->ahead() != 0;
+    producer_.grant(released(head_.load(std::memory_order_acquire)) + capacity_, cells_.size());
+    return producer_.ahead() != 0;
   }
 
-  [[nodiscard]] SLUICE_SLOW_PATH Outcome find_elements(std::size_t least) const noexcept {
+  [[nodiscard]] SLUICE_SLOW_PATH Outcome find_elements(std::size_t least) noexcept {
+    consumer_.expect_no_mark(kSecondConsumer);
     const SharedTail::View tail = tail_.view();
-    consumer_->grant(tail.count, cells_.size());
-    if (tail.count - consumer_->count() >= least) return Outcome::ok;
+    consumer_.grant(tail.count, cells_.size());
+    if (tail.count - consumer_.count() >= least) return Outcome::ok;
     return tail.sealed ? Outcome::ended : Outcome::blocked;
   }
 
-  SLUICE_FAST_PATH void show_head(Count halves, platform::Caller = {}) noexcept {
-    head_->store(halves, std::memory_order_release);  // [spsc-head]
+  SLUICE_FAST_PATH void show_head(Count count, Count borrowing, platform::Caller = {}) noexcept {
+    head_.store(count << 1 | borrowing, std::memory_order_release);  // [spsc-head]
   }
 
-  SLUICE_FAST_PATH void free(std::size_t count) noexcept {
-    const Count head = consumer_->count() + count;
-    consumer_->advance_to(head);
-    show_head(2 * head);
+  /// False if the ring was sealed first.
+  [[nodiscard]] SLUICE_FAST_PATH bool append(Count tail, std::size_t count) noexcept {
+    tail_.advance_to(tail + count);
+    elements_.notify_lightly(count, [this] { return size(); });
+    if (!tail_.confirm(tail + count)) [[unlikely]]
+      return false;
+    producer_.advance_to(tail + count);
+    return true;
+  }
+
+  SLUICE_FAST_PATH void free(Count head, std::size_t count) noexcept {
+    consumer_.advance_to(head + count);
+    show_head(head + count, 0);
     room_.notify_lightly(count);
   }
 
   CellArray cells_;
   std::size_t capacity_;
   ClosureFlag closure_;
-  // Before the events: if the system stops helping in between, the producer fences the more.
+  // Before the events: if the system-wide fence becomes unavailable in between, the producer fences
+  // more than it must, not less.
   SharedTail tail_;
-  /// Twice the number of cells released, and one more while an element is borrowed.
-  Padded<platform::Atomic<Count>> head_;
-  Padded<SpscSide> producer_;
-  Padded<SpscSide> consumer_;
+
+  // These lie in the object, not in the arena. Following pointers to them cost a fifth of the
+  // speed.
+  [[maybe_unused]] CacheLineGap before_head_;
+  platform::Atomic<Count> head_{0};  ///< [ cells released | borrowing ]
+  [[maybe_unused]] CacheLineGap before_producer_;
+  SpscSide producer_;
+  [[maybe_unused]] CacheLineGap before_consumer_;
+  SpscSide consumer_;
+  [[maybe_unused]] CacheLineGap before_events_;
+
   mutable Event room_{Event::Fencing::by_the_waiter};
   mutable Event elements_{Event::Fencing::by_the_waiter};
 };
