@@ -24,13 +24,14 @@
 
 namespace sluice {
 
-/// The calls that every queue has, over any Core.
+/// The calls that FifoQueue, SpscQueue, UnboundedQueue and ShuffleQueue share.
 ///
 /// Any number of threads may call anything at once, unless the queue says otherwise. A push happens
 /// before the pop that yields its element. The queue must outlive every call and every handle.
 ///
 /// `T` is any type whose destructor does not throw. If its move throws, the caller gets the
-/// exception, no capacity is lost, and no other element is touched.
+/// exception, no capacity is lost, and no other element is touched. If it cannot throw, the single
+/// pops are `noexcept`, and so is pushing an rvalue to a bounded queue.
 template <class T, detail::Core C>
 class BasicQueue {
   static_assert(std::is_nothrow_destructible_v<T>,
@@ -53,7 +54,8 @@ class BasicQueue {
   /// Not for users: make a FifoQueue, SpscQueue, UnboundedQueue or ShuffleQueue.
   BasicQueue(const typename C::Shape& shape, const QueueOptions& options)
       : queue_(shape, options) {}
-  /// Does not compile. It is declared so that a std::vector of queues gives one plain error.
+  /// Not for users: a queue cannot be moved. This is declared so that a std::vector of queues gives
+  /// one plain error.
   BasicQueue(BasicQueue&& /*other*/) noexcept : queue_(refuse_to_move()) {}
   BasicQueue& operator=(const BasicQueue&) = delete;
 
@@ -70,7 +72,8 @@ class BasicQueue {
   }
   [[nodiscard]] SLUICE_FAST_PATH Status try_push(const T& value) { return try_put(copy_of(value)); }
 
-  /// As try_push(T(args...)), but if it finds the queue full it builds nothing.
+  /// Builds an element from `args` and adds it, as try_push() does. If it finds the queue full, it
+  /// builds nothing.
   template <class... Args>
     requires std::constructible_from<T, Args...>
   [[nodiscard]] Status try_emplace(Args&&... args) {
@@ -93,13 +96,13 @@ class BasicQueue {
   [[nodiscard]] SLUICE_FAST_PATH Status push(const T& value, const Wait& wait) {
     return put(copy_of(value), wait);
   }
-  /// Likewise, for as long as it takes.
+  /// Adds `value`, waiting for room for as long as it takes.
   [[nodiscard]] SLUICE_FAST_PATH Status push(T&& value) noexcept(kNothrowPush) {
     return put(detail::MoveOffer<T>{std::addressof(value)});
   }
   [[nodiscard]] SLUICE_FAST_PATH Status push(const T& value) { return put(copy_of(value)); }
 
-  /// As push(T(args...)).
+  /// Builds an element from `args` and adds it, as push() does.
   template <class... Args>
     requires std::constructible_from<T, Args...>
   [[nodiscard]] Status emplace(Args&&... args) {
@@ -114,13 +117,13 @@ class BasicQueue {
   SLUICE_FAST_PATH Reservation try_reserve() noexcept
     requires kIsBounded
   {
-    return Reservation(queue_, nullptr);
+    return Reservation(queue_);
   }
-  /// Likewise, waiting for room as push() does.
+  /// Takes a cell in which to build an element, waiting for room as push() does.
   SLUICE_FAST_PATH Reservation reserve(const Wait& wait = {}) noexcept
     requires kIsBounded
   {
-    return Reservation(queue_, &wait);
+    return Reservation(queue_, wait);
   }
 
   /// Adds as many of the range's elements as fit now. It moves or copies as push_many() does.
@@ -150,7 +153,7 @@ class BasicQueue {
   ///
   /// Returns:    the element; `empty`; or `closed` or `cancelled` once the queue is also drained.
   /// Progress:   lock-free.
-  /// Exceptions: those of `T`'s move, which cost that element.
+  /// Exceptions: those of `T`'s move, and that element is then lost.
   SLUICE_FAST_PATH Result<T> try_pop() noexcept(kNothrowPop) {
     return queue_.template pop<Blocking::no>();
   }
@@ -161,16 +164,16 @@ class BasicQueue {
   SLUICE_FAST_PATH Result<T> pop(const Wait& wait) noexcept(kNothrowPop) {
     return queue_.template pop<Blocking::yes>(wait);
   }
-  /// Likewise, for as long as it takes.
+  /// Takes an element, waiting for one for as long as it takes.
   SLUICE_FAST_PATH Result<T> pop() noexcept(kNothrowPop) {
     return queue_.template pop<Blocking::yes>();
   }
 
-  /// As try_pop(), but the element stays in its cell until the handle goes.
+  /// Takes an element as try_pop() does, but leaves it in its cell until the handle is destroyed.
   SLUICE_FAST_PATH Borrowed try_borrow() noexcept {
     return Borrowed(queue_, queue_.template claim_one<Blocking::no>());
   }
-  /// As pop(), but the element stays in its cell until the handle goes.
+  /// Takes an element as pop() does, but leaves it in its cell until the handle is destroyed.
   SLUICE_FAST_PATH Borrowed borrow(const Wait& wait = {}) noexcept {
     return Borrowed(queue_, queue_.template claim_one<Blocking::yes>(wait));
   }
@@ -180,8 +183,8 @@ class BasicQueue {
   /// Returns:    the count, with `ok` if it is positive or `most` is 0; otherwise as try_pop().
   /// Progress:   lock-free.
   /// Exceptions: those of `output`. Only the element that it refused is lost, and the rest stay
-  ///             in the queue. For that, an output that may throw gets them one at a time, unless
-  ///             it is a vector's back_inserter.
+  ///             in the queue. To keep that promise, elements are claimed one at a time for an
+  ///             output that may throw, unless it is a vector's back_inserter.
   template <std::output_iterator<T> Output>
   Transferred try_pop_many(Output output, std::size_t most) {
     return batch_into(std::move(output)).what_is_there(most);
@@ -214,10 +217,10 @@ class BasicQueue {
   /// Takes `wanted` elements in one step, or none.
   ///
   /// Returns:    `ok` with all of them; or `timeout`, `stopped`, `closed` or `cancelled` with none,
-  ///             leaving what there is. Only if the queue can never offer so many at once does it
-  ///             take them as they come, and then it hands over what it has with the status that
-  ///             ended it.
-  /// Ordering:   a ShuffleQueue sets more than 32 aside by number, and draws them afterwards.
+  ///             leaving what there is. If `wanted` is more than the queue can ever offer at once,
+  ///             it takes them as they come. It may then return some with one of those statuses.
+  /// Ordering:   for more than 32, a ShuffleQueue's step only reserves that many. It draws them
+  ///             afterwards, so elements that were pushed meanwhile may be among them.
   /// Exceptions: the first of `output`'s, once it has been offered every element of the step. Those
   ///             that it refused are lost. A vector grows before anything is taken.
   template <std::output_iterator<T> Output>
@@ -246,15 +249,15 @@ class BasicQueue {
     return std::ranges::subrange(detail::PopIterator<BasicQueue>(*this, std::move(wait)), end());
   }
 
-  // Ending, and looking.
+  // Closing, and observers.
 
   /// Refuses new pushes. Those already waiting finish, as do reservations; consumers drain
   /// everything, then get `closed`. Lock-free and repeatable.
   void close() noexcept { queue_.close(); }
 
-  /// As close(), but waiting pushes return `cancelled` with their values, and so do consumers once
-  /// they have drained what is stored. The first call decides the cause. It changes nothing if the
-  /// queue is closed and no push is waiting. Lock-free.
+  /// Refuses all pushes, even those that are waiting, which return `cancelled` and keep their
+  /// values. Consumers drain what is stored, and then get `cancelled` too. The first call decides
+  /// the cause. It changes nothing if the queue is closed and no push is waiting. Lock-free.
   void cancel(std::exception_ptr cause = {}) noexcept { queue_.cancel(std::move(cause)); }
 
   /// True after close() or cancel(), even while elements remain.
@@ -281,7 +284,8 @@ class BasicQueue {
   /// A push that is waiting. close() lets it finish, and is not complete while it lives.
   class PendingPush {
    public:
-    /// As the queue's, but not refused by a close() that came after begin_push().
+    /// Adds `value` as the queue's try_push() does, but is not refused by a close() that came after
+    /// begin_push().
     [[nodiscard]] Status try_push(T&& value) noexcept(kNothrowPush) {
       if (!admission_) return queue_->verdict();
       const detail::MoveOffer<T> offer{std::addressof(value)};
@@ -296,21 +300,22 @@ class BasicQueue {
     typename Internals::Admission admission_;
   };
 
-  /// Begins a push that close() waits for. If the queue is closed already, the push is refused.
+  /// For adapters: begins a push that close() waits for. If the queue is closed already, the push
+  /// is refused.
   [[nodiscard]] PendingPush begin_push() noexcept { return PendingPush(queue_); }
-  /// Notified when a push may find room, and when the queue ends.
+  /// For adapters: notified when a push may find room, and when the queue ends.
   [[nodiscard]] Event& room_event() noexcept { return queue_.core().room(); }
-  /// Notified when a pop may find an element, and when the queue ends.
+  /// For adapters: notified when a pop may find an element, and when the queue ends.
   [[nodiscard]] Event& elements_event() noexcept { return queue_.core().elements(); }
   /// True once every pop will say `closed` or `cancelled`.
   [[nodiscard]] bool is_drained() const noexcept { return is_sealed() && empty(); }
-  /// Notified by close().
+  /// For adapters: notified by close().
   [[nodiscard]] Event& closing_event() noexcept { return queue_.closing(); }
-  /// True once not even a waiting push can get in.
+  /// For adapters: true once not even a waiting push can get in.
   [[nodiscard]] bool is_sealed() const noexcept {
     return queue_.core().closure() == detail::Closure::sealed;
   }
-  /// Changes whenever a pop takes effect. It orders nothing.
+  /// For adapters: a number that changes whenever a pop takes effect. It orders nothing.
   [[nodiscard]] std::uint64_t progress() const noexcept { return queue_.core().progress(); }
 
  protected:

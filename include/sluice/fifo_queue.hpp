@@ -14,11 +14,12 @@
 namespace sluice {
 
 /// A bounded queue for any number of producers and consumers. Elements leave in the order their
-/// pushes took effect. Only the constructor allocates. The calls are in basic_queue.hpp.
+/// pushes took effect. Only the constructor allocates. See BasicQueue for the calls.
 template <class T>
 class FifoQueue : public BasicQueue<T, detail::FifoCore> {
  public:
-  /// Holds exactly `capacity` elements. Throws std::invalid_argument for 0 or an impossible number.
+  /// Holds exactly `capacity` elements. Throws std::invalid_argument for 0, or for more
+  /// than could fit in 64 TiB.
   explicit FifoQueue(std::size_t capacity, const QueueOptions& options = {})
       : FifoQueue(detail::RingShape::for_capacity(capacity, sizeof(T)), options) {}
 

@@ -13,9 +13,10 @@
 
 namespace sluice {
 
-/// Where those who wait for one side of a queue are registered. A queue of your own calls notify(n)
-/// after making n elements, or places, available, and notify_all() when it ends. That change must
-/// be a seq_cst write, or be made under a lock that its `try_` calls take too.
+/// The list of threads and coroutines that wait for one side of a queue. A queue of your own has
+/// one for elements and one for room. It calls `event.notify(n)` after making n elements, or room
+/// for n, available, and `event.notify_all()` when it ends. That change must be a seq_cst write, or
+/// be made under a lock that its `try_` calls take too.
 using Event = detail::Event;
 
 /// What a QueueRunner needs of its queue. Any thread may make these calls, at any time, more than

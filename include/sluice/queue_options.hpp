@@ -9,7 +9,7 @@ struct QueueOptions {
   /// Supplies all the queue's storage, and must outlive it. Null means `operator new`. An
   /// UnboundedQueue calls it from whichever threads push and pop.
   std::pmr::memory_resource* memory = nullptr;
-  /// The constructor touches every page, and no `try_` call idles, allocates or makes a system
+  /// The constructor touches every page, and no `try_` call backs off, allocates or makes a system
   /// call, except the one that wakes a waiter. Not for an UnboundedQueue.
   bool real_time = false;
 };

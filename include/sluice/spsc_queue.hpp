@@ -10,17 +10,18 @@
 namespace sluice {
 
 /// A bounded FIFO that one thread pushes to, and one pops from, at a time. Any thread may close it,
-/// cancel it or ask about it. Only the constructor allocates. The calls are in basic_queue.hpp.
+/// cancel it or ask about it. Only the constructor allocates. See BasicQueue for the calls.
 ///
 /// The single `try_` calls are wait-free, and make no read-modify-write and no fence while nobody
 /// sleeps. A push happens before its pop, but the calls are not in the seq_cst order.
 ///
-/// Each side may hold one handle, and makes no other call meanwhile. A call that finds a handle out
-/// aborts with a message. Unless NDEBUG is defined, so do pushes that overlap, or pops.
+/// Each side may hold one handle, and makes no other call meanwhile. A call that breaks this rule
+/// aborts with a message. Unless NDEBUG is defined, so do two pushes, or two pops, that overlap.
 template <class T>
 class SpscQueue : public BasicQueue<T, detail::SpscCore> {
  public:
-  /// Holds exactly `capacity` elements. Throws std::invalid_argument for 0 or an impossible number.
+  /// Holds exactly `capacity` elements. Throws std::invalid_argument for 0, or for more
+  /// than could fit in 64 TiB.
   explicit SpscQueue(std::size_t capacity, const QueueOptions& options = {})
       : BasicQueue<T, detail::SpscCore>(detail::SpscCore::Shape::for_capacity(capacity, sizeof(T)),
                                         options) {}
@@ -35,7 +36,7 @@ class SpscQueue : public BasicQueue<T, detail::SpscCore> {
   }
 };
 
-/// So the ends of its channels are move-only.
+/// Makes the ends of an SpscQueue's channel move-only.
 template <class T>
 inline constexpr bool has_one_thread_each_side<SpscQueue<T>> = true;
 

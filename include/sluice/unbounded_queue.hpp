@@ -7,11 +7,11 @@
 
 namespace sluice {
 
-/// A FIFO that is never full, for any number of producers and consumers. Its memory follows its
-/// size, up and down. The calls are in basic_queue.hpp.
+/// A FIFO that is never full, for any number of producers and consumers. It allocates as it grows,
+/// and frees as it shrinks. See BasicQueue for the calls.
 ///
-/// It is lock-free but for the allocator. A push that cannot allocate throws std::bad_alloc, and
-/// leaves its value with the caller.
+/// It is lock-free, unless the allocator takes a lock. A push that cannot allocate throws
+/// std::bad_alloc, and leaves its value with the caller.
 template <class T>
 class UnboundedQueue : public BasicQueue<T, detail::UnboundedCore> {
  public:

@@ -21,9 +21,9 @@ bool SlotPool::is_exhausted() noexcept {
 bool SlotPool::has_free_slot_now(std::size_t i) noexcept {
   const Block block = blocks_[i].fetch_or(0, std::memory_order_relaxed);
   for (std::size_t k = 0; k != kPerBlock; ++k) {
-    // [flip] acquire: a byte that has flipped twice comes with the version between.
+    // [flip] acquire: if the byte has flipped twice, the second sum sees the claim in between.
     const Block byte = flips_[i * kPerBlock + k].fetch_or(0, std::memory_order_acquire);
-    if (byte != (block >> (kSeenShift + k) & 1)) return true;
+    if (byte != (bytes_last_seen(block) >> k & 1)) return true;
   }
   return known_free(block) != 0;
 }

@@ -18,7 +18,7 @@ class FifoCore {
  public:
   using Shape = RingShape;
   struct EmptyCells : SlotRun {
-    RunRing::End end_found{};  ///< By claim_quickly().
+    RunRing::End end_found{};  ///< Where claim_quickly() found the end of the ring.
   };
   struct FilledCell {
     std::size_t slot;
@@ -27,7 +27,7 @@ class FifoCore {
     RunRing::Chain rest{};
   };
 
-  /// A CAS waits for the writes before it, so without the lookahead a cache miss is paid in full.
+  /// A CAS waits for the writes before it, so it would stall on each cell that was not prefetched.
   static constexpr CoreTraits kTraits{.lookahead = SlotPool::kPerBlock};
 
   [[nodiscard]] SLUICE_API static std::size_t footprint(const Shape& shape,
@@ -59,7 +59,7 @@ class FifoCore {
                                                Quick so_far) noexcept {
     Backoff backoff(so_far, idling_);
     if (!closure_.admits(pusher)) return Outcome::ended;
-    const Ticket end = runs_.end();  // Not the hint: a reservation is never checked again.
+    const Ticket end = runs_.end();  // Not the hint, since commit() does not check for room.
     const std::size_t room = runs_.room_after(end, std::min(most, longest_run_), pusher);
     if (room == 0) return Outcome::blocked;
     if (room == 1 && pool_.claim_quickly(empty.first) == Quick::done)
@@ -140,7 +140,7 @@ class FifoCore {
   }
   static void keep(FilledCell /*filled*/) noexcept {}
 
-  /// The ring's words have cache lines too. One single pop in so many sees to them.
+  /// Dirties the ring's words that the head has left. Single pops do so once for each cache line.
   SLUICE_FAST_PATH void take_passed_lines(FilledCell filled) const noexcept {
     if (filled.slot % RunRing::kWordsPerLine == 0) runs_.take_passed_words(RunRing::kWordsPerLine);
   }
@@ -148,7 +148,7 @@ class FifoCore {
     runs_.take_passed_words(filled.count);
   }
 
-  // The rest.
+  // Closing, and observers.
 
   [[nodiscard]] void* cells(const auto& /*claim*/) const noexcept { return cells_.data(); }
 
@@ -180,7 +180,7 @@ class FifoCore {
     return {slot, quick};
   }
 
-  /// Calls in flight hold more than the spares. If the caller then sleeps, a release wakes it.
+  /// True if calls and handles hold every free cell. If the caller then sleeps, a release wakes it.
   [[nodiscard]] bool is_out_of_cells() noexcept {
     room_.watch();
     return pool_.is_exhausted();

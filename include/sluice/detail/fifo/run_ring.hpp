@@ -5,8 +5,8 @@
 //   push:  claim slots    move the elements in    CAS the word after the last run   <- takes effect
 //   pop:   read the head's word    CAS the head   <- takes effect    move out    release the slots
 //
-// So a call has no part in the order until the one instruction at which it takes effect, and none
-// after it. All that a suspended thread can keep is its slots.
+// Each call changes the order by that one CAS, and holds no place in it before or after. So all
+// that a suspended thread can keep from others is its slots.
 //
 // RING1. Elements have consecutive tickets. A run's word lies at its first ticket; the words at its
 //     other tickets are not used in that lap.
@@ -14,12 +14,13 @@
 //     earlier lap therefore means that no run follows yet. Sealing writes the end mark there.
 // RING3. Each ticket at or beyond the head has a slot of its own, and the ring is longer than the
 //     slots by a run. So a word stands until the head has left its run, even beyond the capacity.
-// RING4. The tail's hint and limit are only known to have been true. One that is stored late costs
-//     a walk, or a look at the head.
+// RING4. The tail's hint and limit may be stale, since pushes store them without a CAS. A stale
+// hint
+//     makes a push walk to the end, and a stale limit makes it read the head.
 //
-// [run] The words are seq_cst. That hands the elements from push to pop, makes `empty` true in real
-// time, and is the push's half of the event's [sleep-or-see].
-// [head] Likewise for the head, `full` and the pop's half.
+// [run] The words are seq_cst. That hands the elements from push to pop, makes `empty` agree with
+// real time, and is the push's half of the event's [sleep-or-see].
+// [head] The head is seq_cst. That makes `full` agree with real time, and is the pop's half.
 
 #include <algorithm>
 #include <cstddef>
@@ -61,7 +62,7 @@ class RunRing {
     [[nodiscard]] bool is_sealed() const noexcept { return found == RunWord::end_at(ticket); }
 
     Ticket ticket;
-    Ticket lap;  ///< Its start.
+    Ticket lap;  ///< The first ticket of its lap.
     Word* word;
     RunWord found;
   };
@@ -100,8 +101,8 @@ class RunRing {
     return tail_->hint.load(std::memory_order_acquire);
   }
   [[nodiscard]] Ticket end() const noexcept { return find_end().ticket; }
-  /// Whether one element is likely to go in at `end`, without complications. Loads cannot overlap a
-  /// CAS, so all that the append will need is read here, before the push's first.
+  /// True if the hint is the end, there is room, and the lap does not end there. A processor cannot
+  /// overlap loads with a CAS, so this reads all that the append needs before the push's first CAS.
   [[nodiscard]] SLUICE_FAST_PATH bool find_end_quickly(End& end) const noexcept {
     const Ticket ticket = likely_end();
     if (!before(ticket, load_limit())) [[unlikely]]
@@ -141,18 +142,16 @@ class RunRing {
 
   // Popping.
 
-  /// One attempt at one element. It fails at any complication, such as the end of a lap.
+  /// One attempt at one element. It declines at the end of a lap or of a longer run, and if there
+  /// is no element.
   [[nodiscard]] SLUICE_FAST_PATH Quick claim_quickly(std::size_t& slot) noexcept {
     const RunPlace head = load_head();
     const Word* const at = &words_[index_of(Ticket{head.bits})];
     const RunWord word{at->load(std::memory_order_seq_cst)};  // [run]
     slot = index_of(word.stamp());
-    // Zero only for this lap's run of one.
-    const std::uint64_t difference = laps_.without_index(word.bits ^ head.bits);
-    if (difference == 0 && !is_last(at)) [[likely]]
+    if (is_run_of_one_at(head, word) && !is_last(at)) [[likely]]
       return raced(move_head(head, {head.bits + kOneTicket}));
-    // Or it is this lap's run, and goes on after the head's element.
-    if ((difference ^ (head.bits & kEndMark)) - 1 >= kEndMark - 1) return Quick::complicated;
+    if (!continues_after(head, word)) return Quick::complicated;
     slot += head.offset();
     return raced(move_head(head, head.further_in(1)));
   }
@@ -177,14 +176,14 @@ class RunRing {
     }
   }
 
-  /// Claims the oldest element, if `is_full(size)` held while it was the oldest. `ended` means that
-  /// this held while there was none.
+  /// Claims the oldest element, if `is_full(size)` was true while it was the oldest. Returns
+  /// `ended` if that was true of an empty ring.
   [[nodiscard]] Outcome claim_oldest_if(auto is_full, SlotRun& run, Backoff backoff) noexcept {
     for (;; backoff.wait()) {
       const RunPlace head = load_head();
       const std::size_t size = distance(ticket_of(head), find_end().ticket);
       if (!is_full(size)) return Outcome::blocked;
-      // Empty before and after, with the same head, so empty while it was full.
+      // It was empty before and after is_full(), with the same head, and so empty during it.
       if (size == 0 && find_end().ticket == ticket_of(head)) return Outcome::ended;
       RunPlace next = head;
       run = gather(next, 1);
@@ -192,8 +191,8 @@ class RunRing {
     }
   }
 
-  /// Claims all `count` elements or none. Finding too few costs O(1), and a look that loses them to
-  /// another pop leaves its work to the next.
+  /// Claims all `count` elements or none. Finding too few costs O(1). If another pop moves the head
+  /// first, the next attempt reuses the links that this one made.
   [[nodiscard]] Outcome claim_exactly(std::size_t count, Chain& chain, Backoff backoff) noexcept {
     for (;; backoff.wait()) {
       const RunPlace head = load_head();
@@ -218,7 +217,7 @@ class RunRing {
     return run;
   }
 
-  // Hints for a batch, whose successor's word is on a cache line of its own.
+  // Prefetches for batches. The next batch's word is on another cache line.
 
   SLUICE_FAST_PATH void prepare_to_append_after(Ticket end, std::size_t count) const noexcept {
     words_.prefetch_to_write(index_of(end) + count, 1);
@@ -227,10 +226,10 @@ class RunRing {
     prefetch_to_read(&words_[index_of(Ticket{progress()})], 0, 1);
   }
 
-  /// A hint after claiming `count`: takes each cache line of words that the head has just left.
+  /// After claiming `count`: dirties each cache line of words that the head has just left.
   SLUICE_API void take_passed_words(std::size_t count) const noexcept;
 
-  // Looking.
+  // Observers.
 
   [[nodiscard]] std::uint64_t progress() const noexcept {
     return head_->place.load(std::memory_order_relaxed);
@@ -260,6 +259,17 @@ class RunRing {
   }
   [[nodiscard]] bool is_run_at(Ticket ticket, RunWord word) const noexcept {
     return laps_.without_index(word.bits ^ bits_of(ticket)) < kEndMark;
+  }
+  [[nodiscard]] SLUICE_FAST_PATH bool is_run_of_one_at(RunPlace place,
+                                                       RunWord word) const noexcept {
+    return laps_.without_index(word.bits ^ place.bits) == 0;
+  }
+  /// Whether `word` is the run in which `place` lies, and has another element after that one.
+  [[nodiscard]] SLUICE_FAST_PATH bool continues_after(RunPlace place, RunWord word) const noexcept {
+    // Only the offsets may differ, and they must. The place's own mark is left out.
+    const std::uint64_t difference =
+        laps_.without_index(word.bits ^ place.bits) ^ (place.bits & kWithinRun);
+    return difference != 0 && difference < kLongestRun;
   }
 
   [[nodiscard]] RunWord load_word(Ticket ticket, platform::Caller = {}) const noexcept {
@@ -296,7 +306,7 @@ class RunRing {
   [[nodiscard]] SLUICE_FAST_PATH bool try_append(const End& end, SlotRun run,
                                                  Ticket next) noexcept {
     const Ticket stamp = TicketLaps::within_lap(end.lap, run.first);
-    if (!replace(end, {bits_of(stamp) + run.count - 1})) [[unlikely]]
+    if (!replace(end, RunWord::run(stamp, run.count))) [[unlikely]]
       return false;
     tail_->hint.store(next, std::memory_order_release);  // [tail] pairs with likely_end().
     return true;
@@ -309,7 +319,8 @@ class RunRing {
       if (is_run_at(ticket, end.found)) {
         ticket = laps_.after(ticket, end.found.count());
       } else {
-        // We have been lapped; or else runs have passed this word by for so long that it seems new.
+        // Either the ring has lapped us, and the head is ahead; or no run has started at this word
+        // for so many laps that its old lap number has wrapped, and this is the end after all.
         ticket = load_head().run();
         if (!before(end.ticket, ticket)) return end;
       }
@@ -331,7 +342,8 @@ class RunRing {
     const std::size_t far_enough = std::min(from + most, words_.size() - furthest);
     std::size_t last_long_run = 0;
     std::size_t end = first.count();
-    // The word that a run of one would have there, if it were adjacent.
+    // The word that an adjacent run of one would have at `end`. That of a longer adjacent run
+    // exceeds it by the offset of its last element, and any other word by kEndMark or more.
     std::uint64_t single = first.bits - (end - 1) + end * kOneTicket;
     for (; end < far_enough; ++end, single += kOneTicket) {
       const std::uint64_t last = words[end].load(std::memory_order_seq_cst) - single;  // [run]
@@ -349,8 +361,8 @@ class RunRing {
     return {index_of(first.stamp()) + from, to - from};
   }
 
-  /// Links the `count` elements from `head` on, and finds the place after them. False if the head
-  /// has moved too far for that.
+  /// Links the `count` elements from `head` on, and finds the place after them. False if other pops
+  /// have moved the head past them, so that their words are gone.
   [[nodiscard]] bool link_up(RunPlace head, std::size_t count, RunPlace& after) noexcept {
     const Ticket end = laps_.after(ticket_of(head), count);
     // [linked] acquire: pairs with the store below, for the links made before it.
@@ -362,7 +374,7 @@ class RunRing {
     SlotLinks::Element last{ticket_of(place), run.first};
     const auto is_stored = [&] { return !before(last.ticket, ticket_of(load_head())); };
     for (std::size_t left = distance(last.ticket, end) - 1; left != 0 && !run.empty();) {
-      // The last element is gathered by itself, as its place is where the next look starts.
+      // The last element is gathered by itself, as the next attempt starts at its place.
       place = after;
       run = gather(after, std::max<std::size_t>(left - 1, 1));
       for (std::size_t slot = run.first; slot != run.end(); ++slot, --left) {
@@ -377,7 +389,8 @@ class RunRing {
 
   struct Tail {
     platform::Atomic<Ticket> hint;
-    /// Tickets before it fit, so most pushes never read the head; and none of them ends a lap.
+    /// Tickets before it fit in the capacity, and none of them ends a lap. So most pushes need not
+    /// read the head.
     platform::Atomic<Ticket> limit;
   };
   struct Head {

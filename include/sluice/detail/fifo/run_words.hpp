@@ -4,9 +4,9 @@
 //
 //            63                   7   6   5        0
 //   ticket  [  lap  |    index     |  0  |    0     ]   also the place of a run's first element
-//   place   [  lap  |    index     |  1  |  offset  ]   so far into the run that starts there
-//   run     [  lap  |  first slot  |  0  |   last   ]   the offset of its last element
-//   the end [  lap  |    index     |  1  |    0     ]
+//   place   [  lap  |    index     |  1  |  offset  ]   a later element of the run at that ticket
+//   run     [  lap  |  first slot  |  0  |   last   ]   `last` is the offset of its last element
+//   the end [  lap  |    index     |  1  |    0     ]   the word that seals the ring
 //
 // A ticket numbers one element. Tickets wrap after more than 2^56 pushes and are compared by their
 // difference; a thread must not stay suspended inside a call for half of that.
@@ -23,6 +23,7 @@ enum class Ticket : std::uint64_t {};
 inline constexpr unsigned kTicketShift = 7;
 inline constexpr std::uint64_t kOneTicket = std::uint64_t{1} << kTicketShift;
 inline constexpr std::uint64_t kEndMark = kOneTicket / 2;
+inline constexpr std::uint64_t kWithinRun = kEndMark;  ///< The same bit, in a place.
 inline constexpr std::size_t kLongestRun = kEndMark;
 
 using TicketLaps = Laps<Ticket, kTicketShift>;
@@ -37,9 +38,9 @@ struct RunPlace {
 
   [[nodiscard]] constexpr Ticket run() const noexcept { return Ticket{bits & ~(kOneTicket - 1)}; }
   [[nodiscard]] constexpr std::size_t offset() const noexcept { return bits & (kLongestRun - 1); }
-  /// At least one step.
+  /// `steps` must be positive.
   [[nodiscard]] constexpr RunPlace further_in(std::size_t steps) const noexcept {
-    return {(bits + steps) | kLongestRun};
+    return {(bits + steps) | kWithinRun};
   }
   bool operator==(const RunPlace&) const = default;
 
@@ -48,6 +49,9 @@ struct RunPlace {
 
 /// What the ring holds at a ticket's index.
 struct RunWord {
+  [[nodiscard]] static constexpr RunWord run(Ticket stamp, std::size_t count) noexcept {
+    return {bits_of(stamp) + count - 1};
+  }
   [[nodiscard]] static constexpr RunWord end_at(Ticket ticket) noexcept {
     return {bits_of(ticket) | kEndMark};
   }

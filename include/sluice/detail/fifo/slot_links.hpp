@@ -19,10 +19,11 @@ namespace sluice::detail {
 //
 //   [ as much of the element's ticket as fits | 1 | the next element's slot ]      or 0
 //
-// LINK1. Links are made before the claim, by any pop_exactly, and all would make the same.
-// LINK2. A link is replaced only if it was read while its slot still had the caller's element. So
-//     one that comes late replaces no later one, and its ticket keeps it from being followed. The
-//     ticket wraps sooner here than in the ring, so a link that would mislead is replaced too.
+// LINK1. Any pop_exactly makes links, before its claim. Two that link one element write the same.
+// LINK2. A caller replaces a link only if it read that while its own element was still stored. So a
+//     delayed caller never overwrites the link of the slot's next element, and the ticket in its
+//     own link keeps that from being followed. The ticket wraps sooner here than in the ring, so an
+//     old link that would be mistaken for a new one is replaced too.
 class SlotLinks {
  public:
   struct Element {
@@ -45,8 +46,8 @@ class SlotLinks {
   void link(Element element, std::size_t next, std::predicate auto is_stored) noexcept {
     Link& link = link_of(element.slot);
     for (;;) {
-      // [link] acquire: pairs with the CAS. A later element's link comes with the later head
-      // (LINK2).
+      // [link] acquire: pairs with the CAS. If this is a later element's link, is_stored() then
+      // sees that the head has moved (LINK2).
       std::uint64_t found = link.load(std::memory_order_acquire);
       if (follow(found, element) == next || !is_stored()) return;
       // [link] release: pairs with the load.
@@ -70,9 +71,11 @@ class SlotLinks {
   [[nodiscard]] Link& link_of(std::size_t slot) const noexcept {
     return lazy_ ? lazy_[slot] : eager_[slot];
   }
+  /// A link without its slot.
   [[nodiscard]] std::uint64_t tag_of(Element element) const noexcept {
     return ((bits_of(element.ticket) >> kTicketShift) * 2 + 1) * (slot_mask_ + 1);
   }
+  /// The slot in `link`, if it bears this element's tag. Otherwise the adjacent slot.
   [[nodiscard]] std::size_t follow(std::uint64_t link, Element from) const noexcept {
     const std::uint64_t slot = link ^ tag_of(from);
     return slot <= slot_mask_ ? static_cast<std::size_t>(slot) : from.slot + 1;

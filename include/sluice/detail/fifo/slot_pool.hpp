@@ -14,8 +14,8 @@
 namespace sluice::detail {
 
 /// Hands out the FIFO's storage slots. It sweeps round them in address order, which is the order in
-/// which they come back, and passes over those that have not. A slot has no bearing on when its
-/// element leaves, so passing one over costs nothing.
+/// which they come back, and skips those still in use. The ring keeps the order of the
+/// elements, so skipping a slot costs nothing.
 ///
 /// Claiming takes a CAS for each block of 16 slots. Releasing one slot takes a plain store: it
 /// flips the slot's own byte, and a later claim finds that this no longer matches the block's copy.
@@ -59,13 +59,13 @@ class SlotPool {
       return Quick::complicated;
     slot = first_free(i, block);
     // [slot-reuse] acquire: pairs with release() and replace(); the last holder is done with it.
-    if (!word.compare_exchange_strong(block, block & (block - 1), std::memory_order_acquire,
+    if (!word.compare_exchange_strong(block, without_first_free(block), std::memory_order_acquire,
                                       std::memory_order_relaxed)) [[unlikely]] {
       return Quick::lost_a_race;
     }
     return Quick::done;
   }
-  /// Likewise in the block after that, which is brought up to date.
+  /// One attempt in the next block, after collecting the slots that have been released there.
   [[nodiscard]] SLUICE_FAST_PATH Quick claim_in_next_block(std::size_t& slot) noexcept {
     const std::size_t i = block_after(cursor_->load(std::memory_order_relaxed));
     const Flip* const flips = &flips_[i * kPerBlock];
@@ -75,13 +75,13 @@ class SlotPool {
     if (known_free(block) == 0) return Quick::complicated;
     slot = first_free(i, block);
     cursor_->store(i, std::memory_order_relaxed);
-    return raced(replace(i, found, block & (block - 1)));
+    return raced(replace(i, found, without_first_free(block)));
   }
 
   /// Claims 1 to `most` slots, or none if each was in use at some time during the call.
   [[nodiscard]] SlotRun claim(std::size_t most, Backoff& backoff) noexcept {
     std::size_t i = cursor_->load(std::memory_order_relaxed);
-    // Going back for a block's early returns would split the runs up, so those are looked at last.
+    // Slots just released in the cursor's block would make short runs, so that block comes last.
     if (known_free(blocks_[i].load(std::memory_order_relaxed)) == 0) i = block_after(i);
     SlotRun run;
     for (std::size_t passed = 0; passed != blocks_.size(); i = block_after(i)) {
@@ -103,7 +103,7 @@ class SlotPool {
   /// versions.
   [[nodiscard]] SLUICE_API bool is_exhausted() noexcept;
 
-  /// A hint that a run will soon be claimed or released there.
+  /// Prefetches the block in which a run will soon be claimed or released.
   SLUICE_FAST_PATH void prepare(std::size_t slot) const noexcept {
     blocks_.prefetch_to_write(slot / kPerBlock, 1);
   }
@@ -114,8 +114,8 @@ class SlotPool {
     flip.store(flip.load(std::memory_order_relaxed) ^ 1U, std::memory_order_release);
   }
 
-  /// Part of a block goes back by its bytes. Pushes may be claiming the rest, and would lose their
-  /// CAS to a write of the block, and then take its slots out of turn.
+  /// A whole block is released by one write of its word, and part of a block by flipping bytes.
+  /// Pushes may be claiming the other part, and a write of the word would fail their CAS.
   void release(SlotRun run) noexcept {
     for (std::size_t slot = run.first; slot != run.end();) {
       if (slot % kPerBlock != 0 || run.end() - slot < kPerBlock) {
@@ -145,11 +145,18 @@ class SlotPool {
     return ((Block{1} << count) - 1) << first;
   }
   [[nodiscard]] std::size_t block_after(std::size_t i) const noexcept {
-    // With a branch, g++ spills all the bytes' addresses.
+    // Zero after the last. With a branch here, g++ spills the addresses of all the block's bytes.
     return (i + 1) * (i + 1 != blocks_.size());
   }
   [[nodiscard]] static std::uint16_t known_free(Block block) noexcept {
     return static_cast<std::uint16_t>(block & kKnownFree);
+  }
+  /// For a block that has a known free slot.
+  [[nodiscard]] static Block without_first_free(Block block) noexcept {
+    return block & (block - 1);
+  }
+  [[nodiscard]] static Block bytes_last_seen(Block block) noexcept {
+    return block >> kSeenShift & kKnownFree;
   }
   [[nodiscard]] static std::size_t first_free(std::size_t i, Block block) noexcept {
     return i * kPerBlock + static_cast<std::size_t>(std::countr_zero(known_free(block)));
@@ -175,13 +182,14 @@ class SlotPool {
     for (std::size_t k = kPerBlock; k != 0; --k) {
       bytes = 2 * bytes + flips[k - 1].load(std::memory_order_acquire);  // [flip]
     }
-    const Block returned = (bytes ^ block >> kSeenShift) & kKnownFree;
-    return ((block ^ returned << kSeenShift) | returned) + kOneVersion;  // POOL3
+    const Block returned = (bytes ^ bytes_last_seen(block)) & kKnownFree;
+    const Block seen = block ^ returned << kSeenShift;
+    return (seen | returned) + kOneVersion;  // POOL3
   }
 
   [[nodiscard]] bool has_free_slot_now(std::size_t i) noexcept;
 
-  /// The block's first stretch of free slots, up to `most` of them.
+  /// Claims the block's first stretch of free slots, up to `most` of them.
   [[nodiscard]] SlotRun claim_in(std::size_t i, std::size_t most, Start start,
                                  Backoff& backoff) noexcept {
     for (;; backoff.wait()) {

@@ -9,13 +9,13 @@
 
 namespace sluice::detail {
 
-/// Ends a batch that moves "what there is now", however fast the other side keeps up. After its
-/// first step's worth, it looks once at how much more there is, and moves no more than that.
+/// Ends a batch that moves "what there is now", however fast the other side keeps up. Once the
+/// batch has moved as much as one step can, it reads how much more there is, and stops at that.
 class Allowance {
  public:
   explicit Allowance(std::size_t capacity) noexcept : first_step_(largest_hold(capacity)) {}
 
-  /// How many of `wanted` may follow the `done`.
+  /// How many of `wanted` the batch may still move, when it has moved `done`.
   [[nodiscard]] std::size_t limit(std::size_t done, std::size_t wanted,
                                   std::invocable auto measure) noexcept {
     if (total_ == kUnknown && done >= first_step_) total_ = done + measure();

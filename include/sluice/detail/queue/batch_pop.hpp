@@ -15,7 +15,7 @@
 
 namespace sluice::detail {
 
-/// One call's progress. Each number that it is given counts from the start of the call.
+/// One batch pop. `most`, `least` and the counts that it returns include what it has already taken.
 template <class T, Core C, class Output>
 class BatchPop {
  public:
@@ -39,7 +39,7 @@ class BatchPop {
     return {count_, count_ != 0 ? Status::ok : queue_.status_of(outcome, Status::empty)};
   }
 
-  /// Until it has `least`.
+  /// Waits until it has `least`, and takes no more than `most`.
   Transferred as_they_come(std::size_t least, std::size_t most, const Wait& wait) {
     Waiter waiter(wait);
     while (count_ < least) {
@@ -66,7 +66,7 @@ class BatchPop {
  private:
   using FilledCells = typename C::FilledCells;
 
-  /// How many of `wanted` to claim at once, so that an exception can cost one at most.
+  /// How many of `wanted` to claim at once, so that an exception loses one element at most.
   [[nodiscard]] std::size_t safe_step(std::size_t wanted) {
     if constexpr (OutputSink<T, Output>::kCanReserve) {
       if (sink_.sure_room() < wanted)

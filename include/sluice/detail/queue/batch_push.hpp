@@ -39,8 +39,8 @@ class BatchPush {
                   "sluice: push_many cannot copy the queue's elements from this range. To move "
                   "them, it needs the queue's own element type, in std::move(container) or a "
                   "subrange of move iterators");
-    // A forwarder also listens for its source's end, and must not take the turn of a consumer
-    // there.
+    // A push from another queue also waits for that one's end. It must not use up a wake-up there
+    // that was meant for a consumer.
     if (wait_ != nullptr) waiter_.emplace(*wait_, IsQueue<Range> ? Wake::always : Wake::in_turn);
     if constexpr (MovingArrayOf<Range, T>) {
       put(MoveOffer<T>{std::to_address(std::ranges::begin(range).base())}, length_of(range));
@@ -65,14 +65,14 @@ class BatchPush {
     return static_cast<std::size_t>(std::ranges::distance(range));
   }
 
-  /// Not before there is something to push, so that an empty batch never looks at the queue.
+  /// Enters the gate when there is first something to push, so an empty batch is always `ok`.
   [[nodiscard]] bool is_admitted() noexcept {
     if (!admission_) admission_ = typename Queue::Admission(queue_);
     if (!admission_) pushed_.status = queue_.verdict();
     return static_cast<bool>(admission_);
   }
 
-  /// How many of `wanted` may follow.
+  /// How many of `wanted` the next step may push.
   [[nodiscard]] std::size_t allowed(std::size_t wanted) noexcept {
     if (wait_ != nullptr || !BoundedCore<C>) return wanted;
     wanted = allowance_.limit(pushed_.count, wanted, [this] { return queue_.room(); });
@@ -120,8 +120,9 @@ class BatchPush {
     };
     if (!is_admitted()) return;
     if constexpr (BoundedCore<C>) {
-      // A range that just fills the queue must not wait for room only to learn of its end. A queue
-      // can be asked. Anything else is read ahead, if only a cancel could then refuse the element.
+      // A range that just fills the queue must not wait for room only to learn of its end. We can
+      // ask a queue whether it has ended. Any other range is read before there is room, provided
+      // that nothing but a cancel could then refuse the element.
       if (IsQueue<Range> || !waits_for_ever()) {
         const auto build = [&](typename Queue::Cell& cell) {
           return read() && (cell.emplace(static_cast<Given>(**next)), true);
@@ -141,7 +142,7 @@ class BatchPush {
            wait_->deadline() == platform::kNever;
   }
 
-  /// False with the status still `ok` if the source has ended.
+  /// Reserves a cell. If the source queue ends first, it returns false and leaves the status `ok`.
   template <class Range>
   [[nodiscard]] bool reserve([[maybe_unused]] Range& range, Reserved& reserved) noexcept {
     if constexpr (IsQueue<Range>) {

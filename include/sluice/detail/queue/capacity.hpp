@@ -24,7 +24,7 @@ SLUICE_API void check_capacity(std::size_t capacity, std::size_t most);
 [[nodiscard]] constexpr std::size_t affordable_spares(std::size_t capacity,
                                                       std::size_t cell_size) noexcept {
   constexpr std::size_t kNegligibleBytes = 1024;
-  constexpr std::size_t kMostPerElement = 8;  // A reply channel has no use for dozens.
+  constexpr std::size_t kMostPerElement = 8;  // A queue for one reply needs few spares.
   const std::size_t negligible = kNegligibleBytes / cell_size;
   return capacity >= negligible ? capacity : std::min(negligible, kMostPerElement * capacity);
 }

@@ -21,16 +21,16 @@ namespace sluice::detail {
 
 /// Whether an element that has been moved into a cell can be given back to the caller.
 enum class Moves {
-  /// So a push moves first, and takes the element back if the core then refuses it.
+  /// It can. A push moves first, and takes the element back if the core then refuses it.
   revocable,
-  /// So a push first makes sure of getting in: by a permit for the room, and a place in the gate.
+  /// It cannot. A push first takes a permit for the room and enters the gate, so it is not refused.
   irrevocable,
 };
 
 enum class Blocking { no, yes };
 
-/// A Core's steps, with waiting and closing. It knows no element type, so a program has one for
-/// each core, however many kinds of element it has.
+/// A Core's steps, with waiting and closing. It knows no element type, so it is compiled once for
+/// each core, not for each type of element.
 template <Core C, Moves kMoves>
 class CellQueue {
  public:
@@ -49,7 +49,7 @@ class CellQueue {
   class Admission {
    public:
     Admission() noexcept = default;
-    /// It is empty if the queue is closed.
+    /// It converts to false if the queue is closed.
     explicit Admission(CellQueue& queue) noexcept
         : queue_(queue.gate().admit() ? &queue : nullptr) {}
     Admission(Admission&& other) noexcept : queue_(std::exchange(other.queue_, nullptr)) {}
@@ -80,7 +80,7 @@ class CellQueue {
   [[nodiscard]] std::size_t room() const noexcept {
     return capacity() - std::min(size(), capacity());
   }
-  /// The most that can be claimed at once before the core is sealed.
+  /// The most elements that one pop can claim before the core is sealed.
   [[nodiscard]] std::size_t largest_batch() const noexcept { return capacity() - core_.floor(); }
 
   /// Whether a pop writes to the cache lines that it is done with. See takes_used_lines().
@@ -98,10 +98,7 @@ class CellQueue {
     const auto attempt = [&](Quick after) {
       return kIrrevocable ? claim_for_good(empty, pusher) : core_.claim(empty, most, pusher, after);
     };
-    const Outcome outcome = so_far == Quick::blocked ? Outcome::blocked : attempt(so_far);
-    if (outcome != Outcome::blocked) [[likely]]
-      return outcome;
-    return drop_back_for_room() ? attempt(Quick::complicated) : outcome;
+    return try_for_room(attempt, so_far);
   }
 
   /// For an admitted push, after an attempt that was `blocked`.
@@ -125,13 +122,14 @@ class CellQueue {
 
   // Reservations. Each ends in a commit() that is `ok`, or in drop(); and then in leave_reserved().
 
-  /// Without a `wait` it only tries.
-  [[nodiscard]] SLUICE_FAST_PATH Claimed<std::size_t> reserve(const Wait* wait) noexcept {
+  /// It waits for room only if it is given a Wait.
+  [[nodiscard]] SLUICE_FAST_PATH Claimed<std::size_t> reserve(
+      const std::same_as<Wait> auto&... wait) noexcept {
     if (!(C::kTraits.sole_producer ? gate().admit_sole() : gate().admit())) [[unlikely]]
       return {0, verdict()};
     EmptyCells empty;
     if (const Quick quick = core_.claim_quickly(empty); quick != Quick::done) [[unlikely]] {
-      const Claimed<std::size_t> slowly = reserve_slowly(wait, quick);
+      const Claimed<std::size_t> slowly = reserve_slowly(quick, wait...);
       if (slowly.status != Status::ok) leave_reserved();
       return slowly;
     }
@@ -142,13 +140,11 @@ class CellQueue {
   /// For a caller that has an Admission, and so does not call leave_reserved().
   [[nodiscard]] Claimed<std::size_t> reserve_admitted(Waiter* waiter, Quick so_far) noexcept {
     EmptyCells empty;
-    const auto attempt = [&] {
+    const auto attempt = [&](Quick after = Quick::complicated) {
       if (kIrrevocable && gate().refuses(Pusher::admitted)) return Outcome::ended;  // GATE4
-      return core_.claim(empty, 1, Pusher::admitted, std::exchange(so_far, Quick::complicated));
+      return core_.claim(empty, 1, Pusher::admitted, after);
     };
-    Outcome outcome = so_far == Quick::blocked ? Outcome::blocked : attempt();
-    if (outcome == Outcome::blocked && drop_back_for_room()) outcome = attempt();
-    Status status = status_of(outcome, Status::full);
+    Status status = status_of(try_for_room(attempt, so_far), Status::full);
     if (status == Status::full && waiter != nullptr) {
       status = retry(*waiter, core_.room(), attempt);
       if (status == Status::ok) core_.room().pass_on();  // The room is still there for others.
@@ -175,7 +171,7 @@ class CellQueue {
 
   // Filled cells. Each claim ends in the core's release().
 
-  /// A call that waits may leave out its Wait, so that none is made unless it has to wait.
+  /// Without a Wait it waits for ever. No Wait is then constructed on the fast path.
   template <Blocking kBlocking>
   [[nodiscard]] SLUICE_FAST_PATH Claimed<FilledCell> claim_one(
       const std::same_as<Wait> auto&... wait) noexcept {
@@ -190,7 +186,7 @@ class CellQueue {
   [[nodiscard]] Outcome claim(FilledCells& filled, std::size_t most) noexcept {
     return counted(core_.claim(filled, most), filled);
   }
-  /// Whatever the floor, and the oldest first.
+  /// For clear(): claims the oldest elements, even below a shuffle queue's floor.
   [[nodiscard]] Outcome claim_first(FilledCells& filled, std::size_t most) noexcept {
     if constexpr (requires { core_.claim_first(filled, most); }) {
       return counted(core_.claim_first(filled, most), filled);
@@ -211,7 +207,7 @@ class CellQueue {
     return status;
   }
 
-  /// For elements that have left the core.
+  /// Gives back the room of elements that have been claimed.
   SLUICE_FAST_PATH void return_permits(std::size_t count) noexcept {
     if constexpr (kIrrevocable && BoundedCore<C>) {
       producers_->permits.give(count);
@@ -219,7 +215,7 @@ class CellQueue {
     }
   }
 
-  /// After a pop was `blocked`: lets a busy stream get ahead. Returns whether to try once more.
+  /// After a pop was `blocked`: lets busy producers get ahead. Returns whether to try once more.
   [[nodiscard]] SLUICE_SLOW_PATH bool drop_back_for_elements() noexcept {
     return drop_back(*pop_delay_, [this] {
       const std::size_t stored = size();
@@ -232,13 +228,13 @@ class CellQueue {
   void close() noexcept {
     gate().close();
     settle();
-    core_.room().notify_all();  // Whoever began the closing may be suspended short of this.
+    core_.room().notify_all();  // An earlier closer may be suspended before its own notification.
     closing_.notify_all();
   }
   void cancel(std::exception_ptr cause) noexcept {
     gate().cancel(std::move(cause));
     settle();
-    if constexpr (kIrrevocable) core_.room().notify_all();  // The sealing may come later (GATE4).
+    if constexpr (kIrrevocable) core_.room().notify_all();  // A move may delay the sealing (GATE4).
   }
 
   [[nodiscard]] bool is_cancelled() const noexcept {
@@ -255,7 +251,9 @@ class CellQueue {
     return outcome == Outcome::ended ? verdict() : if_blocked;
   }
 
-  /// Why a call was refused. The core catches up afterwards, so it is at least that far (GATE3).
+  /// `closed` or `cancelled`, for a call that was refused. It first shuts the core as far as the
+  /// gate says, so that the caller's later calls agree (GATE3). Not a cold path: g++ would then
+  /// move the successful push out of line too.
   [[nodiscard]] SLUICE_SLOW_PATH Status verdict() noexcept {
     const Status status = gate().verdict();
     settle();
@@ -279,7 +277,15 @@ class CellQueue {
     return core_.closure() >= (kIrrevocable ? Closure::closing : Closure::sealed);
   }
 
-  /// One cell, whose publishing a bounded core cannot refuse.
+  /// Tries once, unless the fast path has found the queue full, and again after a batching delay.
+  [[nodiscard]] SLUICE_FAST_PATH Outcome try_for_room(auto attempt, Quick so_far) {
+    const Outcome outcome = so_far == Quick::blocked ? Outcome::blocked : attempt(so_far);
+    if (outcome != Outcome::blocked) [[likely]]
+      return outcome;
+    return drop_back_for_room() ? attempt(Quick::complicated) : outcome;
+  }
+
+  /// Claims one cell for an irrevocable move, so that a bounded core cannot refuse to publish it.
   [[nodiscard]] Outcome claim_for_good(EmptyCells& empty, Pusher pusher) {
     Permits& permits = producers_->permits;
     const bool needs_room = BoundedCore<C> && !may_overfill(pusher);
@@ -296,10 +302,12 @@ class CellQueue {
     return Outcome::ok;
   }
 
-  [[nodiscard]] SLUICE_SLOW_PATH Claimed<std::size_t> reserve_slowly(const Wait* wait,
-                                                                     Quick so_far) noexcept {
-    if (wait == nullptr) return reserve_admitted(nullptr, so_far);
-    Waiter waiter(*wait);
+  [[nodiscard]] SLUICE_SLOW_PATH Claimed<std::size_t> reserve_slowly(Quick so_far) noexcept {
+    return reserve_admitted(nullptr, so_far);
+  }
+  [[nodiscard]] SLUICE_SLOW_PATH Claimed<std::size_t> reserve_slowly(Quick so_far,
+                                                                     const Wait& wait) noexcept {
+    Waiter waiter(wait);
     return reserve_admitted(&waiter, so_far);
   }
 
@@ -362,12 +370,13 @@ class CellQueue {
     if (due == Closure::open) return;
     const bool was_behind = core_.closure() < due;
     if (was_behind) core_.shut(due);
-    // Closing concerns only a select() that waits to push, and so is announced once.
+    // Only a select() that waits to push needs to hear of `closing`, so once is enough.
     if (was_behind || due == Closure::sealed) core_.room().notify_all();
     if (due == Closure::sealed) core_.elements().notify_all();
   }
 
-  // What calls seldom read comes first and last, where a neighbour may share its cache line.
+  // The first and last members may share a cache line with another object, so calls seldom read
+  // them.
   Arena arena_;
   C core_;
   Padded<Producers> producers_;

@@ -23,10 +23,10 @@ namespace sluice::detail {
 // GATE3. The gate only says which Closure is due. A close takes effect when the core is shut, which
 //     any thread that finds the gate closed does before it reports so. Nobody waits for the closer.
 // GATE4. A move that cannot be undone must not be refused, so even a cancel lets it finish.
-// GATE5. Once `sole` is set, the one producer enters and leaves by a plain store, and then looks
-//     here. A closer announces itself, makes every thread fence, and closes with what it then
-//     reads. A producer that sees the announcement closes too, and learns from the first CAS if it
-//     is inside.
+// GATE5. Once `sole` is set, an SpscQueue's producer enters and leaves by a plain store, and then
+//     reads this word. A closer announces itself, makes every thread fence, and closes with what it
+//     then reads. A producer that sees the announcement closes too, and learns from the first CAS
+//     if it is inside.
 //
 // [gate] Each change and each look is seq_cst. So whoever seals the core does so after every
 // admitted push, whoever sees `cancelled` sees the cause, and a batch that is refused here, without
@@ -37,7 +37,7 @@ class CloseGate {
   [[nodiscard]] bool admit() noexcept {
     return change([](State state) { return has(state, kClosed) ? state : state + kOneAdmitted; });
   }
-  /// Each way of leaving returns false if no close has begun. A later one then finds us gone.
+  /// Each way of leaving returns true if a close has begun, which the caller must then carry on.
   [[nodiscard]] bool leave() noexcept { return subtract(kOneAdmitted); }
 
   /// As admit(), but with no read-modify-write while the queue is open (GATE5).
@@ -75,7 +75,7 @@ class CloseGate {
   [[nodiscard]] Closure due() const noexcept {
     const State state = look();
     if (!has(state, kClosed)) return Closure::open;
-    const bool is_over = has(state, kCancelled) ? state < kOneMove : is_complete(state);
+    const bool is_over = has(state, kCancelled) ? !has_moves(state) : is_complete(state);
     return is_over ? Closure::sealed : Closure::closing;
   }
   /// What a refused call reports.
@@ -97,8 +97,11 @@ class CloseGate {
   static constexpr State kOneMove = State{1} << 35;
 
   [[nodiscard]] static bool has(State state, State flags) noexcept { return (state & flags) != 0; }
+  // The counts are the highest bits, so one comparison asks whether all from there up are zero.
+  [[nodiscard]] static bool has_moves(State state) noexcept { return state >= kOneMove; }
+  [[nodiscard]] static bool has_anyone_inside(State state) noexcept { return state >= kSoleInside; }
   [[nodiscard]] static bool is_complete(State state) noexcept {
-    return has(state, kClosed) && state < kSoleInside;
+    return has(state, kClosed) && !has_anyone_inside(state);
   }
   [[nodiscard]] static bool refuses(State state, Pusher pusher) noexcept {
     return has(state, outlasts_close(pusher) ? kCancelled : kClosed);

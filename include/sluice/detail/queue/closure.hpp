@@ -29,8 +29,8 @@ enum class Pusher {
   return outlasts_close(pusher) ? closure != Closure::sealed : closure == Closure::open;
 }
 
-/// A core's Closure, where every push can read it at the cost of one load. It turns later pushes
-/// away. To settle those in flight, the core seals its own order first.
+/// A core's Closure, where every push can read it at the cost of one load. It refuses only
+/// pushes that begin later. The core decides the fate of those in flight by sealing its ring first.
 //
 // [closure] seq_cst: a close that has returned refuses every later push, and a waiting push sees it
 // or is woken.
@@ -43,7 +43,7 @@ class ClosureFlag {
     return detail::admits(closure_.load(std::memory_order_seq_cst), pusher);  // [closure]
   }
 
-  /// Wait-free, as it can be beaten only twice.
+  /// Wait-free: the value changes only twice, so the CAS fails twice at most.
   void advance_to(Closure closure) noexcept {
     for (Closure found = Closure::open; found < closure;) {
       if (closure_.compare_exchange_strong(found, closure,

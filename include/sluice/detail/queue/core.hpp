@@ -50,8 +50,9 @@ concept Claim = requires(const Cells cells, void visit(SlotRun)) {
   cells.for_each_run(visit);
 };
 
-/// Every step is lock-free. The write that makes room or elements available is followed by a
-/// notification of `room()` or `elements()`, in an order that the loads behind `blocked` share.
+/// Every step is lock-free. A step that makes room or elements available then notifies `room()` or
+/// `elements()`. Its write, and the loads of a step that says `blocked`, follow the event's
+/// [sleep-or-see] rule, so no wake-up is lost.
 template <class C>
 concept Core = Claim<typename C::EmptyCells> && Claim<typename C::FilledCells> &&
                requires(C core, const C view, C::Shape shape, Arena arena, C::EmptyCells empty,
@@ -60,14 +61,12 @@ concept Core = Claim<typename C::EmptyCells> && Claim<typename C::FilledCells> &
                  { C::footprint(shape, arena.plan()) } -> std::same_as<std::size_t>;
                  C(shape, arena);
 
-                 // 1. Claims 1 to n empty cells, if there is room and the closure admits this
-                 // pusher.
+                 // 1. Claims 1 to n empty cells, if there is room and this pusher is admitted.
                  { core.claim(empty, n, pusher, so_far) } -> std::same_as<Outcome>;
-                 // 2. Publishes the first so many. The rest stay in `empty`, to be abandoned.
+                 // 2. Publishes as many as fit. The rest stay in `empty`, to be abandoned.
                  { core.publish(empty, pusher, so_far) } -> std::same_as<Attempt>;
                  core.abandon(empty);
-                 // One try at each, for one cell and a fresh pusher. Otherwise the steps above
-                 // follow.
+                 // The fast path of those two: one try, for one cell and a fresh pusher.
                  { core.claim_quickly(empty) } -> std::same_as<Quick>;
                  { core.publish_quickly(empty) } -> std::same_as<Quick>;
 
@@ -75,19 +74,19 @@ concept Core = Claim<typename C::EmptyCells> && Claim<typename C::FilledCells> &
                  { core.claim(one) } -> std::same_as<Outcome>;
                  { core.claim(filled, n) } -> std::same_as<Outcome>;
                  { core.claim_exactly(filled, n) } -> std::same_as<Outcome>;
-                 // 4. Releases them. A long claim comes in parts, and true means that `filled` is
-                 // the next.
+                 // 4. Releases them. A long claim comes in parts: true means that `filled` now
+                 // holds the next part.
                  core.release(one);
                  { core.release(filled) } -> std::same_as<bool>;
-                 // For a cell that will be held beyond the call.
+                 // Says that a handle will hold the cell after the call has returned.
                  core.keep(one);
 
-                 // The array in which a claim's slots count.
+                 // The array that a claim's slots index.
                  { view.cells(empty) } -> std::same_as<void*>;
                  { view.cells(one) } -> std::same_as<void*>;
                  { view.cells(filled) } -> std::same_as<void*>;
 
-                 // Ordered with every push by one atomic. The caller notifies.
+                 // One atomic orders this with each push. The caller notifies the events.
                  core.shut(closure);
                  { view.closure() } -> std::same_as<Closure>;
 
@@ -98,12 +97,12 @@ concept Core = Claim<typename C::EmptyCells> && Claim<typename C::FilledCells> &
                  { view.progress() } -> std::same_as<std::uint64_t>;
                  { view.size() } -> std::same_as<std::size_t>;
                  { view.capacity() } -> std::same_as<std::size_t>;
-                 // So many elements cannot be claimed until the core is sealed.
+                 // Pops must leave this many elements until the core is sealed.
                  { view.floor() } -> std::same_as<std::size_t>;
                };
 
-/// It has a fixed array of cells, so one can be reserved: kept by its slot, and published later.
-/// Any other core allocates as it grows. That is never full, and its `blocked` means "start again".
+/// A core with a fixed array of cells. A reservation keeps one by its slot, and publishes it later.
+/// Any other core allocates as it grows and is never full, so its `blocked` means "start again".
 template <class C>
 concept BoundedCore = Core<C> && requires(C core, C::EmptyCells empty, std::size_t slot) {
   core.keep(empty);
@@ -112,7 +111,7 @@ concept BoundedCore = Core<C> && requires(C core, C::EmptyCells empty, std::size
 
 /// How a core differs, where the shared layers care.
 struct CoreTraits {
-  /// Cells are reused in address order, so a pop takes their lines from the producer where it pays.
+  /// Cells are reused in address order, so it may pay for a pop to dirty their lines.
   bool sequential = true;
   /// How many cells ahead a single pop, or a handle, prefetches.
   std::size_t lookahead = 0;

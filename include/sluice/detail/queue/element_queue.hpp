@@ -51,7 +51,7 @@ class ElementQueue : public CellQueueFor<T, C> {
 
   // Pushing.
 
-  /// One element, for a fresh pusher.
+  /// Pushes one element, on the fast path if it can.
   template <class Offer>
   [[nodiscard]] SLUICE_FAST_PATH Outcome put_one(Offer offer) {
     EmptyCells empty;
@@ -61,7 +61,7 @@ class ElementQueue : public CellQueueFor<T, C> {
     const Quick quick = core().publish_quickly(empty);
     if (quick == Quick::done) [[likely]]
       return Outcome::ok;
-    // Only the slot, so that the rest of `empty` can stay in registers.
+    // The slow path gets only the slot, so that the rest of `empty` can stay in registers.
     if constexpr (BoundedCore<C>)
       return publish_one(offer, empty.front(), quick);
     else
@@ -80,7 +80,7 @@ class ElementQueue : public CellQueueFor<T, C> {
     }
   }
 
-  /// One element, after an attempt that was `blocked`.
+  /// Pushes one element, waiting for room. For after an attempt that was `blocked`.
   template <class Offer>
   [[nodiscard]] SLUICE_SLOW_PATH Status wait_to_put(Offer offer, const Wait& wait = {}) {
     const typename Base::Admission admission(*this);
@@ -98,7 +98,8 @@ class ElementQueue : public CellQueueFor<T, C> {
   }
 
   /// One step of a batch: 1 to `most` elements. With a `waiter` it waits for room, and must have
-  /// been admitted. `empty` lasts from step to step.
+  /// been admitted. The caller keeps `empty` between steps, as a
+  /// core may keep state in it.
   template <class Offer>
   [[nodiscard]] Transferred put(Offer offer, std::size_t most, EmptyCells& empty, Pusher pusher,
                                 Waiter* waiter) {
@@ -156,7 +157,7 @@ class ElementQueue : public CellQueueFor<T, C> {
     Cell& cell_;
   };
 
-  /// Likewise, for an element that was borrowed.
+  /// Destroys a borrowed element and releases its cell.
   SLUICE_FAST_PATH void give_back(FilledCell filled) noexcept {
     release<Touched::some>(filled, cells(filled)[filled.slot]);
   }
@@ -220,7 +221,7 @@ class ElementQueue : public CellQueueFor<T, C> {
     for (std::size_t i = 0; i != count; ++i) offer.build(i, run[i]);
   }
 
-  // After the quick try has failed.
+  // For a filled cell that the fast path could not publish.
   template <class Offer>
   [[nodiscard]] SLUICE_SLOW_PATH Outcome publish_one(Offer offer, std::size_t slot, Quick so_far) {
     EmptyCells empty = C::resume(slot);
@@ -257,7 +258,8 @@ class ElementQueue : public CellQueueFor<T, C> {
     this->abandon(empty);
   }
 
-  /// An element that cannot go back to its caller starts again from its cell.
+  /// Its segment was closed, and the element cannot go back to the caller. So it moves to a new
+  /// cell.
   [[nodiscard]] SLUICE_COLD_PATH Attempt relocate(EmptyCells& empty) {
     Rollback give_up([&] {
       cells(empty)[empty.front()].destroy();

@@ -18,9 +18,9 @@ template <class Output, class T>
 concept ArrayOutput =
     std::contiguous_iterator<Output> && std::same_as<std::iter_value_t<Output>, T>;
 
-/// A Sink that writes to an output iterator. Elements that have been claimed cannot be put
-/// back. So the first exception is held until each has been offered, and a caller
-/// that has the choice claims no more than the output is sure to accept.
+/// A Sink that writes to an output iterator. Claimed elements cannot go back into the queue, so
+/// this holds the output's first exception until it has offered each of them. Callers that can do
+/// so claim no more than sure_room().
 template <class T, class Output>
 class OutputSink {
  public:

@@ -22,7 +22,7 @@ class Permits {
     }
     return false;
   }
-  /// Even if there is none. Whoever misses that only loses a CAS.
+  /// Takes one even if there is none. Relaxed: a try_take() that has not seen this fails its CAS.
   void take() noexcept { count_.fetch_sub(1, std::memory_order_relaxed); }
   void give(std::size_t count) noexcept {
     count_.fetch_add(static_cast<std::ptrdiff_t>(count), std::memory_order_seq_cst);  // [permits]

@@ -25,8 +25,9 @@ template <class Range>
 concept ShallowlyConst = std::same_as<std::ranges::range_reference_t<const Range>,
                                       std::ranges::range_reference_t<Range>>;
 
-/// A container of elements that cannot be copied shows itself: it cannot be copied either. As many
-/// declare a copy that would not compile, it is enough that it does not otherwise act as a pointer.
+/// A range of move-only elements owns them, unless it can be copied as a view can. Many containers
+/// declare a copy that would not compile, so a view must also be trivially destructible, or
+/// shallowly const.
 template <class Range>
 concept OwnerOfMoveOnly = !std::is_copy_constructible_v<std::ranges::range_value_t<Range>> &&
                           !(std::is_copy_constructible_v<Range> &&
@@ -64,7 +65,7 @@ concept ReadsAhead = requires { typename Iterator::istream_type; } &&
                      !requires { typename Iterator::streambuf_type; };
 
 /// Its next element is still there if a push stops short of it. That holds for a pair of iterators
-/// that can be copied, even single-pass ones, but for std::istream_iterator.
+/// that can be copied, even single-pass ones, except std::istream_iterator, which reads ahead.
 template <class Range, class Iterator = std::ranges::iterator_t<Range>>
 concept Restartable = std::ranges::forward_range<Range> ||
                       (std::ranges::enable_borrowed_range<std::remove_cvref_t<Range>> &&

@@ -16,8 +16,8 @@ namespace sluice::detail {
 /// The Core for one producer and one consumer: Lamport's ring. Each side counts privately, and
 /// remembers how far it may go, so most calls read nothing that the other side writes.
 ///
-/// A side shows its count by a release store and no fence. Whoever is about to sleep, or to seal
-/// the ring, fences for both.
+/// A side publishes its count by a release store and no fence. Whoever is about to sleep, or to
+/// seal the ring, fences for both.
 class SpscCore {
  public:
   struct Shape {
@@ -27,18 +27,13 @@ class SpscCore {
     std::size_t capacity;
     std::size_t slack;  ///< Further cells, which keep a full ring's sides off each other's lines.
   };
-  // A single cell comes with its side's count, which the compiler would otherwise read again after
-  // each write of an element.
-  struct EmptyCells : SlotRun {
-    SharedTail::Count tail = 0;  ///< By claim_quickly().
-  };
+  using EmptyCells = SlotRun;
   struct FilledCell {
     std::size_t slot;
-    SharedTail::Count head;
     bool is_kept = false;
   };
   struct FilledCells : SlotRun {
-    std::size_t left = 0;  ///< Round the end of the ring.
+    std::size_t left = 0;  ///< How many more were claimed, beyond the end of the array.
   };
 
   static constexpr CoreTraits kTraits{.sole_producer = true};
@@ -55,25 +50,25 @@ class SpscCore {
       return Quick::complicated;
     if (producer_.ahead() == 0 && !find_room()) [[unlikely]]
       return Quick::blocked;
-    empty = {take(producer_, 1), producer_.count()};
+    empty = take(producer_, 1);
     return Quick::done;
   }
-  [[nodiscard]] SLUICE_FAST_PATH Quick publish_quickly(const EmptyCells& empty) noexcept {
-    return append(empty.tail, 1) ? Quick::done : Quick::complicated;
+  [[nodiscard]] SLUICE_FAST_PATH Quick publish_quickly(const EmptyCells& /*empty*/) noexcept {
+    return append(1) ? Quick::done : Quick::complicated;
   }
 
   [[nodiscard]] Outcome claim(EmptyCells& empty, std::size_t most, Pusher pusher,
                               Quick /*so_far*/) noexcept {
     if (!closure_.admits(pusher)) return Outcome::ended;
     if (producer_.ahead() < most && !find_room()) return Outcome::blocked;
-    empty = {take(producer_, most)};
+    empty = take(producer_, most);
     return Outcome::ok;
   }
 
   [[nodiscard]] SLUICE_FAST_PATH Attempt publish(EmptyCells& empty, Pusher /*pusher*/,
                                                  Quick /*so_far*/) noexcept {
     producer_.let_go();
-    if (!append(producer_.count(), empty.count)) [[unlikely]]
+    if (!append(empty.count)) [[unlikely]]
       return {0, Outcome::ended};
     return {std::exchange(empty.count, 0), Outcome::ok};
   }
@@ -83,14 +78,14 @@ class SpscCore {
     producer_.unmark();
   }
   SLUICE_FAST_PATH void keep(const EmptyCells& /*empty*/) noexcept { producer_.hold(); }
-  [[nodiscard]] static EmptyCells resume(std::size_t slot) noexcept { return {{slot, 1}}; }
+  [[nodiscard]] static EmptyCells resume(std::size_t slot) noexcept { return {slot, 1}; }
 
   // Popping.
 
   [[nodiscard]] SLUICE_FAST_PATH Outcome claim(FilledCell& filled) noexcept {
     FilledCells run;
     const Outcome outcome = claim(run, 1);
-    filled = {run.first, consumer_.count()};
+    filled = {run.first};
     return outcome;
   }
 
@@ -112,22 +107,22 @@ class SpscCore {
 
   SLUICE_FAST_PATH void release(FilledCell filled) noexcept {
     if (filled.is_kept) consumer_.let_go();
-    free(filled.head, 1);
+    free(1);
   }
   [[nodiscard]] SLUICE_FAST_PATH bool release(FilledCells& filled) noexcept {
-    free(consumer_.count(), filled.count);
+    free(filled.count);
     return filled.left != 0 && claim_exactly(filled, filled.left) == Outcome::ok;
   }
   /// The element stops counting as stored, but its cell is not yet the producer's.
   SLUICE_FAST_PATH void keep(FilledCell& filled) noexcept {
     filled.is_kept = true;
     consumer_.hold();
-    show_head(filled.head, kBorrowing);
+    show_head(consumer_.count(), kBorrowing);
   }
   /// Leaves a claimed element where it was.
   void unclaim() noexcept { consumer_.unmark(); }
 
-  // The rest.
+  // Closing, and observers.
 
   [[nodiscard]] void* cells(const auto& /*claim*/) const noexcept { return cells_.data(); }
 
@@ -191,18 +186,20 @@ class SpscCore {
   }
 
   /// False if the ring was sealed first.
-  [[nodiscard]] SLUICE_FAST_PATH bool append(Count tail, std::size_t count) noexcept {
-    tail_.advance_to(tail + count);
+  [[nodiscard]] SLUICE_FAST_PATH bool append(std::size_t count) noexcept {
+    const Count tail = producer_.count() + count;
+    tail_.advance_to(tail);
     elements_.notify_lightly(count, [this] { return size(); });
-    if (!tail_.confirm(tail + count)) [[unlikely]]
+    if (!tail_.confirm(tail)) [[unlikely]]
       return false;
-    producer_.advance_to(tail + count);
+    producer_.advance_to(tail);
     return true;
   }
 
-  SLUICE_FAST_PATH void free(Count head, std::size_t count) noexcept {
-    consumer_.advance_to(head + count);
-    show_head(head + count, 0);
+  SLUICE_FAST_PATH void free(std::size_t count) noexcept {
+    const Count head = consumer_.count() + count;
+    consumer_.advance_to(head);
+    show_head(head, 0);
     room_.notify_lightly(count);
   }
 

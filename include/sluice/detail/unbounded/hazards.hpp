@@ -19,7 +19,8 @@ class Hazards {
  public:
   using Slot = platform::Atomic<const void*>;
 
-  /// Keeps one object at a time from being freed, provided that it was in use after name().
+  /// Keeps one object at a time from being freed, if the caller checks after name() that it is
+  /// still reachable.
   class Guard {
    public:
     explicit Guard(Hazards& hazards) noexcept : hazards_(hazards) {}
@@ -93,7 +94,8 @@ class Hazards {
     platform::Atomic<Block*> next{nullptr};
   };
 
-  /// Where a thread tries first, so that each tends to keep to a cache line of its own.
+  /// Where a thread tries first, so that each tends to keep to a cache line of its own. The product
+  /// scales the 32-bit hash to the block without a division.
   [[nodiscard]] static std::size_t usual_index() noexcept {
     return static_cast<std::size_t>(std::uint64_t{platform::thread_hash()} * kPerBlock >> 32);
   }

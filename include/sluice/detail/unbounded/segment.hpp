@@ -13,7 +13,7 @@ namespace sluice::detail {
 
 class Segment;
 
-/// No more than a segment's words can number.
+/// A word has ten bits for a cell's number.
 inline constexpr std::size_t kMostCellsPerSegment = platform::tuned(1020U, 3U);
 
 /// A segment, and a number up to its size, in one word.
@@ -40,8 +40,8 @@ struct SegmentPosition {
 //
 // SEGMENT1. Elements have consecutive offsets. A run's word lies at its first, so the word that
 //     follows the last run is vacant or closed.
-// SEGMENT2. A pop that stops within a run first writes a word for the rest. All would write the
-//     same, and nobody else comes to that offset. So the head is always at a word.
+// SEGMENT2. A pop that stops within a run first writes a word for the rest. Racing pops write the
+//     same value, and no push writes at that offset. So the head is always at a word.
 //
 // [segment-run] The words are seq_cst. That hands the elements from push to pop, makes `empty` true
 // in real time, and is the push's half of the event's [sleep-or-see].
@@ -49,7 +49,7 @@ class Segment {
  public:
   static constexpr std::size_t kLongestRun = 64;
 
-  /// Where it lies in the queue's history.
+  /// How many segments, and how many elements, the queue had before this one.
   struct Origin {
     std::uint64_t number;
     std::uint64_t elements_before;
@@ -67,7 +67,7 @@ class Segment {
     return cells_offset(cell_count, plan) + cell_count * plan.cell.size;
   }
 
-  /// Before it is shared. Its first `count` cells are filled already.
+  /// Readies it for use, before it is shared. Its first `count` cells are filled already.
   void begin(Origin origin, std::size_t count) noexcept {
     origin_.write() = origin;
     word(0).store(count == 0 ? kVacant : word_of({0, count}), std::memory_order_relaxed);
@@ -120,7 +120,7 @@ class Segment {
       if (found <= kClosed || run_of(found).first != run.end()) break;
       run.count += run_of(found).count;
     }
-    if (run.count > most) {  // SEGMENT2. The head's CAS covers it.
+    if (run.count > most) {  // SEGMENT2. The CAS on the head publishes this store.
       word(offset + most)
           .store(word_of({run.first + most, run.count - most}), std::memory_order_relaxed);
     }
@@ -130,7 +130,7 @@ class Segment {
     return load_word(offset) == kClosed;
   }
 
-  /// Counts off cells that no push will touch again; and one more when the tail has left.
+  /// Counts off cells that no push will touch again. The tail counts as one more, until it leaves.
   void settle(std::size_t count) noexcept {
     // [settled] release: pairs with is_settled().
     unsettled_.fetch_sub(count, std::memory_order_release);
@@ -171,10 +171,10 @@ class Segment {
   }
 
   [[nodiscard]] static Word word_of(SlotRun run) noexcept {
-    return static_cast<Word>((run.first + 1) * 64 + run.count - 1);
+    return static_cast<Word>((run.first + 1) * kLongestRun + run.count - 1);
   }
   [[nodiscard]] static SlotRun run_of(Word bits) noexcept {
-    return {bits / 64U - 1, bits % 64U + 1};
+    return {bits / kLongestRun - 1, bits % kLongestRun + 1};
   }
 
   [[nodiscard]] Word load_word(std::size_t offset, platform::Caller = {}) const noexcept {
@@ -195,7 +195,8 @@ class Segment {
   platform::Atomic<std::size_t> unsettled_;
   platform::Atomic<std::size_t> pins_{0};
   [[maybe_unused]] std::array<std::byte, 48> to_the_third_line_;
-  platform::Atomic<Word> last_run_;  ///< Where some run starts, or the end: mostly the last run.
+  platform::Atomic<Word>
+      last_run_;  ///< A hint: the offset of a run, mostly the last, or of the end.
 };
 
 }  // namespace sluice::detail

@@ -95,8 +95,8 @@ class SegmentStore {
   SLUICE_SLOW_PATH void reclaim(Segment* list) noexcept {
     while (list != nullptr) {
       Segment* const segment = std::exchange(list, list->next_retired.read());
-      // In this order. Until it is settled, the tail can still lead a call to it; and a borrower
-      // pins it under a hazard.
+      // The order matters. Until it is settled, a call can still reach it by the tail and take a
+      // hazard on it; and a borrower pins it before it gives up its hazard.
       const bool unused =
           segment->is_settled() && !hazards_.contains(segment) && !segment->is_pinned();
       unused ? put_back(segment) : postpone(segment);
@@ -114,7 +114,7 @@ class SegmentStore {
 
   const StoragePlan& plan_;
   Hazards hazards_;
-  std::size_t full_size_;  ///< In cells, as is the next.
+  std::size_t full_size_;  ///< In cells, as is `next_size_`.
   platform::Atomic<std::size_t> next_size_;
   std::size_t most_spares_;
   platform::Atomic<std::uint64_t> retired_below_{0};

@@ -22,8 +22,8 @@ namespace sluice::detail {
 //     elements already there (as in Morrison and Afek's LCRQ). Pushes still in flight in the old
 //     one are refused and start again, so each retry follows someone's success.
 // LIST2. A segment that is linked to itself ends the queue.
-// LIST3. A claimed cell keeps its segment alive, so a push needs no hazard. Any other use of a
-//     segment needs one, a pin, or the duty to retire it.
+// LIST3. A claimed cell keeps its segment alive, so a push needs no hazard. Any other call that
+//     uses a segment has a hazard on it, has pinned it, or is the one that must retire it.
 // LIST4. Whoever moves the head out of a segment retires it, after taking its own elements from it.
 //
 // [head] and [tail] seq_cst: each hands over a segment, and is part of its [hazard].
@@ -45,9 +45,9 @@ class UnboundedCore {
     Hazards::Slot* hazard;  ///< Null once the segment is pinned instead.
   };
   struct FilledCells : SlotRun {
-    Position place{};  ///< Of the first.
+    Position place{};  ///< Of the first element.
     std::size_t left = 0;
-    Hazards::Slot* hazard = nullptr;  ///< On the last one's segment.
+    Hazards::Slot* hazard = nullptr;  ///< On the last element's segment.
   };
 
   static constexpr CoreTraits kTraits{};
@@ -118,7 +118,7 @@ class UnboundedCore {
         if (const Outcome outcome = find_next_segment(head, next); outcome != Outcome::ok)
           return outcome;
         if (!move_head(head, next)) continue;
-        guard.clear();  // LIST3. It would keep the segment until the next is retired.
+        guard.clear();  // LIST3. Our own hazard would keep retire() from freeing it.
         retire(head.segment());
       } else if (move_head(head, {head.bits + run.count})) [[likely]] {
         filled = {run, head, 0, guard.detach()};
@@ -147,13 +147,13 @@ class UnboundedCore {
     find_next_part(filled);
     return true;
   }
-  /// Hazards are few, and each is searched whenever a segment is retired.
+  /// A handle pins its segment, since each hazard in use makes retiring a segment slower.
   static void keep(FilledCell& filled) noexcept {
     filled.segment->pin();
     Hazards::vacate(*std::exchange(filled.hazard, nullptr));
   }
 
-  // The rest.
+  // Closing, and observers.
 
   [[nodiscard]] static void* cells(const EmptyCells& empty) noexcept {
     return empty.segment->cells();
@@ -172,16 +172,17 @@ class UnboundedCore {
   [[nodiscard]] Event& room() const noexcept { return room_; }
   [[nodiscard]] Event& elements() const noexcept { return elements_; }
 
-  /// The head alone would repeat when a segment is reused.
+  /// The head alone repeats when a segment is reused, so the count of segments goes in its top
+  /// bits.
   [[nodiscard]] std::uint64_t progress() const noexcept {
-    return head_->load(std::memory_order_relaxed) ^ store_.retired_so_far() << 44;
+    return head_->load(std::memory_order_relaxed) ^ store_.retired_so_far() << kAboveMostAddresses;
   }
   [[nodiscard]] SLUICE_SLOW_PATH std::size_t size() const noexcept {
     Guard guard(store_.hazards());
     for (;;) {
       const Position head = protect(guard, *head_);
       const std::uint64_t pushed = find_end().elements_before;
-      // The guard stays where it is, so an equal word cannot be that of a reused segment.
+      // The guard keeps the head's segment from being reused, so an equal head has not moved.
       if (load(*head_) == head) return static_cast<std::size_t>(pushed - elements_before(head));
     }
   }
@@ -191,6 +192,8 @@ class UnboundedCore {
  private:
   using Cursor = platform::Atomic<std::uintptr_t>;
   using Guard = Hazards::Guard;
+  static constexpr unsigned kAboveMostAddresses = 44;
+  static constexpr std::size_t kCellsPrefetchedAhead = 16;
 
   struct End {
     std::uint64_t elements_before;
@@ -243,7 +246,8 @@ class UnboundedCore {
     }
     Segment* const segment = tail.segment();
     empty = {{segment->cell_count() - tail.number(), count}, segment, true};
-    platform::prefetch_to_write(segment->cells(), (empty.first + 16) * cell_size_);
+    platform::prefetch_to_write(segment->cells(),
+                                (empty.first + kCellsPrefetchedAhead) * cell_size_);
     return Quick::done;
   }
 
@@ -264,7 +268,7 @@ class UnboundedCore {
     return other == Position{} ? Outcome::ok : Outcome::blocked;
   }
 
-  /// Unless another call has. `from` is guarded, and has no cell left.
+  /// Moves the tail on, unless another call has. `from` is guarded, and has no cell left.
   void move_tail(Segment& from, Position to) const noexcept {
     Position tail = Position::at(&from, 0);
     if (tail_->compare_exchange_strong(tail.bits, to.bits, std::memory_order_seq_cst,  // [tail]
@@ -317,7 +321,7 @@ class UnboundedCore {
   /// On `ok`, the caller has `count` elements from `head` on, and `at_end` guards the last.
   [[nodiscard]] Outcome move_head_by(std::size_t count, Guard& at_end, Position& head) noexcept {
     Guard at_head(store_.hazards());
-    Position end{};  // Kept from try to try, so that other pops cost us only their own distance.
+    Position end{};  // Kept between tries, so a retry walks only as far as other pops have gone.
     for (Backoff backoff;; backoff.wait()) {
       head = protect(at_head, *head_);
       const End last = find_end();

@@ -13,11 +13,12 @@
 namespace sluice::detail {
 
 inline constexpr std::size_t kLineBytes = 64;
-/// In bytes. The hardware follows a longer stretch itself.
+/// In bytes. The hardware prefetcher takes over on a longer stretch.
 inline constexpr std::size_t kMostPrefetched = 32 * kLineBytes;
 
-/// Whether a consumer should write to the lines that it has read, so that the producer's core
-/// loses its copy before the next lap. The checker's memory has no lines.
+/// Whether a consumer should dirty the cache lines that it has read, so that the producer's core
+/// loses its copy before the next lap. On some processors a shared copy stalls the next write. The
+/// checker's memory has no lines.
 [[nodiscard]] inline bool takes_used_lines() noexcept {
   return platform::tuned(platform::shared_lines_stall_writes(), false);
 }
@@ -27,11 +28,12 @@ template <class Cell>
 SLUICE_FAST_PATH inline void take_lines(Cell* cells, std::size_t count) noexcept {
   if (sizeof(Cell) > 16 * kLineBytes) return;  // Much of it may never have been touched.
   auto* const bytes = static_cast<volatile unsigned char*>(static_cast<void*>(cells));
-  const std::size_t first = ~std::bit_cast<std::uintptr_t>(cells) % kLineBytes;
-  for (std::size_t at = first; at < count * sizeof(Cell); at += kLineBytes) bytes[at] = 0;
+  const std::size_t end_of_first_line = ~std::bit_cast<std::uintptr_t>(cells) % kLineBytes;
+  for (std::size_t at = end_of_first_line; at < count * sizeof(Cell); at += kLineBytes)
+    bytes[at] = 0;
 }
 
-/// Likewise, for one cell that is longer than a line, and was read only in part.
+/// For one cell that is longer than a line, and may have been read only in part.
 SLUICE_FAST_PATH inline void take_first_line(void* cell) noexcept {
   *static_cast<volatile unsigned char*>(cell) = 0;
 }

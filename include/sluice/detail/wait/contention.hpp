@@ -19,12 +19,12 @@ namespace sluice::detail {
 /// A real-time queue's calls never idle, nor read the clock.
 enum class Idling : std::uint8_t { allowed, never };
 
-/// What came of one attempt on a quick path.
+/// What came of one attempt on a fast path.
 enum class Quick {
   done,
   lost_a_race,
-  complicated,
-  blocked,  ///< The slow path would say no more.
+  complicated,  ///< It is not the common case, so the slow path must try.
+  blocked,      ///< The queue is full, and the slow path need not check that again.
 };
 
 [[nodiscard]] constexpr Quick raced(bool won) noexcept {
@@ -41,7 +41,7 @@ class Backoff {
  public:
   Backoff() noexcept = default;
   explicit Backoff(Idling idling) noexcept : idling_(idling) {}
-  /// For the slow path that follows a quick one.
+  /// For the slow path that follows a fast one.
   explicit Backoff(Quick so_far, Idling idling = Idling::allowed) noexcept : idling_(idling) {
     if (so_far == Quick::lost_a_race) wait();
   }
@@ -61,12 +61,12 @@ class Backoff {
 };
 
 /// For one side of a queue that has caught up with the other, in a stream. Each look would then
-/// take the line that the other side is writing, for one element. It is better to drop back and
+/// take the line that the other side is writing, for one element. It is better to pause, and
 /// return to a backlog (the "temporal slip" of Giacomoni, Moseley and Vachharajani's FastForward).
 ///
-/// The delay grows while each one finds a longer backlog. It shrinks, to nothing, when it does not,
-/// or when the other side was about to run out in its turn. So a lone message is hardly delayed,
-/// and an idle queue costs one comparison. Updates may race and get lost.
+/// The delay grows while each pause finds a longer backlog. It shrinks, to nothing, when it does
+/// not, or when the backlog passes half the capacity. So a lone message is hardly delayed, and an
+/// idle queue costs one comparison. Updates may race and get lost.
 ///
 /// Only its own side writes it, so keep it off the lines that the other side uses.
 class BatchingDelay {
@@ -76,13 +76,14 @@ class BatchingDelay {
 
   /// After a call has found nothing: is there a stream? `progress` changes as the queue moves.
   [[nodiscard]] SLUICE_FAST_PATH bool has_moved(std::uint64_t progress) noexcept {
-    const auto mark = static_cast<std::uint32_t>(progress ^ progress >> 32);
+    const auto mark = static_cast<std::uint32_t>(progress ^ progress >> 32);  // Both halves count.
     if (mark_.load(std::memory_order_relaxed) == mark) return false;
     mark_.store(mark, std::memory_order_relaxed);
     return true;
   }
 
-  /// Returns whether some calls can now succeed, of which `backlog` says how many.
+  /// Pauses for the current delay. `backlog` says how many calls could then succeed, and this
+  /// returns whether any could.
   [[nodiscard]] SLUICE_API bool drop_back(FunctionRef<std::size_t()> backlog) noexcept;
 
  private:
