@@ -39,6 +39,8 @@ foreach name, sources : programs
   test(name, program, suite: 'unit', timeout: 180, workdir: meson.current_source_dir() / '..')
 endforeach
 
+unit_tests += {'spsc_ndebug_test': files('../spsc/ndebug_test.cpp')}
+
 properties += files('concurrent_properties.cpp', 'sequential_properties.cpp',
                     'throwing_properties.cpp')
 
