@@ -23,10 +23,10 @@ TEST(SpscQueueWithNdebugDeathTest, ACallBesideAHandleIsReported) {
   const auto item = queue.borrow();
   EXPECT_DEATH((void)queue.try_push(5), "still holds a reservation");
   EXPECT_DEATH((void)queue.try_reserve(), "still holds a reservation");
-  EXPECT_DEATH(queue.try_push_many(batch), "still holds a reservation");
+  EXPECT_DEATH((void)queue.try_push_many(batch), "still holds a reservation");
   EXPECT_DEATH((void)queue.try_pop(), "still holds a borrowed element");
   EXPECT_DEATH((void)queue.front(), "still holds a borrowed element");
-  EXPECT_DEATH(queue.pop_exactly(batch.data(), 2), "still holds a borrowed element");
+  EXPECT_DEATH((void)queue.pop_exactly(batch.data(), 2), "still holds a borrowed element");
 }
 
 TEST(SpscQueueWithNdebug, CallsGoOnOnceTheHandleHasGone) {
