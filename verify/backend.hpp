@@ -423,7 +423,7 @@ template <class T>
 }
 
 template <class T>
-[[nodiscard]] T* resident() noexcept {
+[[nodiscard]] T* immortal_in_pages() noexcept {
   return &immortal<T>();
 }
 

@@ -1,6 +1,6 @@
 #pragma once
 
-// A queue that is owned by its users, and ends when one side of them has gone.
+// A queue that its users own. It ends when its last Sender, or its last Receiver, is destroyed.
 //
 //     auto [sender, receiver] = sluice::make_channel<sluice::FifoQueue<Job>>(1024);
 
@@ -14,8 +14,8 @@
 #include <utility>
 
 #include <sluice/detail/channel/handles.hpp>
-#include <sluice/detail/channel/sides.hpp>
-#include <sluice/detail/queue/channel_hold.hpp>
+#include <sluice/detail/channel/ownership.hpp>
+#include <sluice/detail/util/intrusive_ptr.hpp>
 #include <sluice/platform/platform.hpp>
 #include <sluice/queue_concepts.hpp>  // IWYU pragma: export
 #include <sluice/status.hpp>          // IWYU pragma: export
@@ -31,11 +31,11 @@ struct ValueTypeOf : std::type_identity<typename Queue::value_type> {};
 template <template <class> class Queue, class T>
 struct ValueTypeOf<Queue<T>> : std::type_identity<T> {};
 
-/// What a Sender and a Receiver share. One that has been moved from, or reset, holds no queue, and
-/// may only be assigned to, copied, tested or destroyed.
-template <class Queue, Side kSide>
+/// The calls that both a Sender and a Receiver have. An end that has been moved from, or reset,
+/// holds no queue, and may only be assigned to, copied, tested or destroyed.
+template <class Queue, ChannelRole kRole>
 class ChannelEnd {
-  using Own = ChannelSide<Queue, kSide>;
+  using Side = ChannelSide<Queue, kRole>;
 
  public:
   /// The type of an element.
@@ -43,7 +43,7 @@ class ChannelEnd {
 
   ChannelEnd() noexcept = default;
   /// Not for users: see make_channel().
-  explicit ChannelEnd(Own* side) noexcept : side_(side) {}
+  explicit ChannelEnd(Side* side) noexcept : side_(side) {}
 
   ChannelEnd(const ChannelEnd& other) noexcept
     requires(!has_one_thread_each_side<Queue>)
@@ -63,13 +63,14 @@ class ChannelEnd {
     return *this;
   }
   ~ChannelEnd() {
-    if (kSide == Side::sending && side_ != nullptr && std::uncaught_exceptions() > unwinding_) {
+    if (kRole == ChannelRole::sender && side_ != nullptr &&
+        std::uncaught_exceptions() > exceptions_at_start_) {
       side_->note_unwinding();
     }
     reset();
   }
 
-  /// Lets go of the queue now.
+  /// Drops this end, as its destruction would.
   void reset() noexcept {
     if (side_ != nullptr) std::exchange(side_, nullptr)->remove_end();
   }
@@ -77,7 +78,9 @@ class ChannelEnd {
   explicit operator bool() const noexcept { return side_ != nullptr; }
 
   /// As BasicQueue::cancel().
-  void cancel(std::exception_ptr cause = {}) const noexcept { held()->cancel(std::move(cause)); }
+  void cancel(std::exception_ptr cause = {}) const noexcept {
+    retain()->queue().cancel(std::move(cause));
+  }
   /// As BasicQueue::is_closed().
   [[nodiscard]] bool is_closed() const noexcept { return queue().is_closed(); }
   /// As BasicQueue::is_cancelled().
@@ -93,67 +96,70 @@ class ChannelEnd {
 
  protected:
   [[nodiscard]] Queue& queue() const noexcept { return side_->queue(); }
-  /// The queue, for a call that may hand this end to another thread, or runs code that resets it.
-  [[nodiscard]] ChannelHold<Own> held() const noexcept { return ChannelHold<Own>(*side_); }
+  /// Keeps the channel alive during a call that may hand this end to another thread, or reset it.
+  [[nodiscard]] IntrusivePtr<Side> retain() const noexcept { return IntrusivePtr<Side>(*side_); }
 
  private:
-  [[nodiscard]] friend Own& channel_of(const ChannelEnd& end) noexcept { return *end.side_; }
+  [[nodiscard]] friend Side& channel_of(const ChannelEnd& end) noexcept { return *end.side_; }
 
-  Own* side_ = nullptr;
-  int unwinding_ = kSide == Side::sending ? std::uncaught_exceptions() : 0;
+  Side* side_ = nullptr;
+  int exceptions_at_start_ = kRole == ChannelRole::sender ? std::uncaught_exceptions() : 0;
 };
 
 }  // namespace detail
 
-/// A channel's pushing calls, each as the queue's. The last Sender to go closes the queue, or
-/// cancels it if any was destroyed by an exception's unwinding. It is copyable, except for an
-/// SpscQueue.
+/// The pushing end of a channel: see make_channel(). Destroying the last Sender closes the queue.
+/// If an exception's unwinding destroyed any Sender, it cancels the queue instead. It is copyable,
+/// unless the queue is an SpscQueue.
 template <class Queue>
-class Sender : public detail::ChannelEnd<Queue, detail::Side::sending> {
+class Sender : public detail::ChannelEnd<Queue, detail::ChannelRole::sender> {
   using T = typename detail::ValueTypeOf<Queue>::type;
-  using End = detail::ChannelEnd<Queue, detail::Side::sending>;
-  using End::held;
-  using End::queue;
+  using Base = detail::ChannelEnd<Queue, detail::ChannelRole::sender>;
+  using Base::queue;
+  using Base::retain;
 
  public:
-  using End::End;
+  using Base::Base;
   /// As the queue's Reservation, and it keeps the channel alive.
-  using Reservation = detail::ChannelHandle<Queue, detail::Side::sending>;
+  using Reservation = detail::ChannelHandle<Queue, detail::ChannelRole::sender>;
 
   /// As BasicQueue::try_push().
-  [[nodiscard]] Status try_push(T&& value) const { return held()->try_push(std::move(value)); }
-  [[nodiscard]] Status try_push(const T& value) const { return held()->try_push(value); }
+  [[nodiscard]] Status try_push(T&& value) const {
+    return retain()->queue().try_push(std::move(value));
+  }
+  [[nodiscard]] Status try_push(const T& value) const { return retain()->queue().try_push(value); }
   /// As BasicQueue::push().
   [[nodiscard]] Status push(T&& value, const Wait& wait = {}) const {
-    return held()->push(std::move(value), wait);
+    return retain()->queue().push(std::move(value), wait);
   }
   [[nodiscard]] Status push(const T& value, const Wait& wait = {}) const {
-    return held()->push(value, wait);
+    return retain()->queue().push(value, wait);
   }
   /// As BasicQueue::try_emplace().
   template <class... Args>
   [[nodiscard]] Status try_emplace(Args&&... args) const {
-    return held()->try_emplace(std::forward<Args>(args)...);
+    return retain()->queue().try_emplace(std::forward<Args>(args)...);
   }
   /// As BasicQueue::emplace().
   template <class... Args>
   [[nodiscard]] Status emplace(Args&&... args) const {
-    return held()->emplace(std::forward<Args>(args)...);
+    return retain()->queue().emplace(std::forward<Args>(args)...);
   }
   /// As BasicQueue::try_push_many().
   template <class Range = std::initializer_list<T>>
   Transferred try_push_many(Range&& range) const {
-    return held()->try_push_many(std::forward<Range>(range));
+    return retain()->queue().try_push_many(std::forward<Range>(range));
   }
   /// As BasicQueue::push_many().
   template <class Range = std::initializer_list<T>>
   Transferred push_many(Range&& range, const Wait& wait = {}) const {
-    return held()->push_many(std::forward<Range>(range), wait);
+    return retain()->queue().push_many(std::forward<Range>(range), wait);
   }
   /// As FifoQueue::push_overwrite(), and only for that queue.
   template <class Value = T, class... OnDrop>
   [[nodiscard]] Status push_overwrite(Value&& value, OnDrop&&... on_drop) const {
-    return held()->push_overwrite(std::forward<Value>(value), std::forward<OnDrop>(on_drop)...);
+    return retain()->queue().push_overwrite(std::forward<Value>(value),
+                                            std::forward<OnDrop>(on_drop)...);
   }
   /// As BasicQueue::try_reserve().
   Reservation try_reserve() const noexcept { return {channel_of(*this), queue().try_reserve()}; }
@@ -162,8 +168,8 @@ class Sender : public detail::ChannelEnd<Queue, detail::Side::sending> {
     return {channel_of(*this), queue().reserve(wait)};
   }
 
-  /// For every Sender at once.
-  void close() const noexcept { held()->close(); }
+  /// Closes the queue for every Sender: see BasicQueue::close().
+  void close() const noexcept { retain()->queue().close(); }
 
   /// As BasicQueue::room_event().
   [[nodiscard]] Event& room_event() const noexcept { return queue().room_event(); }
@@ -171,19 +177,19 @@ class Sender : public detail::ChannelEnd<Queue, detail::Side::sending> {
   [[nodiscard]] auto begin_push() const noexcept { return queue().begin_push(); }
 };
 
-/// A channel's popping calls, each as the queue's. The last Receiver to go cancels the queue, and
-/// destroys what is stored. It is copyable, except for an SpscQueue.
+/// The popping end of a channel: see make_channel(). Destroying the last Receiver cancels the queue
+/// and destroys the stored elements. It is copyable, unless the queue is an SpscQueue.
 template <class Queue>
-class Receiver : public detail::ChannelEnd<Queue, detail::Side::receiving> {
+class Receiver : public detail::ChannelEnd<Queue, detail::ChannelRole::receiver> {
   using T = typename detail::ValueTypeOf<Queue>::type;
-  using End = detail::ChannelEnd<Queue, detail::Side::receiving>;
-  using End::held;
-  using End::queue;
+  using Base = detail::ChannelEnd<Queue, detail::ChannelRole::receiver>;
+  using Base::queue;
+  using Base::retain;
 
  public:
-  using End::End;
+  using Base::Base;
   /// As the queue's Borrowed, and it keeps the channel alive.
-  using Borrowed = detail::ChannelHandle<Queue, detail::Side::receiving>;
+  using Borrowed = detail::ChannelHandle<Queue, detail::ChannelRole::receiver>;
 
   /// As BasicQueue::try_pop().
   Result<T> try_pop() const noexcept(std::is_nothrow_move_constructible_v<T>) {
@@ -199,28 +205,28 @@ class Receiver : public detail::ChannelEnd<Queue, detail::Side::receiving> {
   Borrowed borrow(const Wait& wait = {}) const noexcept {
     return {channel_of(*this), queue().borrow(wait)};
   }
-  /// Only for an SpscQueue.
+  /// As SpscQueue::front(), and only for that queue.
   [[nodiscard]] T* front() const noexcept { return queue().front(); }
   /// As BasicQueue::clear().
-  std::size_t clear() const noexcept { return held()->clear(); }
+  std::size_t clear() const noexcept { return retain()->queue().clear(); }
   /// As BasicQueue::try_pop_many().
   Transferred try_pop_many(std::output_iterator<T> auto output, std::size_t most) const {
-    return held()->try_pop_many(std::move(output), most);
+    return retain()->queue().try_pop_many(std::move(output), most);
   }
   /// As BasicQueue::pop_some().
   Transferred pop_some(std::output_iterator<T> auto output, std::size_t most,
                        const Wait& wait = {}) const {
-    return held()->pop_some(std::move(output), most, wait);
+    return retain()->queue().pop_some(std::move(output), most, wait);
   }
   /// As BasicQueue::pop_up_to().
   Transferred pop_up_to(std::output_iterator<T> auto output, std::size_t wanted,
                         const Wait& wait = {}) const {
-    return held()->pop_up_to(std::move(output), wanted, wait);
+    return retain()->queue().pop_up_to(std::move(output), wanted, wait);
   }
   /// As BasicQueue::pop_exactly().
   Transferred pop_exactly(std::output_iterator<T> auto output, std::size_t wanted,
                           const Wait& wait = {}) const {
-    return held()->pop_exactly(std::move(output), wanted, wait);
+    return retain()->queue().pop_exactly(std::move(output), wanted, wait);
   }
   /// As BasicQueue::begin().
   [[nodiscard]] auto begin() const { return iterator_from(queue().begin()); }
@@ -236,12 +242,13 @@ class Receiver : public detail::ChannelEnd<Queue, detail::Side::receiving> {
 
  private:
   template <class Iterator>
-  [[nodiscard]] auto iterator_from(Iterator popping) const {
-    return detail::ChannelIterator<Queue, Iterator>(held(), std::move(popping));
+  [[nodiscard]] auto iterator_from(Iterator inner) const {
+    return detail::ChannelIterator<Queue, Iterator>(retain(), std::move(inner));
   }
 };
 
-/// Makes a queue from `args`, and returns its first Sender and Receiver.
+/// Makes a queue from `args`, and returns its first Sender and Receiver. It throws what the queue's
+/// constructor throws.
 template <class Queue, class... Args>
   requires std::constructible_from<Queue, Args...>
 [[nodiscard]] std::pair<Sender<Queue>, Receiver<Queue>> make_channel(Args&&... args) {
@@ -258,7 +265,7 @@ template <class Queue, class... Args>
   auto* const channel = new detail::Channel<Queue>(as_argument(std::forward<Args>(args))...);
   return std::pair<Sender<Queue>, Receiver<Queue>>(channel, channel);
 }
-/// For `make_channel<ShuffleQueue<T>>({.capacity = 100})`.
+/// Takes a queue's options in braces: `make_channel<ShuffleQueue<T>>({.capacity = 100})`.
 template <class Queue>
 [[nodiscard]] auto make_channel(typename Queue::Options&& options) {
   return make_channel<Queue>(std::as_const(options));

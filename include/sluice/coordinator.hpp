@@ -187,7 +187,7 @@ class Coordinator {
   enum class ErrorReport { pending, rethrown_by_own_thread, reported };
   mutable platform::Atomic<ErrorReport> error_report_{ErrorReport::pending};
   std::stop_source source_;
-  mutable detail::Event changed_;  // A stop was requested, or a thread ended.
+  mutable Event changed_;  // A stop was requested, or a thread ended.
 
   mutable platform::Mutex mutex_;
   platform::Plain<std::vector<ThreadHandle>> threads_;
@@ -226,7 +226,7 @@ inline Coordinator::ThreadHandle Coordinator::thread_at(std::size_t index) const
 
 template <class Condition>
 bool Coordinator::await(const Wait& wait, Condition holds) const {
-  return detail::Waiter(wait, detail::Event::Wake::always).await(changed_, holds) == Status::ok;
+  return detail::Waiter(wait, detail::Wake::always).await(changed_, holds) == Status::ok;
 }
 
 inline bool Coordinator::record_error(const std::exception_ptr& error) noexcept {

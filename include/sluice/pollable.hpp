@@ -12,9 +12,9 @@ namespace sluice {
 
 /// A queue's popping side as a file descriptor, for poll(), epoll, kqueue and event loops.
 ///
-/// The descriptor starts readable. Whenever it is, call try_pop(); if polling is edge-triggered,
-/// until that says `empty`. It is then readable again once there has been an element, or the queue
-/// has ended. Only those two changes cost a system call.
+/// The descriptor starts readable. Whenever it is readable, call try_pop(); if polling is
+/// edge-triggered, repeat until that returns `empty`. The descriptor then stops being readable,
+/// until an element arrives or the queue ends. Only those two changes cost a system call.
 ///
 /// One thread uses it at a time. It takes no wake-up from the queue's other consumers, so they may
 /// get to an element first. The queue must outlive it.
@@ -24,7 +24,7 @@ class Pollable {
   /// The type of an element.
   using value_type = typename Queue::value_type;
 
-  /// Throws std::system_error if there is no descriptor to be had.
+  /// Opens a descriptor for `queue`. Throws std::system_error if the system refuses one.
   explicit Pollable(Queue& queue) : queue_(queue) { waker_.wake(); }
   ~Pollable() {
     leave();
@@ -33,16 +33,16 @@ class Pollable {
   Pollable(const Pollable&) = delete;
   Pollable& operator=(const Pollable&) = delete;
 
-  /// Only to wait on: neither read it nor close it.
+  /// The descriptor to wait on. Do not read it or close it.
   [[nodiscard]] int fd() const noexcept { return waker_.fd(); }
 
-  /// As the queue's.
+  /// Calls the queue's try_pop() and returns its result. After `empty`, wait for fd() again.
   Result<value_type> try_pop() noexcept(noexcept(std::declval<Queue&>().try_pop())) {
     detail::PopOperation pop(queue_);
     if (pop.attempt() == detail::Outcome::blocked && !is_armed()) {
       leave();
       waker_.drain();
-      detail::enlist_and_attempt(pop.event(), Event::Wake::always, waker_, entry_,
+      detail::enlist_and_attempt(pop.event(), detail::Wake::always, waker_, entry_,
                                  [&] { return pop.attempt(); });
       if (entry_ == nullptr) waker_.wake();  // There may be more.
     }

@@ -7,17 +7,11 @@
 #include <exception>
 #include <utility>
 
-#include <sluice/detail/wait/event.hpp>
+#include <sluice/event.hpp>  // IWYU pragma: export
 #include <sluice/status.hpp>
 #include <sluice/wait.hpp>
 
 namespace sluice {
-
-/// The list of threads and coroutines that wait for one side of a queue. A queue of your own has
-/// one for elements and one for room. It calls `event.notify(n)` after making n elements, or room
-/// for n, available, and `event.notify_all()` when it ends. That change must be a seq_cst write, or
-/// be made under a lock that its `try_` calls take too.
-using Event = detail::Event;
 
 /// What a QueueRunner needs of its queue. Any thread may make these calls, at any time, more than
 /// once; none of them blocks or throws. cancel() releases the pushes that are waiting.

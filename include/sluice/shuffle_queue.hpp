@@ -22,7 +22,7 @@ struct ShuffleOptions {
   std::size_t min_after_dequeue = 0;
   /// The same seed, capacity and calls give the same order on any machine. Default: a fresh one.
   std::optional<std::uint64_t> seed = std::nullopt;
-  /// Over how many parts of the storage producers are spread. The order is not affected.
+  /// How many parts of the storage the producers are spread over. It does not affect the order.
   std::size_t shards = 16;
   /// As in QueueOptions.
   std::pmr::memory_resource* memory = nullptr;
@@ -31,15 +31,15 @@ struct ShuffleOptions {
 };
 
 /// A bounded shuffle buffer for any number of producers and consumers. Each pop is uniform over all
-/// stored elements. Only the constructor allocates. The calls are in basic_queue.hpp; to them, a
-/// queue that is down to its floor is `empty`.
+/// stored elements. Only the constructor allocates. It has the calls of BasicQueue, to which
+/// a queue that is down to its floor is `empty`.
 template <class T>
 class ShuffleQueue : public BasicQueue<T, detail::ShuffleCore> {
  public:
   /// What the constructor takes.
   using Options = ShuffleOptions;
 
-  /// Throws std::invalid_argument, naming the option at fault.
+  /// Makes an empty queue. Throws std::invalid_argument, naming the option at fault.
   explicit ShuffleQueue(const ShuffleOptions& options)
       : ShuffleQueue(options, options.seed ? *options.seed : platform::fresh_seed()) {}
 
@@ -49,7 +49,7 @@ class ShuffleQueue : public BasicQueue<T, detail::ShuffleCore> {
   }
   /// The seed that was given, or else the fresh one, with which a run can be repeated.
   [[nodiscard]] std::uint64_t seed() const noexcept { return seed_; }
-  /// As many as were asked for, or fewer in a small queue: one for each 64 slots or part.
+  /// The number of shards: ShuffleOptions::shards, but no more than one for each 64 slots or part.
   [[nodiscard]] std::size_t shards() const noexcept { return this->internals().core().shards(); }
 
  private:

@@ -1,7 +1,8 @@
 #pragma once
 
-// All of the `sluice` library, but for asio.hpp and pollable.hpp, which not every system has.
-// Record files are in <sluice/records/...>, a library of their own.
+// All of the `sluice` library, except what not every system has: asio.hpp, boost_asio.hpp,
+// pollable.hpp and shared_queue.hpp. Record files are in <sluice/records/...>, a library of their
+// own.
 
 #include <sluice/async.hpp>
 #include <sluice/channel.hpp>

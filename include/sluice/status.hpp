@@ -27,13 +27,13 @@ enum class Status {
 /// Prints the enumerator's name.
 SLUICE_API std::ostream& operator<<(std::ostream& out, Status status);
 
-/// Thrown where a value was demanded and a Status came instead.
+/// Thrown by a call that must return a value and has none, such as Result::value().
 class SLUICE_API StatusError : public std::runtime_error {
  public:
   /// The message names `status`.
   explicit StatusError(Status status);
 
-  /// The Status that came instead of a value.
+  /// Why there was no value.
   [[nodiscard]] Status status() const noexcept { return status_; }
 
  private:
@@ -47,9 +47,10 @@ class [[nodiscard]] Result {
   /// The type of the value.
   using value_type = T;
 
-  /// No value; `why` is not `ok`.
+  /// Holds no value. `why` must not be `ok`.
   explicit Result(Status why) noexcept : status_(why) {}
 
+  /// Holds a value that is built from `args`.
   template <class... Args>
   explicit Result(std::in_place_t /*tag*/, Args&&... args)
       : value_(std::in_place, std::forward<Args>(args)...) {}
@@ -69,7 +70,7 @@ class [[nodiscard]] Result {
   /// As has_value().
   explicit operator bool() const noexcept { return has_value(); }
 
-  /// Unchecked: there must be a value.
+  /// The value. There must be one; that is not checked.
   [[nodiscard]] T& operator*() & noexcept { return *value_; }
   [[nodiscard]] const T& operator*() const& noexcept { return *value_; }
   [[nodiscard]] T&& operator*() && noexcept { return *std::move(value_); }
@@ -77,7 +78,7 @@ class [[nodiscard]] Result {
   T* operator->() noexcept { return value_.operator->(); }
   const T* operator->() const noexcept { return value_.operator->(); }
 
-  /// Throws StatusError if there is no value.
+  /// The value. Throws StatusError if there is none.
   T& value() & { return require_value(), *value_; }
   const T& value() const& { return require_value(), *value_; }
   T&& value() && { return require_value(), *std::move(value_); }

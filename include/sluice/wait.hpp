@@ -23,16 +23,20 @@ class Deadline;
 /// mean "try once", and those too large to represent mean "for ever".
 class Wait {
  public:
+  /// Waits for ever.
   Wait() noexcept = default;
 
+  /// Waits until a stop is requested through `token`. The call then returns `stopped`.
   Wait(std::stop_token token) noexcept : token_(std::move(token)) {}
 
+  /// Waits for at most `timeout`, or until a stop is requested through `token`.
   template <class Rep, class Period>
   Wait(std::chrono::duration<Rep, Period> timeout, std::stop_token token = {}) noexcept
       : ticks_(-saturate(timeout).count()), token_(std::move(token)) {}
 
-  /// The deadline may be on any clock. The call times out only once that clock has reached it, and
-  /// notices within a second if the clock is set forward.
+  /// Waits until `deadline`, or until a stop is requested through `token`. The deadline may be on
+  /// any clock. The call times out only once that clock has reached it, and notices within a second
+  /// if the clock is set forward.
   template <class Clock, class Duration>
   Wait(std::chrono::time_point<Clock, Duration> deadline, std::stop_token token = {}) noexcept
       : token_(std::move(token)) {
@@ -49,22 +53,23 @@ class Wait {
     }
   }
 
-  /// When a wait that starts now ends; `time_point::max()` if it never does. For a deadline on
-  /// another clock, that is as the two clocks stand now.
+  /// The time on `std::chrono::steady_clock` at which a wait that starts now ends. It is
+  /// `time_point::max()` if the wait never ends. A deadline on another clock is converted as the
+  /// two clocks stand now.
   [[nodiscard]] platform::TimePoint deadline() const noexcept {
     if (time_left_ != nullptr) return from_now(time_left_(ticks_));
     return ticks_ < 0 ? from_now(platform::Duration(-ticks_))
                       : platform::TimePoint(platform::Duration(ticks_));
   }
 
-  /// The same, but with a timeout that has started now, so that several calls can share it.
+  /// A copy whose timeout starts now, so that several calls can share one time limit.
   [[nodiscard]] Wait started() const noexcept {
     Wait started = *this;
     if (time_left_ == nullptr) started.ticks_ = deadline().time_since_epoch().count();
     return started;
   }
 
-  /// The same time limit, with `token` in place of its own.
+  /// A copy with the same time limit, and with `token` as its stop token.
   [[nodiscard]] Wait with_token(std::stop_token token) const noexcept {
     Wait other = *this;
     other.token_ = std::move(token);
@@ -96,39 +101,11 @@ class Wait {
 
   static constexpr Ticks kForever = platform::Duration::max().count();
 
-  // A steady deadline, or a timeout negated, or what `time_left_` takes for another clock's.
+  // With `time_left_`: a deadline on another clock, in that clock's own units. Without it: a steady
+  // deadline, or if negative, a timeout.
   Ticks ticks_ = kForever;
   TimeLeft time_left_ = nullptr;
   std::stop_token token_;
 };
 
-namespace detail {
-
-/// When a wait that has started ends, on its own clock.
-class Deadline {
- public:
-  Deadline(platform::TimePoint end = platform::kNever) noexcept
-      : ticks_(end.time_since_epoch().count()) {}
-  explicit Deadline(const Wait& wait) noexcept
-      : ticks_(wait.time_left_ ? wait.ticks_ : wait.deadline().time_since_epoch().count()),
-        time_left_(wait.time_left_) {}
-
-  [[nodiscard]] bool has_passed() const noexcept {
-    return time_left_ ? time_left_(ticks_).count() == 0 : platform::has_passed(next_check());
-  }
-
-  /// How long to sleep before asking again.
-  [[nodiscard]] platform::TimePoint next_check() const noexcept {
-    if (time_left_ == nullptr) return platform::TimePoint(platform::Duration(ticks_));
-    constexpr platform::Duration kLongest = std::chrono::seconds(1);  // That clock may be set.
-    const platform::Duration left = time_left_(ticks_);
-    return platform::now() + (left < kLongest ? left : kLongest);
-  }
-
- private:
-  Wait::Ticks ticks_;
-  Wait::TimeLeft time_left_ = nullptr;
-};
-
-}  // namespace detail
 }  // namespace sluice

@@ -193,9 +193,9 @@ class Random:
 
 
 class ShuffleCore(Core):
-    """detail/shuffle/shuffle_ring.hpp, shuffle_steps.hpp and shuffle_words.hpp."""
+    """detail/shuffle/shuffle_ring.hpp, shuffle_slow_paths.hpp and shuffle_words.hpp."""
 
-    ONE, MANY, RESERVATION, FROM_RESERVED = range(4)
+    ONE, MANY, EARMARK, FROM_EARMARKED = range(4)
 
     def __init__(self, core: gdb.Value) -> None:
         self.data, self.ring = core["cells_"]["data_"], core["ring_"]
@@ -207,16 +207,16 @@ class ShuffleCore(Core):
         tail, self.closure, _, self.last_slot = self.unpack(load(padded(self.ring["tail_"])))
         self.filled = self.laps.distance(self.head, tail)
 
-        recorded_at, reserved = divmod(load(head["reserved"]["bits_"]), 1 << 32)
-        if self.kind == self.RESERVATION:
-            reserved = self.operand
-        elif self.kind == self.FROM_RESERVED and recorded_at != self.head:
-            reserved -= self.drawn
-        self.size = self.filled - reserved
+        recorded_at, earmarked = divmod(load(head["earmarked"]["bits_"]), 1 << 32)
+        if self.kind == self.EARMARK:
+            earmarked = self.operand
+        elif self.kind == self.FROM_EARMARKED and recorded_at != self.head:
+            earmarked -= self.drawn
+        self.size = self.filled - earmarked
         require(0 <= self.size <= self.filled <= self.laps.length)
         self.remarks = (f"floor {int(self.ring['floor_'])}",)
-        if reserved:  # SHUFFLE6
-            self.remarks += (f"{reserved} more for a pop_exactly to draw",)
+        if earmarked:  # SHUFFLE6
+            self.remarks += (f"{earmarked} more for a pop_exactly to draw",)
 
     @staticmethod
     def unpack(cursor: int) -> tuple[int, int, int, int]:
@@ -230,7 +230,7 @@ class ShuffleCore(Core):
         """For each gap that the latest pop left, the place whose slot belongs there (SHUFFLE1)."""
         first = self.laps.after(self.head, -self.drawn)
         came_from = {self.operand: 0} if self.kind == self.ONE else {}
-        for step in range(self.drawn if self.kind in (self.MANY, self.FROM_RESERVED) else 0):
+        for step in range(self.drawn if self.kind in (self.MANY, self.FROM_EARMARKED) else 0):
             filled = self.operand - step
             require(filled > 0)
             random = Random(int(self.ring["stream_"]), 2 * self.laps.after(first, step))
@@ -308,7 +308,7 @@ class ResultPrinter:
 
 
 class EndPrinter:
-    """channel.hpp and detail/channel/sides.hpp."""
+    """channel.hpp and detail/channel/ownership.hpp."""
 
     def __init__(self, name: str, end: gdb.Value) -> None:
         self.name, self.side = name, end["side_"]
@@ -317,7 +317,7 @@ class EndPrinter:
     def to_string(self) -> str:
         if not self.side:
             return f"{self.name} with no queue"
-        return f"{self.name}, one of {load(self.side['ends_']['owners_'])}"
+        return f"{self.name}, one of {load(self.side['ends_']['count_'])}"
 
     def children(self) -> Iterator[tuple[str, gdb.Value]]:
         if self.side:

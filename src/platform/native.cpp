@@ -74,27 +74,27 @@ const void* ask_thread_identity() noexcept {
 // A hash table from identities to numbers. Nothing is ever removed, since the system gives a new
 // thread the stack, and so the identity, of one that has ended.
 std::size_t thread_number() noexcept {
-  constexpr std::size_t kSlots = 1024;
+  constexpr std::size_t kTableSize = 1024;
   constexpr std::size_t kMostProbes = 32;
-  struct Slot {
+  struct ThreadRecord {
     std::atomic<const void*> owner;
     std::atomic<std::size_t> number;
   };
-  static constinit std::array<Slot, kSlots> slots{};
+  static constinit std::array<ThreadRecord, kTableSize> table{};
   static constinit std::atomic<std::size_t> handed_out{0};
 
   const void* const self = thread_identity();
-  const std::size_t home = thread_hash() % kSlots;
+  const std::size_t home = thread_hash() % kTableSize;
   for (std::size_t probe = 0; probe != kMostProbes; ++probe) {
-    Slot& slot = slots[(home + probe) % kSlots];
-    const void* owner = slot.owner.load(std::memory_order_relaxed);
+    ThreadRecord& record = table[(home + probe) % kTableSize];
+    const void* owner = record.owner.load(std::memory_order_relaxed);
     if (owner == nullptr &&
-        slot.owner.compare_exchange_strong(owner, self, std::memory_order_relaxed)) {
+        record.owner.compare_exchange_strong(owner, self, std::memory_order_relaxed)) {
       owner = self;
-      slot.number.store(handed_out.fetch_add(1, std::memory_order_relaxed),
-                        std::memory_order_relaxed);
+      record.number.store(handed_out.fetch_add(1, std::memory_order_relaxed),
+                          std::memory_order_relaxed);
     }
-    if (owner == self) return slot.number.load(std::memory_order_relaxed);
+    if (owner == self) return record.number.load(std::memory_order_relaxed);
   }
   return home;
 }

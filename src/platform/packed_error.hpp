@@ -16,28 +16,28 @@ namespace sluice::platform {
 class RelocatedError {
  public:
   static std::uintptr_t pack(std::exception_ptr error) noexcept {
-    const Borrowed kept(std::move(error));
+    const Unowned kept(std::move(error));
     std::uintptr_t pointer = 0;
     std::memcpy(&pointer, static_cast<const void*>(&kept.error), sizeof pointer);
     return pointer | kPacked;
   }
   static std::exception_ptr copy(std::uintptr_t packed) noexcept {
-    const Borrowed borrowed(packed);  // Named, or its reference would be moved out.
-    return borrowed.error;
+    const Unowned unowned(packed);  // Named, or its reference would be moved out.
+    return unowned.error;
   }
-  static void drop(std::uintptr_t packed) noexcept { Borrowed(packed).error = nullptr; }
+  static void drop(std::uintptr_t packed) noexcept { Unowned(packed).error = nullptr; }
 
  private:
   static constexpr std::uintptr_t kPacked = 1;
 
   // Holds an exception_ptr without ever dropping its reference.
-  union Borrowed {
-    explicit Borrowed(std::exception_ptr owned) noexcept : error(std::move(owned)) {}
-    explicit Borrowed(std::uintptr_t packed) noexcept : error() {
+  union Unowned {
+    explicit Unowned(std::exception_ptr owned) noexcept : error(std::move(owned)) {}
+    explicit Unowned(std::uintptr_t packed) noexcept : error() {
       const std::uintptr_t pointer = packed & ~kPacked;
       std::memcpy(static_cast<void*>(&error), &pointer, sizeof pointer);
     }
-    ~Borrowed() {}  // NOLINT(modernize-use-equals-default): the union would delete it
+    ~Unowned() {}  // NOLINT(modernize-use-equals-default): the union would delete it
 
     std::exception_ptr error;
   };

@@ -15,22 +15,22 @@ using ParkingObserver = void (*)(const Atomic<std::uint32_t>* word, std::uint32_
 /// Returns whether this back end will call it.
 SLUICE_API bool observe_parking(ParkingObserver observer) noexcept;
 
-/// For a back end, around its sleep.
+/// A back end keeps one alive while it sleeps, which tells the observer.
 class ObservedSleep {
  public:
   static inline std::atomic<ParkingObserver> observer{nullptr};
 
   ObservedSleep(const Atomic<std::uint32_t>& word, std::uint32_t expected) noexcept {
-    if (told_ != nullptr) told_(&word, expected);
+    if (observer_ != nullptr) observer_(&word, expected);
   }
   ~ObservedSleep() {
-    if (told_ != nullptr) told_(nullptr, 0);
+    if (observer_ != nullptr) observer_(nullptr, 0);
   }
   ObservedSleep(const ObservedSleep&) = delete;
   ObservedSleep& operator=(const ObservedSleep&) = delete;
 
  private:
-  ParkingObserver told_ = observer.load(std::memory_order_relaxed);
+  ParkingObserver observer_ = observer.load(std::memory_order_relaxed);
 };
 
 /// A longer sleep is cut short, as park() may be, so that no system's arithmetic overflows.

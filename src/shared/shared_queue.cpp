@@ -18,11 +18,11 @@ using platform::SharedFile;
 
 // As docs/shared-queue.md has it, for 32-bit and 64-bit programs alike.
 static_assert(sizeof(Header) == 32 && offsetof(Header, message_size) == 16);
-static_assert(offsetof(Control, gate) == 128 && offsetof(Control, free) == 256 &&
-              offsetof(Control, stored) == 640 && offsetof(Control, causes) == 1024 &&
-              offsetof(Control, peers) == 9216 && sizeof(Control) == 107'648);
-static_assert(offsetof(PeerWords, patrols) == 16 && offsetof(PeerWords, entries) == 128);
-static_assert(sizeof(Slot) == 24 && sizeof(PeerEntry) == 24 && sizeof(RingWord) == 8);
+static_assert(offsetof(ControlBlock, gate) == 128 && offsetof(ControlBlock, free) == 256 &&
+              offsetof(ControlBlock, stored) == 640 && offsetof(ControlBlock, causes) == 1024 &&
+              offsetof(ControlBlock, peers) == 9216 && sizeof(ControlBlock) == 107'648);
+static_assert(offsetof(PeerWords, scans) == 16 && offsetof(PeerWords, entries) == 128);
+static_assert(sizeof(SlotRecord) == 24 && sizeof(PeerEntry) == 24 && sizeof(RingWord) == 8);
 static_assert(RingWord::is_always_lock_free && platform::Atomic<SlotState>::is_always_lock_free);
 
 constexpr bool is_within(std::uint64_t value, std::uint64_t most) {
@@ -87,7 +87,7 @@ SharedFile make_segment(SharedFile make_file(std::uint64_t, unsigned),
   const Offsets offsets(header);
   SharedFile file = make_file(offsets.end, options.mode);
   file.reserve(offsets.messages);
-  Segment(file.bytes().data(), header).format();
+  SegmentView(file.bytes().data(), header).format();
   return file;
 }
 
@@ -106,7 +106,7 @@ SharedQueue SharedQueue::attach(platform::SharedFile file, std::string_view name
   const Header header = read_header(file.bytes(), subject);
   if (options != nullptr) require_same(header, header_for(*options), subject);
   file.reserve(file.bytes().size());
-  const Segment segment(file.bytes().data(), header);
+  const SegmentView segment(file.bytes().data(), header);
   return {std::move(file), segment};
 }
 

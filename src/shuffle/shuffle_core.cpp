@@ -7,13 +7,15 @@
 
 namespace sluice::detail {
 
+constexpr std::size_t kCacheBytes = std::size_t{256} << 10;  // A small second-level cache.
+
 ShuffleShape ShuffleShape::checked(std::size_t capacity, std::size_t floor, std::size_t shards,
                                    std::uint64_t seed, std::size_t element_size) {
   constexpr std::size_t kUsualSpare = SlotShards::kSlotsPerWord;  // What one batch may hold.
   constexpr std::size_t kQuickToSearch = 4096;
   static_assert(kLargestDraw <= kUsualSpare);
-  static_assert(kMostCapacity + kMostCapacity / 8 + kMostCapacity / 64 < std::size_t{1}
-                                                                             << kSlotBits);
+  static_assert(kMostCapacity + kMostCapacity / 8 + kMostCapacity / 64 <=
+                ShuffleTail::SlotField::kMax);
 
   const auto refuse = [](const std::string& reason) {
     platform::throw_error(std::invalid_argument("sluice: a shuffle queue's " + reason));
@@ -47,7 +49,7 @@ std::size_t ShuffleCore::footprint(const Shape& shape, const StoragePlan& plan) 
 ShuffleCore::ShuffleCore(const Shape& shape, Arena& arena) noexcept
     : cells_(arena, shape.slot_count),
       outgrows_cache_(shape.slot_count * (arena.plan().cell.size + sizeof(StampedWord)) >
-                      (256 << 10)),
+                      kCacheBytes),
       shards_(shape.slot_count, shape.shards, arena),
       ring_(shape, arena) {}
 

@@ -18,10 +18,10 @@ DescriptorWaker& DescriptorWaker::make() {
   }
 }
 
-void DescriptorWaker::hold() noexcept { owners_.add(); }
+void DescriptorWaker::add_ref() noexcept { refs_.increment(); }
 
 void DescriptorWaker::release() noexcept {
-  if (!owners_.remove()) return;
+  if (!refs_.decrement()) return;
   auto* const page = reinterpret_cast<std::byte*>(this);
   this->~DescriptorWaker();
   platform::unmap_array(page, sizeof(DescriptorWaker));

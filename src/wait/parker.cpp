@@ -1,5 +1,4 @@
 #include <array>
-#include <chrono>
 
 #include <sluice/detail/wait/parker.hpp>
 
@@ -7,7 +6,7 @@ namespace sluice::detail {
 
 Parker& Parker::of_this_thread() noexcept {
   using Table = std::array<Parker, platform::tuned(1024U, 8U)>;
-  Table* const table = platform::resident<Table>();
+  Table* const table = platform::immortal_in_pages<Table>();
   if (table == nullptr) return platform::immortal<Parker>();  // Out of memory: all share one.
   return (*table)[platform::thread_number() % table->size()];
 }
@@ -35,15 +34,11 @@ bool Parker::spin(platform::TimePoint deadline, FunctionRef<bool()> poll, SpinPl
   if (theirs != platform::kUnknownProcessor && theirs == platform::current_processor()) {
     return false;  // PARK1
   }
-  if (!was_answered_at_once_.load(std::memory_order_relaxed))
-    return policy_.spin(deadline, poll, plan);
-
-  // In a virtual machine, waking a thread on an idle processor can take 50 microseconds (PARK2).
+  if (!was_answered_at_once_.load(std::memory_order_relaxed)) {
+    return spinner_.spin(deadline, poll, plan);
+  }
   was_answered_at_once_.store(false, std::memory_order_relaxed);
-  plan.longest = std::chrono::microseconds(200);
-  const bool paid = long_spin_policy_.spin(deadline, poll, plan);
-  if (paid) policy_.forgive();
-  return paid;
+  return spinner_.spin_through_a_wake_up(deadline, poll, plan);  // PARK2
 }
 
 bool Parker::sleep_until(FunctionRef<bool()> condition, Deadline deadline) noexcept {

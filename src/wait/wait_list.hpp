@@ -26,17 +26,18 @@ namespace sluice::detail {
 // of the event's [sleep-or-see].
 class WaitList {
  public:
-  /// Before it is unmapped, when nobody uses it.
+  /// Call it before the list is unmapped, when nobody uses it.
   void free_chunks() noexcept;
 
   /// Counts a waiter in, if the list is its group's or, with `may_take_over`, is empty.
   [[nodiscard]] bool try_join(std::uint32_t group, bool may_take_over) noexcept;
-  /// For one who has joined. Null, and it is counted out again, if the system has no memory.
+  /// Lists a waiter that has joined. Without memory it undoes the join, and returns null.
   [[nodiscard]] WaitEntry* enlist(Waker& waker, Wake wake) noexcept;
-  /// Counts out a waiter that delisted itself. False if the entry is not one of this list's.
-  bool try_count_out(const WaitEntry& entry) noexcept;
+  /// Lowers the counts for a waiter that delisted itself. False if the entry is another list's.
+  bool try_remove_waiter(const WaitEntry& entry) noexcept;
 
-  /// Wakes those that are due, until `quota(group)` of them count. Calls `on_delisted` for each.
+  /// Wakes the waiters that are due, until `quota(group)` of them count as woken (ENTRY2). It calls
+  /// `on_delisted` for each that it delists.
   void notify(FunctionRef<std::size_t(std::uint32_t)> quota, FunctionRef<bool(Wake)> is_due,
               FunctionRef<void()> on_delisted) noexcept;
 
@@ -47,34 +48,34 @@ class WaitList {
   static constexpr std::size_t kMostChunks = platform::tuned(20U, 3U);
   static constexpr std::size_t kFanOut = platform::tuned(16U, 2U);
 
-  /// A chunk's tree is laid out as a heap, with node `n` in slot `n`. The entries are its leaves,
-  /// numbered from the chunk's size on.
-  struct Slot {
+  /// A chunk's tree is laid out as a heap, with inner node `n` at index `n`. The entries are its
+  /// leaves, numbered from the chunk's size on. So each Node holds one of each.
+  struct Node {
     WaitEntry entry;
-    platform::Atomic<std::uint32_t> waiters_below_node{0};
+    platform::Atomic<std::uint32_t> waiters_below{0};
   };
-  struct Place;
+  struct Leaf;
 
-  /// Of the first so many chunks together.
+  /// The size of the first `chunks` together. Each chunk after the first doubles it.
   [[nodiscard]] static constexpr std::size_t size_of_ring(std::size_t chunks) noexcept {
-    return kFirstChunk << chunks >> 1;
+    return (kFirstChunk << chunks) / 2;
   }
   [[nodiscard]] static constexpr std::size_t size_of_chunk(std::size_t chunk) noexcept {
     return chunk == 0 ? kFirstChunk : size_of_ring(chunk);
   }
   [[nodiscard]] std::size_t count_chunks() const noexcept;
-  [[nodiscard]] Slot* slots_of(std::size_t chunk) noexcept;
-  [[nodiscard]] Place place_of(std::size_t position) noexcept;
+  [[nodiscard]] Node* nodes_of(std::size_t chunk) noexcept;
+  [[nodiscard]] Leaf leaf_at(std::size_t position) noexcept;
   [[nodiscard]] bool try_add_chunk(std::size_t chunk) noexcept;
   [[nodiscard]] std::size_t waiters() const noexcept;
-  void count_out(const Place& place) noexcept;
+  void remove_waiter(const Leaf& leaf) noexcept;
 
   platform::Atomic<std::uint64_t> group_and_count_{0};
   // Only speed and fairness depend on these two.
   platform::Atomic<std::size_t> next_to_claim_{0};
   platform::Atomic<std::size_t> next_to_notify_{0};
-  std::array<platform::Atomic<Slot*>, kMostChunks - 1> later_chunks_;  // Null, as atomics start.
-  std::array<Slot, kFirstChunk> first_chunk_;
+  std::array<platform::Atomic<Node*>, kMostChunks - 1> later_chunks_;  // Null, as atomics start.
+  std::array<Node, kFirstChunk> first_chunk_;
 };
 
 }  // namespace sluice::detail

@@ -7,35 +7,35 @@ namespace sluice::detail {
 namespace {
 
 /// Nobody will wake a waiter for which there was no entry, so it looks again after this long.
-constexpr std::chrono::milliseconds kNapWithoutEntry{1};
+constexpr std::chrono::milliseconds kPollWithoutEntry{1};
 
-/// The entries of one sleep, in the order of their choices.
+/// The entries of one sleep, in the order of their operations.
 class Registration {
  public:
-  explicit Registration(const Choices& choices) noexcept : choices_(choices) {}
+  explicit Registration(const OperationSet& operations) noexcept : operations_(operations) {}
 
-  /// Enlists for each choice and attempts it, until one is `ok`.
+  /// Enlists for each operation and attempts it, until one is `ok`.
   [[nodiscard]] Outcome enlist(Parker& parker, Wake wake) noexcept {
-    if (choices_.count > 1) Event::share_a_fence(choices_.count, choices_.event);
+    if (operations_.count > 1) Event::share_a_fence(operations_.count, operations_.event);
     bool is_watched = false;
-    const Outcome overall = attempt_any(choices_.count, [&](std::size_t i) {
-      Event& event = choices_.event(i);
+    const Outcome overall = attempt_any(operations_.count, [&](std::size_t i) {
+      Event& event = operations_.event(i);
       WaitEntry* const entry = event.enlist(parker, wake);
-      const Outcome outcome = choices_.attempt(i);
+      const Outcome outcome = operations_.attempt(i);
       outcome == Outcome::blocked ? keep(entry, i) : event.abandon(entry);
       is_watched = is_watched || event.is_watched();
       return outcome;
     });
     if (overall != Outcome::blocked || !is_watched) return overall;
-    for (std::size_t i = 0; i != choices_.count; ++i) {  // EVENT4
-      const Event& event = choices_.event(i);
+    for (std::size_t i = 0; i != operations_.count; ++i) {  // EVENT4
+      const Event& event = operations_.event(i);
       if (event.is_watched() && event.fence_for_watchers()) break;
     }
-    return attempt_any(choices_.count, choices_.attempt);
+    return attempt_any(operations_.count, operations_.attempt);
   }
 
-  /// No entry was refused for want of memory.
-  [[nodiscard]] bool is_complete() const noexcept { return is_complete_; }
+  /// False if an event had no memory for an entry.
+  [[nodiscard]] bool has_all_entries() const noexcept { return has_all_entries_; }
 
   [[nodiscard]] bool is_notified() const noexcept {
     const WaitEntry* entry = first_;
@@ -43,17 +43,17 @@ class Registration {
     return entry != nullptr;
   }
 
-  /// Gives up each entry, and attempts its choice unless one has been `ok` already.
+  /// Gives up each entry, and attempts its operation unless one has been `ok` already.
   [[nodiscard]] Outcome leave(Outcome so_far) const noexcept {
-    Outcome overall = so_far == Outcome::ok || !is_complete_ ? so_far : Outcome::ended;
+    Outcome overall = so_far == Outcome::ok || !has_all_entries_ ? so_far : Outcome::ended;
     for (WaitEntry* entry = first_; entry != nullptr;) {
       const WaitEntry::Link link = entry->link.read();
-      Event& event = choices_.event(link.choice);
+      Event& event = operations_.event(link.operation);
       if (overall == Outcome::ok) {
         event.abandon(entry);
       } else {
         const Outcome outcome =
-            leave_and_attempt(event, entry, [&] { return choices_.attempt(link.choice); });
+            leave_and_attempt(event, entry, [&] { return operations_.attempt(link.operation); });
         if (outcome != Outcome::ended) overall = outcome;
       }
       entry = link.next;
@@ -62,17 +62,17 @@ class Registration {
   }
 
  private:
-  void keep(WaitEntry* entry, std::size_t choice) noexcept {
-    if (entry == nullptr) return void(is_complete_ = false);
-    entry->link.write() = {nullptr, choice};
+  void keep(WaitEntry* entry, std::size_t operation) noexcept {
+    if (entry == nullptr) return void(has_all_entries_ = false);
+    entry->link.write() = {nullptr, operation};
     (last_ == nullptr ? first_ : last_->link.write().next) = entry;
     last_ = entry;
   }
 
-  const Choices& choices_;
+  const OperationSet& operations_;
   WaitEntry* first_ = nullptr;
   WaitEntry* last_ = nullptr;
-  bool is_complete_ = true;
+  bool has_all_entries_ = true;
 };
 
 }  // namespace
@@ -86,28 +86,28 @@ bool Waiter::is_over() noexcept {
   return wait_.stop_token().stop_requested() || deadline().has_passed();
 }
 
-Outcome Waiter::spin(const Choices& choices, Parker& parker) noexcept {
+Outcome Waiter::spin(const OperationSet& operations, Parker& parker) noexcept {
   Outcome outcome = Outcome::blocked;
   const auto poll = [&] {
-    outcome = attempt_any(choices.count, choices.attempt);
+    outcome = attempt_any(operations.count, operations.attempt);
     return outcome != Outcome::blocked;
   };
   SpinPlan plan;
-  if (choices.count > 1) plan.eager_polls = 0;  // They are not timed, and these may be long.
+  if (operations.count > 1) plan.eager_polls = 0;  // Untimed polls of many queues could be long.
   static_cast<void>(parker.spin(deadline().next_check(), poll, plan));
   return outcome;
 }
 
-Outcome Waiter::sleep_and_retry(const Choices& choices, Parker& parker) noexcept {
+Outcome Waiter::sleep_and_retry(const OperationSet& operations, Parker& parker) noexcept {
   for (const Deadline& end = deadline();;) {
-    Registration registration(choices);
+    Registration registration(operations);
     Outcome outcome = registration.enlist(parker, wake_);
     if (outcome == Outcome::blocked) {
       parker.sleep_until(
           [&] { return registration.is_notified() || wait_.stop_token().stop_requested(); },
-          registration.is_complete()
+          registration.has_all_entries()
               ? end
-              : Deadline(std::min(end.next_check(), platform::now() + kNapWithoutEntry)));
+              : Deadline(std::min(end.next_check(), platform::now() + kPollWithoutEntry)));
     }
     outcome = registration.leave(outcome);
     if (outcome != Outcome::blocked || is_over()) return outcome;

@@ -160,9 +160,9 @@ class Child {
 };
 
 /// Until a call on the queue has said that it will sleep, and process or thread `id` does.
-inline void await_sleep(const platform::Atomic<std::uint32_t>& wakeup, pid_t id) {
+inline void await_sleep(const platform::Atomic<std::uint32_t>& futex, pid_t id) {
   await([&] {
-    if (wakeup.load() % 2 == 0) return false;
+    if (futex.load() % 2 == 0) return false;
     std::string status;
     std::getline(std::ifstream("/proc/" + std::to_string(id) + "/stat"), status);
     return status.find(") S ") != status.npos;
@@ -188,13 +188,13 @@ class Inside {
         segment_(bytes().data(), *reinterpret_cast<detail::shared::Header*>(bytes().data())) {}
 
   [[nodiscard]] std::span<std::byte> bytes() const { return file_.bytes(); }
-  [[nodiscard]] const detail::shared::Segment& segment() const { return segment_; }
-  void await_sleeping_pop(pid_t id) const { await_sleep(segment_.control->stored.wakeup, id); }
-  void await_sleeping_push(pid_t id) const { await_sleep(segment_.control->free.wakeup, id); }
+  [[nodiscard]] const detail::shared::SegmentView& segment() const { return segment_; }
+  void await_sleeping_pop(pid_t id) const { await_sleep(segment_.control->stored.futex, id); }
+  void await_sleeping_push(pid_t id) const { await_sleep(segment_.control->free.futex, id); }
 
  private:
   platform::SharedFile file_;
-  detail::shared::Segment segment_;
+  detail::shared::SegmentView segment_;
 };
 
 /// A file with these contents. To a queue in it, all the peers of the original are dead.

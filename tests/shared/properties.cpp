@@ -25,12 +25,12 @@ class Mortal {
   ~Mortal() { platform::unlock_byte(member_.lock); }
 
   [[nodiscard]] bool reserve() {
-    detail::shared::Claim claim;
+    detail::shared::OwnedSlot claim;
     return core_.reserve(member_.id, detail::Pusher::fresh, claim) == Outcome::ok;
   }
   /// Fills in the act's message, if there is one.
   [[nodiscard]] bool pop(Act& act) {
-    detail::shared::Claim claim;
+    detail::shared::OwnedSlot claim;
     if (core_.pop(member_.id, claim) != Outcome::ok) return false;
     act.message = static_cast<int>(*inside_.segment().message(claim.slot));
     act.deliveries = claim.state.deliveries();
@@ -39,7 +39,7 @@ class Mortal {
 
  private:
   Inside inside_;
-  detail::shared::Core core_;
+  detail::shared::SharedCore core_;
   detail::shared::Membership member_;
 };
 

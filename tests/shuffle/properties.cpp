@@ -58,16 +58,16 @@ RC_GTEST_PROP(DrawPlan, IsFisherYatesWorkedOutOnPaper, (std::uint64_t seed)) {
 
 RC_GTEST_PROP(Laps, CountRoundAnyRingAndThroughTheWrap, ()) {
   const std::uint32_t length = *rc::gen::element(any_from(2, 70), 64U, 28'515'625U);
-  const PlaceLaps laps(length);
-  Place place = first_place(laps);
+  const ShuffleLaps laps(length);
+  ShufflePosition position = first_position(laps);
   for (int round = 0; round < 10; ++round) {
     const std::uint32_t step = *rc::gen::element(any_from(0, length), length);
-    const Place next = laps.after(place, step);
-    RC_ASSERT(laps.index(next) == (laps.index(place) + step) % length);
-    RC_ASSERT(laps.distance(place, next) == step);
-    RC_ASSERT(bits_of(laps.before(next, step)) == bits_of(place));
-    RC_ASSERT((laps.lap_before(next) == place) == (step == length));
-    place = next;
+    const ShufflePosition next = laps.after(position, step);
+    RC_ASSERT(laps.index(next) == (laps.index(position) + step) % length);
+    RC_ASSERT(laps.distance(position, next) == step);
+    RC_ASSERT(bits_of(laps.before(next, step)) == bits_of(position));
+    RC_ASSERT((laps.lap_before(next) == position) == (step == length));
+    position = next;
   }
 }
 
@@ -87,7 +87,7 @@ RC_GTEST_PROP(SlotShards, HandOutEveryFreeSlotOnceWhereverItIs, ()) {
     return claimed;
   };
   RC_ASSERT(claim_all() == first(slots));
-  const Slot lone = any_from(0, slots - 1);
+  const SlotIndex lone = any_from(0, slots - 1);
   shards.release(lone);
   RC_ASSERT(claim_all() == Numbers{lone});
 }

@@ -6,7 +6,7 @@
 
 #include <gtest/gtest.h>
 
-#include <sluice/detail/wait/event.hpp>
+#include <sluice/event.hpp>
 
 #include "wait/idle_waiter.hpp"
 
@@ -15,7 +15,7 @@ namespace {
 
 using detail::Wake;
 
-static_assert(sizeof(detail::Event) <= 48 && alignof(detail::Event) <= alignof(std::max_align_t));
+static_assert(sizeof(Event) <= 48 && alignof(Event) <= alignof(std::max_align_t));
 
 class Notification : public testing::Test {
  protected:
@@ -32,7 +32,7 @@ class Notification : public testing::Test {
   }
   using Numbers = std::vector<std::size_t>;
 
-  detail::Event event_;
+  Event event_;
   std::deque<IdleWaiter> waiters_;
 };
 
@@ -66,7 +66,7 @@ TEST_F(Notification, ToAllDoesNotWakeThoseAgainWhoComeBackDuringIt) {
 }
 
 TEST(Watching, EndsWithOneNotificationAlthoughOthersGoOnWaiting) {
-  detail::Event event(detail::Event::Fencing::when_watched);
+  Event event(Event::Fencing::when_watched);
   std::deque<IdleWaiter> waiters;
   // The list is notified last, so the one who comes from there is still waiting at the end.
   waiters.emplace_back(event, Wake::in_turn);

@@ -2,16 +2,15 @@
 
 #include <functional>
 
-#include <sluice/detail/wait/event.hpp>
 #include <sluice/detail/wait/waker.hpp>
+#include <sluice/event.hpp>
 
 namespace sluice::test {
 
 /// Is enlisted for as long as it lives, and only counts its wake-ups. For tests with one thread.
 class IdleWaiter final : detail::TaskWaker {
  public:
-  IdleWaiter(detail::Event& event, detail::Wake how)
-      : event_(event), entry_(event.enlist(*this, how)) {}
+  IdleWaiter(Event& event, detail::Wake how) : event_(event), entry_(event.enlist(*this, how)) {}
   ~IdleWaiter() { static_cast<void>(event_.leave(entry_)); }
 
   int wakes = 0;
@@ -19,10 +18,10 @@ class IdleWaiter final : detail::TaskWaker {
 
  private:
   bool wake() noexcept override { return ++wakes, on_wake(), true; }
-  void hold() noexcept override {}
+  void add_ref() noexcept override {}
   void release() noexcept override {}
 
-  detail::Event& event_;
+  Event& event_;
   detail::WaitEntry* entry_;
 };
 

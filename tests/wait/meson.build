@@ -40,7 +40,7 @@ if back_end == 'linux' and get_option('b_sanitize') == 'none' and not meson.is_c
 
   # The waiting layer once more, on a back end that counts its atomic steps.
   counted = []
-  foreach name : ['descriptor_waker', 'event', 'parker', 'spin_policy', 'wait_entry', 'wait_list']
+  foreach name : ['descriptor_waker', 'event_core', 'parker', 'spin_policy', 'wait_entry', 'wait_list']
     counted += files('../../src/wait' / name + '.cpp')
   endforeach
   program = executable('wait_steps_test', 'steps_test.cpp', counted,

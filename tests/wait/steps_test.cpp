@@ -14,7 +14,7 @@ using detail::Wake;
 
 TEST(NotificationSteps, DoNotGrowWithACrowdThatHasGone) {
   constexpr int kCrowd = 1'000'000;
-  detail::Event event;
+  Event event;
   std::deque<IdleWaiter> crowd;
   std::deque<IdleWaiter> stayers;
   for (int i = 0; i < kCrowd; ++i) {

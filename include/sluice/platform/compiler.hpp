@@ -42,7 +42,7 @@
 #define SLUICE_FAST_PATH
 #endif
 
-// A slow path is kept out of its callers; a cold one is also out of the way. A flat one takes in
+// A slow path is never inlined. A cold one is also placed away from hot code. A flat one inlines
 // all that it calls.
 #if defined(__GNUC__) || defined(__clang__)
 #define SLUICE_SLOW_PATH [[gnu::noinline]]

@@ -26,8 +26,8 @@ namespace sluice::platform {
 template <class T>
 using Atomic = std::atomic<T>;
 
-/// The last parameter, defaulted, of a function that only wraps one atomic access. The checker then
-/// weakens that access for each caller by itself.
+/// The last parameter, defaulted, of a function that only wraps one atomic access. The checker
+/// learns the call site from it, and weakens the access for one caller at a time.
 struct Caller {};
 
 /// Room for one `T`, whose owner knows whether it is occupied. The checker sees every access.
@@ -59,7 +59,7 @@ class Cell {
   alignas(T) std::byte bytes_[sizeof(T)];
 };
 
-/// What a core knows of its cells. Only the checker's need to be created and destroyed.
+/// What a core knows of its cells. create() and destroy() have work to do only in the checker.
 struct CellType {
   template <class T>
   [[nodiscard]] static constexpr CellType of() noexcept {
@@ -116,9 +116,8 @@ void unmap_array(T* array, std::size_t size) noexcept {
   unmap_pages(array, size * sizeof(T));
 }
 
-// Of two threads that each store, fence and then load, at least one sees the other's store. Either
-// both call fence(), or one calls fence_all_threads() and the other only compiler_fence(). No fence
-// hands over data, so ThreadSanitizer need not see them.
+// Store-load fences: see AsymmetricFence, which alone calls the last two. No fence hands over data,
+// so ThreadSanitizer need not see them.
 
 SLUICE_API void fence() noexcept;
 inline void compiler_fence() noexcept { std::atomic_signal_fence(std::memory_order_seq_cst); }
@@ -200,7 +199,7 @@ using StopCallback = std::stop_callback<Callback>;
 
 using Thread = std::thread;
 
-/// For set-up and shutdown only; never on a `try_` path.
+/// For set-up and shutdown only. No queue's own calls take one.
 using Mutex = std::mutex;
 using RecursiveMutex = std::recursive_mutex;
 
@@ -246,11 +245,11 @@ template <class T>
   return instance;
 }
 
-/// As immortal(), for a `T` that starts as all zeros, but it outlasts even the unloading of the
-/// shared object that made it. Null while the system has no memory for it. Name it in src/ only.
+/// As immortal(), but in pages of its own, so it outlives even the unloading of the shared object
+/// that made it. `T` starts as all zeros. Null while the system has no memory. Use it in src/ only.
 template <class T>
   requires std::is_trivially_destructible_v<T>
-[[nodiscard]] T* resident() noexcept {
+[[nodiscard]] T* immortal_in_pages() noexcept {
   static constinit Atomic<T*> instance{nullptr};
   T* found = instance.load(std::memory_order_acquire);
   if (found != nullptr) return found;
@@ -266,7 +265,7 @@ template <class T>
 }
 
 /// The one `T` of the process. It is never destroyed, so static objects may use it to the end.
-/// Name it in src/ only: through a header, each shared object would have one of its own.
+/// Use it in src/ only: through a header, each shared object would have one of its own.
 template <class T>
 [[nodiscard]] T& per_process() {
   // Not on the heap, where ThreadSanitizer would see it made but not how it is handed on.

@@ -22,13 +22,14 @@
 
 namespace sluice::platform {
 
-/// A wait without end never reads the clock.
+/// It does not read the clock for kNever.
 [[nodiscard]] inline bool has_passed(TimePoint deadline) noexcept {
   return deadline != kNever && now() >= deadline;
 }
 
-/// A word for the calling thread to keep a hint in, which starts as zero. Now and then threads
-/// share one, so only speed may depend on it. It never allocates.
+/// A word in which the calling thread keeps a hint, one for each `Tag`. It starts as zero. Now and
+/// then threads share one, so only speed may depend on it. Unlike a thread_local it never
+/// allocates.
 template <class Tag>
 [[nodiscard]] Atomic<std::uint64_t>& thread_hint() noexcept {
   constexpr std::size_t kHints = tuned(64U, 8U);

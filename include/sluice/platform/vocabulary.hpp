@@ -33,7 +33,7 @@ inline constexpr std::uint32_t kUnknownProcessor = 0;
 /// The high bits of a product with this depend on all the bits of the other factor.
 inline constexpr std::uint64_t kGoldenRatio = 0x9e37'79b9'7f4a'7c15;
 
-/// Starts the cache line so many `bytes` past `base` on its way here. It need not exist.
+/// Prefetches the cache line that lies `bytes` past `base`. The address need not be valid.
 /// Inlined by force, or g++ finds that the function has no effect, and drops the call.
 SLUICE_FAST_PATH inline void prefetch_to_read(const void* base, std::size_t bytes) noexcept {
   [[maybe_unused]] const auto* const line =
@@ -45,7 +45,7 @@ SLUICE_FAST_PATH inline void prefetch_to_read(const void* base, std::size_t byte
 #endif
 }
 
-/// Likewise, ready to be written.
+/// As prefetch_to_read(), for a line that is about to be written.
 SLUICE_FAST_PATH inline void prefetch_to_write(const void* base, std::size_t bytes) noexcept {
   [[maybe_unused]] const auto* const line =
       std::bit_cast<const char*>(std::bit_cast<std::uintptr_t>(base) + bytes);
@@ -59,8 +59,8 @@ SLUICE_FAST_PATH inline void prefetch_to_write(const void* base, std::size_t byt
 #endif
 }
 
-/// Whether a core stalls on writing a cache line that it shares with another, even after a
-/// prefetch, although one that it no longer holds arrives in good time. Measured on AMD's Zen 4.
+/// Whether prefetch_to_write() fails to help with a line that this core shares with another, so
+/// that the write stalls. AMD's Zen 4 does that. take_line() is the remedy.
 [[nodiscard]] SLUICE_API bool shared_lines_stall_writes() noexcept;
 /// Overrides that for the queues that are made from now on, so that any machine can test both ways.
 SLUICE_API void assume_shared_lines_stall_writes(bool stall) noexcept;

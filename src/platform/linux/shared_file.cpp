@@ -40,13 +40,13 @@ std::string path_of_name(std::string_view name) {
                      "cannot reserve " + std::to_string(size) + " bytes of shared memory" + why);
 }
 
-/// Found out beforehand, as fallocate() would first take all the memory that there is.
+/// It checks beforehand, as fallocate() would first take all the memory that there is.
 void require_room(std::uint64_t size, std::uint64_t room, const std::string& where) {
   if (size <= room) return;
   refuse_size(ENOSPC, size, ", as " + where + " has room for " + std::to_string(room));
 }
 
-void shape(int fd, std::uint64_t size, unsigned mode) {
+void set_size_and_mode(int fd, std::uint64_t size, unsigned mode) {
   struct sysinfo machine{};
   if (sysinfo(&machine) == 0) {
     const std::uint64_t units = std::uint64_t{machine.totalram} + machine.totalswap;
@@ -67,7 +67,7 @@ struct stat64 status_of(int fd) {
 SharedFile SharedFile::anonymous(std::uint64_t size, unsigned mode) {
   SharedFile file(memfd_create("sluice", MFD_CLOEXEC | MFD_ALLOW_SEALING));
   if (file.fd_ < 0) throw_system_error(errno, "cannot create shared memory");
-  shape(file.fd_, size, mode);
+  set_size_and_mode(file.fd_, size, mode);
   if (fcntl(file.fd_, F_ADD_SEALS, F_SEAL_SHRINK | F_SEAL_GROW | F_SEAL_SEAL) != 0) {
     throw_system_error(errno, "cannot fix the size of shared memory");
   }
@@ -82,7 +82,7 @@ SharedFile SharedFile::draft(std::uint64_t size, unsigned mode) {
   if (struct statvfs64 folder{}; fstatvfs64(file.fd_, &folder) == 0 && folder.f_blocks != 0) {
     require_room(size, folder.f_bavail * folder.f_frsize, kSharedFolder);
   }
-  shape(file.fd_, size, mode);
+  set_size_and_mode(file.fd_, size, mode);
   file.map();
   return file;
 }

@@ -50,8 +50,9 @@ void fence_all_threads() noexcept {
       membarrier(MEMBARRIER_CMD_PRIVATE_EXPEDITED)) {
     return;
   }
-  // A sandbox has been set up since. From now on queues fence on both sides. For the caller's, the
-  // other side's store is given far longer than any processor keeps one to itself.
+  // A sandbox has begun to refuse the call. From here on every AsymmetricFence says that it is
+  // symmetric. But the caller's other side has not fenced, so wait far longer than any processor
+  // keeps a store in its buffer.
   has_membarrier.store(false, std::memory_order_relaxed);
   fence();
   std::this_thread::sleep_for(std::chrono::milliseconds(1));

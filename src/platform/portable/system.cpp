@@ -17,12 +17,15 @@ namespace {
 
 /// A futex in user space, for the words whose addresses hash to it. A sleeper checks its word under
 /// the mutex, which a waker takes after changing the word, so one of them sees the other.
-class ParkingBay {
+///
+/// So unpark() is not lock-free. Standard C++ offers nothing that is: atomic::wait has no deadline,
+/// and a semaphore may itself be a mutex and a condition variable.
+class Bucket {
  public:
   void park(const Atomic<std::uint32_t>& word, std::uint32_t expected, TimePoint deadline) {
     std::unique_lock lock(mutex_);
     if (word.load(std::memory_order_relaxed) != expected) return;
-    Parked self{.word = &word, .next = first_};
+    Sleeper self{.word = &word, .next = first_};
     first_ = &self;
     const ObservedSleep observed(word, expected);
     if (deadline == kNever) {
@@ -31,7 +34,7 @@ class ParkingBay {
       self.woken.wait_until(lock, std::min(deadline, now() + kLongestSleep),
                             [&] { return self.word == nullptr; });
     }
-    Parked** link = &first_;
+    Sleeper** link = &first_;
     while (*link != &self) link = &(*link)->next;
     *link = self.next;
   }
@@ -39,7 +42,7 @@ class ParkingBay {
   bool unpark(const void* word, unsigned count) {
     const std::scoped_lock lock(mutex_);
     unsigned woken = 0;
-    for (Parked* each = first_; each != nullptr && woken != count; each = each->next) {
+    for (Sleeper* each = first_; each != nullptr && woken != count; each = each->next) {
       if (each->word != word) continue;
       each->word = nullptr;
       each->woken.notify_one();  // Under the mutex, or its owner might have gone.
@@ -49,14 +52,14 @@ class ParkingBay {
   }
 
  private:
-  struct Parked {
+  struct Sleeper {
     const void* word;  // Null once it has been woken.
-    Parked* next;
+    Sleeper* next;
     std::condition_variable woken{};
   };
 
   alignas(kCacheLine) std::mutex mutex_;
-  Parked* first_ = nullptr;
+  Sleeper* first_ = nullptr;
 };
 
 class ParkingLot {
@@ -64,17 +67,17 @@ class ParkingLot {
   ParkingLot() {
     // A child has none of the parent's sleepers, nor whoever held a mutex.
     at_fork(nullptr, nullptr, [] {
-      for (ParkingBay& bay : per_process<ParkingLot>().bays_) std::construct_at(&bay);
+      for (Bucket& bucket : per_process<ParkingLot>().buckets_) std::construct_at(&bucket);
     });
   }
 
-  [[nodiscard]] static ParkingBay& bay_of(const void* word) {
-    auto& bays = per_process<ParkingLot>().bays_;
-    return bays[reinterpret_cast<std::uintptr_t>(word) % bays.size()];
+  [[nodiscard]] static Bucket& bucket_of(const void* word) {
+    auto& buckets = per_process<ParkingLot>().buckets_;
+    return buckets[reinterpret_cast<std::uintptr_t>(word) % buckets.size()];
   }
 
  private:
-  std::array<ParkingBay, 251> bays_;  // A prime, as the words are aligned.
+  std::array<Bucket, 251> buckets_;  // A prime, as the words are aligned.
 };
 
 // Made at the start, so that no fork() comes in the middle of that.
@@ -87,11 +90,11 @@ bool can_fence_all_threads() noexcept { return false; }
 void fence_all_threads() noexcept { std::abort(); }
 
 void park(Atomic<std::uint32_t>& word, std::uint32_t expected, TimePoint deadline) noexcept {
-  ParkingLot::bay_of(&word).park(word, expected, deadline);
+  ParkingLot::bucket_of(&word).park(word, expected, deadline);
 }
 
 bool unpark(Atomic<std::uint32_t>* word, unsigned count) noexcept {
-  return ParkingLot::bay_of(word).unpark(word, count);
+  return ParkingLot::bucket_of(word).unpark(word, count);
 }
 
 std::uint32_t current_processor() noexcept { return kUnknownProcessor; }

@@ -145,7 +145,7 @@ void pollables_of_different_threads_are_unrelated() {
 
 /// Nothing but the wait entry leads from the making of the waker to the push that calls it.
 void a_waker_is_handed_to_a_notifier_that_was_already_under_way() {
-  struct Counter final : detail::SharedWaker {
+  struct Counter final : detail::RefCountedWaker {
     bool wake() noexcept override { return ++*wakes, true; }
     std::unique_ptr<int> wakes = std::make_unique<int>(0);
   };
@@ -154,7 +154,7 @@ void a_waker_is_handed_to_a_notifier_that_was_already_under_way() {
   const std::jthread notifier([&] {
     while (!is_woken.load(std::memory_order_relaxed)) event.notify(1);
   });
-  const auto counter = detail::Held<Counter>::make();
+  const auto counter = detail::IntrusivePtr<Counter>::make();
   detail::WaitEntry* const entry = event.enlist(*counter);
   while (!entry->is_notified()) std::this_thread::sleep_for(50us);
   is_woken.store(true, std::memory_order_relaxed);

@@ -13,7 +13,7 @@ namespace {
 
 using enum Status;
 using detail::Outcome;
-using detail::Slot;
+using detail::SlotIndex;
 
 struct Pool : ShuffleQueue<Tracked> {
   Pool(std::size_t capacity, std::size_t floor, std::uint64_t seed)
@@ -36,16 +36,16 @@ struct DrawnPool : Pool {
 /// The ring alone, for a model that has to say which slot goes where.
 struct BareRing : test::OwnArena, detail::ShuffleRing {
   BareRing(std::size_t capacity, std::uint64_t seed)
-      : BareRing(detail::ShuffleShape::checked(capacity, 0, 1, seed, sizeof(Slot))) {}
+      : BareRing(detail::ShuffleShape::checked(capacity, 0, 1, seed, sizeof(SlotIndex))) {}
   explicit BareRing(const detail::ShuffleShape& shape)
       : OwnArena(footprint(shape, plan())), ShuffleRing(shape, arena) {}
 
-  void push(Slot slot) {
-    Opening opening{};
-    SLUICE_EXPECT(append(slot, detail::Pusher::fresh, opening) == Outcome::ok);
+  void push(SlotIndex slot) {
+    PushWindow window{};
+    SLUICE_EXPECT(append(slot, detail::Pusher::fresh, window) == Outcome::ok);
   }
-  Slot pop() {
-    Slot slot = 0;
+  SlotIndex pop() {
+    SlotIndex slot = 0;
     SLUICE_EXPECT(draw_one(slot) == Outcome::ok);
     return slot;
   }
@@ -221,26 +221,26 @@ SLUICE_MODEL(two_reserved_batches_each_get_their_number, .random = 5'000, .bound
 // Only with every slot in use can the tail lap a place whose pop a helper is still finishing.
 SLUICE_MODEL(a_late_helper_spares_a_place_that_the_tail_has_lapped, .random = 10'000) {
   BareRing ring(4, 13);
-  for (const Slot slot : {0U, 1U, 2U, 3U}) ring.push(slot);
-  SLUICE_EXPECT(ring.reserve(4) == Outcome::ok);
-  for (const Slot slot : {4U, 5U, 6U}) ring.push(slot);
-  const Slot earlier = ring.pop();
-  const Slot latest = ring.pop();
+  for (const SlotIndex slot : {0U, 1U, 2U, 3U}) ring.push(slot);
+  SLUICE_EXPECT(ring.earmark(4) == Outcome::ok);
+  for (const SlotIndex slot : {4U, 5U, 6U}) ring.push(slot);
+  const SlotIndex earlier = ring.pop();
+  const SlotIndex latest = ring.pop();
   SLUICE_EXPECT(latest == 1);  // The seed is one with which this pop draws the first place.
 
   unsigned drawn = 0;
-  const auto draw_reserved = [&](std::size_t count) {
+  const auto draw_earmarked = [&](std::size_t count) {
     detail::ShuffleRing::Draw some{};
-    ring.draw_reserved(count, some);
-    for (const Slot slot : some.drawn()) drawn |= 1U << slot;
+    ring.draw_earmarked(count, some);
+    for (const SlotIndex slot : some.drawn()) drawn |= 1U << slot;
   };
-  concurrently({[&] { draw_reserved(1); },
+  concurrently({[&] { draw_earmarked(1); },
                 [&] {
                   ring.push(latest);
                   ring.push(earlier);
                   ring.push(ring.pop());
                 }});
-  draw_reserved(3);
+  draw_earmarked(3);
   for (int left = 3; left != 0; --left) drawn |= 1U << ring.pop();
   SLUICE_EXPECT(drawn == 0b111'1111);
 }
@@ -248,9 +248,9 @@ SLUICE_MODEL(a_late_helper_spares_a_place_that_the_tail_has_lapped, .random = 10
 // The head comes round to the very word that it was when nothing was reserved.
 SLUICE_MODEL(a_reservation_holds_while_the_places_go_all_the_way_round, .random = 4) {
   BareRing ring(5, choose(1000));
-  for (const Slot slot : {0U, 1U, 2U, 3U, 4U}) ring.push(slot);
-  Slot slot = ring.pop();
-  SLUICE_EXPECT(ring.reserve(4) == Outcome::ok);
+  for (const SlotIndex slot : {0U, 1U, 2U, 3U, 4U}) ring.push(slot);
+  SlotIndex slot = ring.pop();
+  SLUICE_EXPECT(ring.earmark(4) == Outcome::ok);
   for (int round = 0; round < 256; ++round) {
     ring.push(slot);
     slot = ring.pop();
@@ -270,22 +270,22 @@ SLUICE_MODEL(a_reservation_wakes_a_producer, .random = 2'000, .bound = 1, .reach
 // Each by itself, as the thread may be suspended after either.
 SLUICE_MODEL(reserving_and_drawing_each_wake_a_producer, .random = 2'000, .reaches = {"sleep"}) {
   BareRing ring(4, 0);
-  for (const Slot slot : {0U, 1U, 2U, 3U}) ring.push(slot);
-  const auto reserve = [&] { SLUICE_EXPECT(ring.reserve(4) == Outcome::ok); };
+  for (const SlotIndex slot : {0U, 1U, 2U, 3U}) ring.push(slot);
+  const auto reserve = [&] { SLUICE_EXPECT(ring.earmark(4) == Outcome::ok); };
   const bool draws = one_in(2);
   if (draws) {
     reserve();
-    for (const Slot slot : {4U, 5U, 6U}) ring.push(slot);
+    for (const SlotIndex slot : {4U, 5U, 6U}) ring.push(slot);
   }
   const auto has_room = [&] {
-    BareRing::Opening opening{};
-    return ring.find_opening(detail::Pusher::fresh, 1, opening) == Outcome::ok;
+    BareRing::PushWindow window{};
+    return ring.find_window(detail::Pusher::fresh, 1, window) == Outcome::ok;
   };
   const Wait for_ever;
   concurrently({[&] { SLUICE_EXPECT(detail::Waiter(for_ever).await(ring.room(), has_room) == ok); },
                 [&] {
                   BareRing::Draw draw{};
-                  draws ? ring.draw_reserved(1, draw) : reserve();
+                  draws ? ring.draw_earmarked(1, draw) : reserve();
                 }});
 }
 
@@ -312,7 +312,7 @@ SLUICE_MODEL(a_frozen_batch_of_all_there_is_stops_nobody_nor_the_end, .random = 
 // In the ring alone, where no slot that changes hands orders the push after the pop.
 SLUICE_MODEL(a_snapshot_pairs_no_old_head_with_a_new_tail, .random = 5'000) {
   BareRing ring(4, choose(4));
-  for (const Slot slot : {0U, 1U}) ring.push(slot);
+  for (const SlotIndex slot : {0U, 1U}) ring.push(slot);
   Cue has_popped;
   concurrently({[&] {
                   static_cast<void>(ring.pop());
@@ -328,13 +328,13 @@ SLUICE_MODEL(a_snapshot_pairs_no_old_head_with_a_new_tail, .random = 5'000) {
 // Real pops look ahead; the checker's do not, so that they take fewer steps.
 SLUICE_MODEL(a_prediction_names_only_real_slots, .random = 500) {
   BareRing ring(4, choose(4));
-  for (const Slot slot : {0U, 1U, 2U}) ring.push(slot);
+  for (const SlotIndex slot : {0U, 1U, 2U}) ring.push(slot);
   concurrently({[&] { ring.push(ring.pop()); },
                 [&] {
                   detail::ShuffleRing::Draw upcoming{};
                   static_cast<void>(ring.is_time_to_predict());
                   ring.predict(upcoming);
-                  for (const Slot slot : upcoming.drawn()) SLUICE_EXPECT(slot < 3);
+                  for (const SlotIndex slot : upcoming.drawn()) SLUICE_EXPECT(slot < 3);
                 }});
 }
 

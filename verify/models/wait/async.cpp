@@ -170,17 +170,17 @@ SLUICE_MODEL(a_stopped_executors_push_does_not_hold_up_a_close, .random = 4'000,
 SLUICE_MODEL(a_push_that_is_begun_later_is_ended_by_a_stop_or_a_close, .random = 3'000,
              .bound = 1) {
   using Push = detail::SuspendedPush<TrackedQueue, Tracked, true>;
-  struct Posted final : detail::Resumption<Push> {
+  struct Posted final : detail::AsyncOperation<Push> {
     Posted(TrackedQueue& queue, EventLoop& executor)
-        : Resumption(Push(queue, Tracked(2))), loop(executor) {}
+        : AsyncOperation(Push(queue, Tracked(2))), loop(executor) {}
 
     void begin() {
       begin_later(detail::Wake::on_executor(0), [this] { schedule_step(); });
     }
     void schedule_step() noexcept override {
-      loop([self = detail::Held(*this)] {
+      loop([self = detail::IntrusivePtr(*this)] {
         if (!self->take_step()) return;
-        self->answer.status = self->conclude();
+        self->answer.status = self->take_result();
         if (self->answer.status == Status::stopped) self->answer.value = self->reason.read();
       });
     }
@@ -193,7 +193,7 @@ SLUICE_MODEL(a_push_that_is_begun_later_is_ended_by_a_stop_or_a_close, .random =
   EventLoop loop;
   const bool stops = one_in(2);
   if (stops) put(queue, 1);
-  const auto push = detail::Held<Posted>::make(queue, loop);
+  const auto push = detail::IntrusivePtr<Posted>::make(queue, loop);
   const auto end = [&] {
     if (stops) return push->reason.write() = 7, push->stop();
     queue.close();

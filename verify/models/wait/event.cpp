@@ -13,17 +13,17 @@
 namespace sluice::verify {
 namespace {
 
-using detail::Event;
 using detail::WaitEntry;
 using detail::Wake;
+using Fencing = sluice::Event::Fencing;
 using enum std::memory_order;
 using namespace std::chrono_literals;
 
 /// The smallest client of an event.
 class Semaphore {
  public:
-  explicit Semaphore(Event::Fencing fencing = Event::Fencing::by_each_side)
-      : event(fencing), light_(fencing == Event::Fencing::by_the_waiter) {}
+  explicit Semaphore(Fencing fencing = Fencing::by_each_side)
+      : event(fencing), light_(fencing == Fencing::by_the_waiter) {}
 
   void post(int count = 1) {
     permits_.fetch_add(count, light_ ? release : seq_cst);
@@ -45,7 +45,7 @@ class Semaphore {
     return false;
   }
 
-  Event event;
+  sluice::Event event;
 
  private:
   platform::Atomic<int> permits_{0};
@@ -57,7 +57,7 @@ class Bystanders final : detail::TaskWaker {
  public:
   static constexpr std::size_t kEntriesOfOneGroup = 9;  // The event's own, and a full list.
 
-  Bystanders(Event& event, std::size_t count, Wake wake = Wake::in_turn)
+  Bystanders(sluice::Event& event, std::size_t count, Wake wake = Wake::in_turn)
       : event_(event), entries_(count) {
     for (WaitEntry*& entry : entries_) entry = event.enlist(*this, wake);
   }
@@ -69,25 +69,25 @@ class Bystanders final : detail::TaskWaker {
 
  private:
   bool wake() noexcept override { return ++wakes, true; }
-  void hold() noexcept override {}
+  void add_ref() noexcept override {}
   void release() noexcept override {}
 
-  Event& event_;
+  sluice::Event& event_;
   std::vector<WaitEntry*> entries_;
 };
 
 /// Enlists a waker on the heap, which a late notifier may then have to free, and leaves at once.
-void come_and_go(Event& event, Wake wake = Wake::in_turn) {
-  struct Brief final : detail::SharedWaker {
+void come_and_go(sluice::Event& event, Wake wake = Wake::in_turn) {
+  struct Brief final : detail::RefCountedWaker {
     bool wake() noexcept override { return reached(label.read()), true; }
     platform::Plain<const char*> label{"woken"};
   };
-  event.abandon(event.enlist(*detail::Held<Brief>::make(), wake));
+  event.abandon(event.enlist(*detail::IntrusivePtr<Brief>::make(), wake));
 }
 
 /// Keeps later waiters out of the event's own entry, so that they go in a list.
 struct OwnEntryTaken {
-  explicit OwnEntryTaken(Event& event) : occupant(event, 1) { event.notify_all(); }
+  explicit OwnEntryTaken(sluice::Event& event) : occupant(event, 1) { event.notify_all(); }
   Bystanders occupant;
 };
 
@@ -96,7 +96,9 @@ void take_either(Semaphore& first, Semaphore& second) {
   const auto attempt = [&](std::size_t i) {
     return (i == 0 ? first : second).try_take() ? detail::Outcome::ok : detail::Outcome::blocked;
   };
-  const auto event = [&](std::size_t i) -> Event& { return (i == 0 ? first : second).event; };
+  const auto event = [&](std::size_t i) -> sluice::Event& {
+    return (i == 0 ? first : second).event;
+  };
   SLUICE_EXPECT(detail::Waiter(Wait()).retry({2, attempt, event}) == Status::ok);
 }
 
@@ -109,7 +111,7 @@ SLUICE_MODEL(a_waiter_sees_the_write_or_is_woken, .random = 2'000, .bound = 4,
 }
 
 SLUICE_MODEL(notify_all_wakes_everyone, .random = 3'000, .bound = 2, .reaches = {"sleep"}) {
-  detail::Event event;
+  sluice::Event event;
   platform::Atomic<bool> ended{false};
   const auto await = [&] {
     const auto has_ended = [&] { return ended.load(seq_cst); };
@@ -210,7 +212,7 @@ SLUICE_MODEL(a_stop_or_a_timeout_wakes_nobody_else, .random = 1'000, .bound = 3,
 }
 
 SLUICE_MODEL(a_notification_wakes_as_many_as_it_says, .random = 1'000, .bound = 2) {
-  detail::Event event;
+  sluice::Event event;
   const Bystanders five(event, 5);
   event.notify(2);
   SLUICE_EXPECT(five.wakes == 2);
@@ -223,7 +225,7 @@ SLUICE_MODEL(a_notification_wakes_as_many_as_it_says, .random = 1'000, .bound = 
 
 SLUICE_MODEL(a_waiter_that_was_notified_sees_what_its_notifier_did, .random = 500, .bound = 2,
              .reaches = {"notified"}) {
-  detail::Event event;
+  sluice::Event event;
   platform::Plain<const char*> label;
   WaitEntry* const entry = event.enlist(detail::Parker::of_this_thread());
   const auto leave = [&] {
@@ -311,7 +313,7 @@ SLUICE_MODEL(a_waiter_without_an_entry_sleeps_and_looks_again, .random = 500, .b
 // Each waker may take an entry over from the last, and is freed by whoever is slowest.
 SLUICE_MODEL(a_late_notifier_touches_no_freed_waker_and_no_reused_entry, .random = 5'000,
              .bound = 2, .reaches = {"woken"}) {
-  detail::Event event;
+  sluice::Event event;
   const auto visit = [&] { come_and_go(event); };
   concurrently({[&] { visit(), visit(); }, visit, [&] { event.notify(1); }});
 }
@@ -319,29 +321,29 @@ SLUICE_MODEL(a_late_notifier_touches_no_freed_waker_and_no_reused_entry, .random
 SLUICE_MODEL(a_waiter_that_fences_for_both_is_woken, .random = 10'000, .bound = 2,
              .reaches = {"sleep", "system-wide fence", "no system-wide fence"}) {
   if (one_in(2)) platform::refuse_to_fence_all_threads(), reached("no system-wide fence");
-  Semaphore semaphore(detail::Event::Fencing::by_the_waiter);
+  Semaphore semaphore(Fencing::by_the_waiter);
   const auto take = [&] { semaphore.take(); };
   concurrently({take, take, [&] { semaphore.post(), semaphore.post(); }});
 }
 
 SLUICE_MODEL(a_waiter_is_woken_while_notifiers_start_and_stop_fencing, .random = 10'000, .bound = 3,
              .reaches = {"sleep", "system-wide fence", "fence_and_find_waiters"}) {
-  Semaphore semaphore(detail::Event::Fencing::by_the_waiter);
+  Semaphore semaphore(Fencing::by_the_waiter);
   concurrently({[&] { semaphore.take(), semaphore.take(), semaphore.take(); },
                 [&] { semaphore.post(), semaphore.post(), semaphore.post(); }});
 }
 
 SLUICE_MODEL(a_waiter_may_rely_on_another_waiters_fence, .random = 10'000, .bound = 2,
              .reaches = {"sleep", "system-wide fence"}) {
-  Semaphore semaphore(detail::Event::Fencing::by_the_waiter);
+  Semaphore semaphore(Fencing::by_the_waiter);
   concurrently({[&] { come_and_go(semaphore.event, Wake::always); }, [&] { semaphore.take(); },
                 [&] { semaphore.post(); }});
 }
 
 SLUICE_MODEL(one_fence_serves_all_the_events_of_a_sleep, .random = 5'000, .bound = 2,
              .reaches = {"sleep", "system-wide fence"}) {
-  Semaphore first(detail::Event::Fencing::by_the_waiter);
-  Semaphore second(detail::Event::Fencing::by_the_waiter);
+  Semaphore first(Fencing::by_the_waiter);
+  Semaphore second(Fencing::by_the_waiter);
   concurrently({[&] { take_either(first, second), take_either(first, second); },
                 [&] { first.post(); }, [&] { second.post(); }});
 }
@@ -349,7 +351,7 @@ SLUICE_MODEL(one_fence_serves_all_the_events_of_a_sleep, .random = 5'000, .bound
 SLUICE_MODEL(a_watcher_sees_a_plain_write_or_is_woken, .random = 10'000, .bound = 2,
              .reaches = {"sleep", "system-wide fence", "fence_and_wake_watchers"}) {
   if (one_in(3)) platform::refuse_to_fence_all_threads();
-  detail::Event event(detail::Event::Fencing::when_watched);
+  sluice::Event event(Fencing::when_watched);
   platform::Atomic<int> written{0};
   const auto await = [&](int value) {
     const auto holds = [&] { return event.watch(), written.load(acquire) >= value; };
@@ -362,7 +364,7 @@ SLUICE_MODEL(a_watcher_sees_a_plain_write_or_is_woken, .random = 10'000, .bound 
 // As in a FifoQueue, room is announced first, and its cell is then freed by a plain write.
 SLUICE_MODEL(a_watcher_that_gives_up_swallows_no_wake_up, .random = 30'000, .bound = 2,
              .reaches = {"sleep", "gave up"}) {
-  detail::Event event(detail::Event::Fencing::when_watched);
+  sluice::Event event(Fencing::when_watched);
   platform::Atomic<bool> has_room{false};
   platform::Atomic<bool> has_cell{false};
   const auto await = [&](const Wait& wait) {
@@ -381,7 +383,7 @@ SLUICE_MODEL(a_watcher_that_gives_up_swallows_no_wake_up, .random = 30'000, .bou
 
 SLUICE_MODEL(a_frozen_notifier_does_not_end_the_watch, .random = 10'000, .bound = 1,
              .reaches = {"sleep", "freeze"}) {
-  detail::Event event(detail::Event::Fencing::when_watched);
+  sluice::Event event(Fencing::when_watched);
   platform::Atomic<bool> written{false};
   const auto holds = [&] { return event.watch(), written.load(acquire); };
   with_one_frozen([&] { event.notify_watchers(); },

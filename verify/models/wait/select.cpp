@@ -99,7 +99,7 @@ SLUICE_MODEL(selects_that_compete_are_linearizable, .random = 4'000, .bound = 1,
   };
   const auto selector = [&] {
     for (unsigned skip = choose(4); skip != 0; --skip)
-      static_cast<void>(detail::random_for_choice());
+      static_cast<void>(detail::random_for_select());
     queues.select_once(pushes, false, {});
   };
   concurrently({selector, rival});

@@ -24,7 +24,7 @@
 
 #include <sluice/channel.hpp>  // IWYU pragma: export
 #include <sluice/detail/asio/operation.hpp>
-#include <sluice/detail/queue/channel_hold.hpp>
+#include <sluice/detail/queue/channel_operation.hpp>
 #include <sluice/detail/queue/operations.hpp>
 #include <sluice/detail/queue/suspended_push.hpp>
 #include <sluice/queue_concepts.hpp>  // IWYU pragma: export
@@ -32,16 +32,18 @@
 
 namespace sluice::detail::SLUICE_ASIO_FLAVOUR {
 
-struct Start {
+struct Initiation {
   template <class Handler, Operation O>
   void operator()(Handler handler, O operation) const {
-    Held<AsioOperation<O, Handler>>::make(std::move(operation), std::move(handler))->start();
+    IntrusivePtr<AsioOperation<O, Handler>>::make(std::move(operation), std::move(handler))
+        ->start();
   }
 };
 
 template <Operation O, class Token>
 auto initiate(O operation, Token&& token) {
-  return asio::async_initiate<Token, void(typename O::Value)>(Start(), token, std::move(operation));
+  return asio::async_initiate<Token, void(typename O::Value)>(Initiation(), token,
+                                                              std::move(operation));
 }
 
 #if SLUICE_ASIO_VERSION >= 103100
@@ -49,7 +51,7 @@ auto initiate(O operation, Token&& token) {
 // so they are applied only once the handler, and with it the executor, is known.
 
 template <class Executor>
-struct StartOn : Start {
+struct InitiationOn : Initiation {
   using executor_type = Executor;
   [[nodiscard]] Executor get_executor() const noexcept { return executor; }
 
@@ -75,7 +77,7 @@ auto initiate_timed(O operation, auto limit, asio::cancellation_type type, Token
     auto on_strand = asio::bind_executor(strand, std::move(handler));
     Timed<decltype(on_strand), Clock...> timed(std::move(on_strand), limit, type);
     asio::async_initiate<decltype(timed), Signature>(
-        StartOn<std::remove_const_t<decltype(strand)>>{{}, strand}, timed, std::move(given));
+        InitiationOn<std::remove_const_t<decltype(strand)>>{{}, strand}, timed, std::move(given));
   };
   return asio::async_initiate<Token, Signature>(start, token, std::move(operation));
 }
@@ -103,7 +105,7 @@ auto initiate(O operation, asio::partial_cancel_at<Clock...> partial) {
 template <Operation O, class Target, class Token, class... Element>
 auto initiate_on(Target& target, Token&& token, Element&&... element) {
   auto operation = detail::operation_on<O>(target, std::forward<Element>(element)...);
-  detail::keep_channel(operation);
+  detail::retain_channel(operation);
   return initiate(std::move(operation), std::forward<Token>(token));
 }
 
@@ -117,22 +119,25 @@ auto initiate_push(Target& target, Element&& element, Token&& token) {
 
 namespace sluice::inline SLUICE_ASIO_FLAVOUR {
 
-/// Completes with `void(Result<T>)`: the element; `stopped` if it is cancelled; or `closed` or
-/// `cancelled` once the queue is drained.
+/// Starts an asynchronous pop, which waits for an element. It completes with `void(Result<T>)`: the
+/// element; `stopped` if Asio cancels the operation; or, once the queue is drained, `closed` or
+/// `cancelled`.
 template <PopQueue Queue, class Token>
 auto asio_pop(Queue& queue, Token&& token) {
   using Pop = detail::PopOperation<detail::QueueOf<Queue>>;
   return detail::SLUICE_ASIO_FLAVOUR::initiate_on<Pop>(queue, std::forward<Token>(token));
 }
 
-/// Completes with `void(Status)`. Once begun, it outlasts close(). Like any Asio operation it owns
-/// its arguments, so a refused value is destroyed.
+/// Starts an asynchronous push, which waits for room. It completes with `void(Status)`: `ok`,
+/// `stopped` if Asio cancels the operation, `closed` or `cancelled`. A later close() lets it
+/// finish. Like any Asio operation it owns its arguments, so a refused value is destroyed.
 template <GracefulQueue Queue, class Token>
 auto asio_push(Queue& queue, typename Queue::value_type value, Token&& token) {
   return detail::SLUICE_ASIO_FLAVOUR::initiate_push(queue, std::move(value),
                                                     std::forward<Token>(token));
 }
-/// With `std::ref(value)`, only `ok` moves from it. It must last until the operation completes.
+/// Starts an asynchronous push of `std::ref(value)`. Only `ok` moves from the value, which must
+/// last until the operation completes.
 template <GracefulQueue Queue, class Token>
 auto asio_push(Queue& queue,
                std::same_as<std::reference_wrapper<typename Queue::value_type>> auto value,

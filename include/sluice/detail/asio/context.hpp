@@ -20,7 +20,8 @@ namespace asio = SLUICE_ASIO_NAMESPACE;
 template <class E>
 concept ContextIsQueried = asio::can_query_v<const E&, asio::execution::context_t>;
 
-/// The second kind is the older one, such as io_context::strand. An inline executor has none.
+/// An executor of the older kind, such as io_context::strand, has a context() instead of the query.
+/// An inline executor has neither.
 template <class E>
 concept HasContext = ContextIsQueried<E> || !asio::execution::is_executor<E>::value;
 
@@ -42,8 +43,8 @@ struct ContextLocks {
   platform::Mutex posting;
   bool open = true;
 
-  /// Keeps the pushes to a queue that has one producer apart, as a close takes them off their
-  /// executor. A push that is refused may wake another.
+  /// Serialises the pushes to a single-producer queue, which any thread may run once it is closing.
+  /// Recursive, as a push that is refused may wake another.
   platform::RecursiveMutex sole_producer;
 };
 
@@ -61,19 +62,19 @@ class PendingOperations final : public asio::execution_context::service {
    protected:
     ~Pending() = default;
   };
-  using Entry = std::list<Pending*>::iterator;
+  using Link = std::list<Pending*>::iterator;
 
   explicit PendingOperations(asio::execution_context& context) : service(context) {}
 
   [[nodiscard]] const std::shared_ptr<ContextLocks>& locks() const noexcept { return locks_; }
 
-  [[nodiscard]] Entry add(Pending& operation) {
+  [[nodiscard]] Link add(Pending& operation) {
     const std::scoped_lock lock(mutex_);
     return pending_.insert(pending_.end(), &operation);
   }
-  void remove(Entry entry) noexcept {
+  void remove(Link link) noexcept {
     const std::scoped_lock lock(mutex_);
-    pending_.erase(entry);
+    pending_.erase(link);
   }
 
  private:
@@ -82,7 +83,7 @@ class PendingOperations final : public asio::execution_context::service {
       const std::scoped_lock lock(locks_->posting);
       locks_->open = false;
     }
-    // All leave first, as one's handler may own another's queue.
+    // All leave their queues first, as one's handler may own another's queue.
     for (Pending* operation : pending_) operation->give_up();
     for (Pending* operation : std::exchange(pending_, {})) operation->discard();
   }

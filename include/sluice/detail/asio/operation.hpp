@@ -18,7 +18,8 @@
 
 #include <sluice/detail/asio/context.hpp>
 #include <sluice/detail/util/finally.hpp>
-#include <sluice/detail/wait/resumption.hpp>
+#include <sluice/detail/util/intrusive_ptr.hpp>
+#include <sluice/detail/wait/async_operation.hpp>
 #include <sluice/platform/platform.hpp>
 #include <sluice/queue_concepts.hpp>
 
@@ -30,8 +31,8 @@ template <class Handler>
   return asio::get_associated_executor(handler, asio::system_executor());
 }
 
-/// Gives the executor work while it lives. executor_work_guard takes some strands for the older
-/// kind of executor, and then does not compile.
+/// Returns a guard that counts as outstanding work. executor_work_guard alone would not do: it
+/// mistakes some strands for the older kind of executor, and then does not compile.
 template <class E>
 [[nodiscard]] auto work_on(const E& executor) {
   if constexpr (asio::execution::is_executor<E>::value) {
@@ -42,29 +43,31 @@ template <class E>
 }
 
 template <Operation O, class Handler>
-class AsioOperation final : public Resumption<O>, PendingOperations::Pending {
+class AsioOperation final : public AsyncOperation<O>, PendingOperations::Pending {
  public:
   AsioOperation(O&& operation, Handler&& handler)
-      : Resumption<O>(std::move(operation)),
-        call_(std::in_place, std::move(handler)),
-        operations_(asio::use_service<PendingOperations>(context_of(call_->executor))) {}
+      : AsyncOperation<O>(std::move(operation)),
+        completion_(std::in_place, std::move(handler)),
+        operations_(asio::use_service<PendingOperations>(context_of(completion_->executor))) {}
 
   /// If it throws, nothing is left of it in the queue or the context.
   void start() {
-    if (auto slot = asio::get_associated_cancellation_slot(call_->handler); slot.is_connected()) {
+    if (auto slot = asio::get_associated_cancellation_slot(completion_->handler);
+        slot.is_connected()) {
       // Never cleared: it is harmless afterwards, and the slot is not ours to touch from a step.
-      slot.assign([self = Held(*this)](asio::cancellation_type type) {
+      slot.assign([self = IntrusivePtr(*this)](asio::cancellation_type type) {
         if (type != asio::cancellation_type::none) self->stop();
       });
     }
-    const Own executor = call_->executor;  // The call may end before post() returns.
-    entry_ = operations_.add(*this);
-    call_->self = Held(*this);
+    // A copy, as the operation may complete before post() returns.
+    const HandlerExecutor executor = completion_->executor;
+    link_ = operations_.add(*this);
+    completion_->self = IntrusivePtr(*this);
     bool begun = false;
     const Finally undo([&] {
       if (begun) return;
       this->withdraw();
-      operations_.remove(entry_);
+      operations_.remove(link_);
       discard();
     });
     this->begin_later(Wake::on_executor(reinterpret_cast<std::uintptr_t>(&operations_)),
@@ -73,34 +76,34 @@ class AsioOperation final : public Resumption<O>, PendingOperations::Pending {
   }
 
  private:
-  using Own = decltype(executor_of(std::declval<Handler>()));
+  using HandlerExecutor = decltype(executor_of(std::declval<Handler>()));
 
   /// All that belongs to the execution context. A late notifier may hold the rest for longer.
-  struct Call {
-    explicit Call(Handler&& given)
+  struct Completion {
+    explicit Completion(Handler&& given)
         : executor(executor_of(given)), work(work_on(executor)), handler(std::move(given)) {}
 
-    Own executor;
+    HandlerExecutor executor;
     decltype(work_on(executor)) work;
     Handler handler;
-    Held<AsioOperation> self;
+    IntrusivePtr<AsioOperation> self;
   };
 
   /// Under the lock, as a step that was posted earlier may end the call while another is posted.
-  [[nodiscard]] std::optional<Call> take_call() noexcept {
+  [[nodiscard]] std::optional<Completion> take_completion() noexcept {
     std::unique_lock lock(locks_->posting);
-    call_taken_ = true;
+    completion_taken_ = true;
     lock.unlock();
-    std::optional<Call> call = std::move(call_);
-    call_.reset();
-    return call;
+    std::optional<Completion> completion = std::move(completion_);
+    completion_.reset();
+    return completion;
   }
 
-  void post_step(const Own& executor) {
-    auto step = [self = Held(*this)] {
+  void post_step(const HandlerExecutor& executor) {
+    auto step = [self = IntrusivePtr(*this)] {
       if (self->take_step()) self->complete();
     };
-    if constexpr (HasContext<Own>) {
+    if constexpr (HasContext<HandlerExecutor>) {
       asio::post(executor, std::move(step));
     } else {
       asio::post(asio::system_executor(), asio::bind_executor(executor, std::move(step)));
@@ -108,7 +111,7 @@ class AsioOperation final : public Resumption<O>, PendingOperations::Pending {
   }
   void schedule_step() noexcept override {
     const std::scoped_lock lock(locks_->posting);
-    if (locks_->open && !call_taken_) post_step(call_->executor);
+    if (locks_->open && !completion_taken_) post_step(completion_->executor);
   }
 
   [[nodiscard]] Outcome attempt(O& operation) override {
@@ -122,23 +125,23 @@ class AsioOperation final : public Resumption<O>, PendingOperations::Pending {
 
   /// What the attempt threw leaves run(). As in Asio's own steps, the handler is then dropped.
   void complete() {
-    operations_.remove(entry_);
-    std::optional<Call> call = take_call();
+    operations_.remove(link_);
+    std::optional<Completion> completion = take_completion();
     const auto result = [this] {
       const Finally leave([this] { this->withdraw(); });
-      return this->conclude();
+      return this->take_result();
     };
-    std::move(call->handler)(result());
+    std::move(completion->handler)(result());
   }
 
   void give_up() noexcept override { this->withdraw(); }
-  void discard() noexcept override { static_cast<void>(take_call()); }
+  void discard() noexcept override { static_cast<void>(take_completion()); }
 
-  std::optional<Call> call_;
-  bool call_taken_ = false;
+  std::optional<Completion> completion_;
+  bool completion_taken_ = false;
   PendingOperations& operations_;
   std::shared_ptr<ContextLocks> locks_ = operations_.locks();
-  PendingOperations::Entry entry_;
+  PendingOperations::Link link_;
 };
 
 }  // namespace sluice::detail::SLUICE_ASIO_FLAVOUR

@@ -1,6 +1,6 @@
 #pragma once
 
-// A queue's handles and its iterator, each with a hold on the channel, which goes last.
+// A queue's handles and its iterator, each with a reference that keeps the channel alive.
 
 #include <cstddef>
 #include <iterator>
@@ -8,17 +8,18 @@
 #include <type_traits>
 #include <utility>
 
-#include <sluice/detail/channel/sides.hpp>
-#include <sluice/detail/queue/channel_hold.hpp>
+#include <sluice/detail/channel/ownership.hpp>
+#include <sluice/detail/util/intrusive_ptr.hpp>
 #include <sluice/status.hpp>
 
 namespace sluice::detail {
 
-/// A Reservation on the sending side, and a Borrowed on the other. See cell_handles.hpp.
-template <class Queue, Side kSide>
+/// A Sender's Reservation or a Receiver's Borrowed. It has the calls of the queue's own handle, and
+/// keeps the channel alive.
+template <class Queue, ChannelRole kRole>
 class [[nodiscard]] ChannelHandle {
-  static constexpr bool kReserves = kSide == Side::sending;
-  using Own = ChannelSide<Queue, kSide>;
+  static constexpr bool kReserves = kRole == ChannelRole::sender;
+  using Side = ChannelSide<Queue, kRole>;
   using Handle =
       std::conditional_t<kReserves, typename Queue::Reservation, typename Queue::Borrowed>;
   using T = typename Queue::value_type;
@@ -26,12 +27,13 @@ class [[nodiscard]] ChannelHandle {
  public:
   ChannelHandle() noexcept = default;
   /// Not for users: see Sender::reserve() and Receiver::borrow().
-  ChannelHandle(Own& side, Handle handle) noexcept
-      : hold_(handle ? ChannelHold<Own>(side) : ChannelHold<Own>()), handle_(std::move(handle)) {}
+  ChannelHandle(Side& side, Handle handle) noexcept
+      : channel_(handle ? IntrusivePtr<Side>(side) : IntrusivePtr<Side>()),
+        handle_(std::move(handle)) {}
   ChannelHandle(ChannelHandle&&) noexcept = default;
   ChannelHandle& operator=(ChannelHandle&& other) noexcept {
     ChannelHandle replaced(std::move(other));
-    std::swap(hold_, replaced.hold_);
+    std::swap(channel_, replaced.channel_);
     std::swap(handle_, replaced.handle_);
     return *this;
   }
@@ -40,7 +42,7 @@ class [[nodiscard]] ChannelHandle {
   explicit operator bool() const noexcept { return static_cast<bool>(handle_); }
   /// `ok` while it holds a cell; otherwise why it does not.
   [[nodiscard]] Status status() const noexcept { return handle_.status(); }
-  /// Unchecked: there must be an element.
+  /// The element. There must be one; that is not checked.
   [[nodiscard]] T& operator*() const noexcept { return *handle_; }
   /// As `operator*`, for the element's members.
   T* operator->() const noexcept { return std::addressof(*handle_); }
@@ -67,41 +69,41 @@ class [[nodiscard]] ChannelHandle {
   }
 
  private:
-  ChannelHold<Own> hold_;
+  IntrusivePtr<Side> channel_;
   Handle handle_;
 };
 
-/// A loop's body may reset or replace the Receiver that it loops over.
+/// It keeps the channel alive, as a loop's body may reset or replace the Receiver.
 template <class Queue, class Iterator>
 class ChannelIterator {
-  using Hold = ChannelHold<ChannelSide<Queue, Side::receiving>>;
+  using ChannelRef = IntrusivePtr<ChannelSide<Queue, ChannelRole::receiver>>;
 
  public:
   using value_type = std::iter_value_t<Iterator>;
   using difference_type = std::ptrdiff_t;
 
-  ChannelIterator(Hold hold, Iterator popping)
-      : hold_(std::move(hold)), popping_(std::move(popping)) {}
+  ChannelIterator(ChannelRef channel, Iterator inner)
+      : channel_(std::move(channel)), inner_(std::move(inner)) {}
   ChannelIterator(ChannelIterator&&) noexcept(std::is_nothrow_move_constructible_v<Iterator>) =
       default;
   ChannelIterator& operator=(ChannelIterator&& other) noexcept(
       std::is_nothrow_move_assignable_v<Iterator>) {
-    popping_ = std::move(other.popping_);  // While its queue is still held.
-    hold_ = std::move(other.hold_);
+    inner_ = std::move(other.inner_);  // While its queue is still alive.
+    channel_ = std::move(other.channel_);
     return *this;
   }
 
-  [[nodiscard]] decltype(auto) operator*() const { return *popping_; }
+  [[nodiscard]] decltype(auto) operator*() const { return *inner_; }
   [[nodiscard]] friend decltype(auto) iter_move(const ChannelIterator& self) {
-    return std::ranges::iter_move(self.popping_);
+    return std::ranges::iter_move(self.inner_);
   }
-  ChannelIterator& operator++() { return ++popping_, *this; }
-  void operator++(int) { ++popping_; }
-  [[nodiscard]] bool operator==(std::default_sentinel_t end) const { return popping_ == end; }
+  ChannelIterator& operator++() { return ++inner_, *this; }
+  void operator++(int) { ++inner_; }
+  [[nodiscard]] bool operator==(std::default_sentinel_t end) const { return inner_ == end; }
 
  private:
-  Hold hold_;
-  Iterator popping_;
+  ChannelRef channel_;
+  Iterator inner_;
 };
 
 }  // namespace sluice::detail

@@ -17,7 +17,7 @@ class FirstError {
   FirstError(const FirstError&) = delete;
   FirstError& operator=(const FirstError&) = delete;
 
-  /// A null `error` takes the place as any other does. Wait-free.
+  /// Keeps `error` if it is the first to be offered, even if it is null. Wait-free.
   void offer(std::exception_ptr error) noexcept {
     const std::uintptr_t packed = platform::pack_error(std::move(error));
     std::uintptr_t none = 0;

@@ -2,9 +2,9 @@
 
 #include <cstdint>
 
-#include <sluice/detail/wait/event.hpp>
 #include <sluice/detail/wait/operation.hpp>
 #include <sluice/detail/wait/waiter.hpp>
+#include <sluice/event.hpp>
 #include <sluice/platform/platform.hpp>
 #include <sluice/status.hpp>
 #include <sluice/wait.hpp>

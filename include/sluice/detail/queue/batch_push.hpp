@@ -12,7 +12,7 @@
 #include <utility>
 
 #include <sluice/detail/queue/allowance.hpp>
-#include <sluice/detail/queue/channel_hold.hpp>
+#include <sluice/detail/queue/channel_operation.hpp>
 #include <sluice/detail/queue/element_queue.hpp>
 #include <sluice/detail/queue/range_elements.hpp>
 #include <sluice/status.hpp>
@@ -156,7 +156,7 @@ class BatchPush {
         return choice == 0 ? source.elements_event() : queue_.core().room();
       };
       if (attempt(1) == Outcome::blocked && attempt(0) == Outcome::blocked) {
-        pushed_.status = waiter_ ? waiter_->retry(Choices{2, attempt, event}) : Status::full;
+        pushed_.status = waiter_ ? waiter_->retry(OperationSet{2, attempt, event}) : Status::full;
       }
       if (reserved.status != Status::full) pushed_.status = reserved.status;
     } else {

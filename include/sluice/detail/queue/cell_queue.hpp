@@ -201,7 +201,7 @@ class CellQueue {
 
   [[nodiscard]] Status await_exactly(FilledCells& filled, std::size_t count,
                                      const Wait& wait) noexcept {
-    Waiter waiter(wait, Event::Wake::at_least(count + core_.floor()));
+    Waiter waiter(wait, Wake::at_least(count + core_.floor()));
     const Status status = persist(waiter, [&] { return core_.claim_exactly(filled, count); });
     if (status == Status::ok) return_permits(count);
     return status;
@@ -352,8 +352,8 @@ class CellQueue {
                                      : status_of(first, Status::empty);
   }
   [[nodiscard]] Status retry(Waiter& waiter, Event& event, auto attempt) noexcept {
-    const Status status = waiter.retry(Choices{1, [&](std::size_t) { return attempt(); },
-                                               [&](std::size_t) -> Event& { return event; }});
+    const Status status = waiter.retry(OperationSet{1, [&](std::size_t) { return attempt(); },
+                                                    [&](std::size_t) -> Event& { return event; }});
     return status == Status::closed ? verdict() : status;
   }
 

@@ -6,6 +6,7 @@
 
 #include <sluice/detail/error/first_error.hpp>
 #include <sluice/detail/queue/closure.hpp>
+#include <sluice/platform/asymmetric_fence.hpp>
 #include <sluice/platform/platform.hpp>
 #include <sluice/status.hpp>
 
@@ -14,8 +15,8 @@ namespace sluice::detail {
 /// Decides how a queue ends, and counts the pushes that a graceful close lets finish: those that
 /// wait, batches and reservations. Other calls never touch it.
 //
-//   63   35 34      5      4           3        2        1         0
-//  [ moves | admitted | sole inside | announced | sole | cancelled | closed ]
+//   63   36 35      6       5             4            3        2         1         0
+//  [ moves | admitted | sole inside | sole fences | announced | sole | cancelled | closed ]
 //
 // GATE1. Nobody is admitted once `closed` is set, so from then on that count only falls.
 // GATE2. `cancelled` is set only before the close is complete, that is, closed with nobody inside.
@@ -24,9 +25,9 @@ namespace sluice::detail {
 //     any thread that finds the gate closed does before it reports so. Nobody waits for the closer.
 // GATE4. A move that cannot be undone must not be refused, so even a cancel lets it finish.
 // GATE5. Once `sole` is set, an SpscQueue's producer enters and leaves by a plain store, and then
-//     reads this word. A closer announces itself, makes every thread fence, and closes with what it
-//     then reads. A producer that sees the announcement closes too, and learns from the first CAS
-//     if it is inside.
+//     reads this word. A closer announces itself, makes a heavy fence, and closes with what it then
+//     reads. A producer that sees the announcement closes too, and learns from the first CAS if it
+//     is inside. `sole fences` is set from the start if the fence is symmetric.
 //
 // [gate] Each change and each look is seq_cst. So whoever seals the core does so after every
 // admitted push, whoever sees `cancelled` sees the cause, and a batch that is refused here, without
@@ -48,7 +49,7 @@ class CloseGate {
   [[nodiscard]] SLUICE_FAST_PATH bool leave_sole() noexcept {
     // [sole-left] release: a close that finds us gone seals the core after our push.
     sole_is_inside_.store(false, std::memory_order_release);
-    return !is_open_to_sole() && (leave_sole_slowly(), true);
+    return !is_open_to_sole() && leave_sole_slowly();
   }
 
   /// False if the gate refuses this pusher. Otherwise the caller must end_move() (GATE4).
@@ -61,7 +62,7 @@ class CloseGate {
   void close() noexcept {
     change([](State state) { return state | (has(state, kSole) ? kAnnounced : kClosed); });
     if (has(look(), kClosed)) return;
-    platform::fence_all_threads();
+    fence_.heavy();
     const bool inside = sole_is_inside_.load(std::memory_order_acquire);  // [sole-left]
     change([=](State state) {
       return has(state, kClosed) ? state : state | kClosed | (inside ? kSoleInside : 0);
@@ -92,9 +93,10 @@ class CloseGate {
   static constexpr State kCancelled = 1U << 1;
   static constexpr State kSole = 1U << 2;
   static constexpr State kAnnounced = 1U << 3;
-  static constexpr State kSoleInside = 1U << 4;
-  static constexpr State kOneAdmitted = 1U << 5;
-  static constexpr State kOneMove = State{1} << 35;
+  static constexpr State kSoleFences = 1U << 4;
+  static constexpr State kSoleInside = 1U << 5;
+  static constexpr State kOneAdmitted = 1U << 6;
+  static constexpr State kOneMove = State{1} << 36;
 
   [[nodiscard]] static bool has(State state, State flags) noexcept { return (state & flags) != 0; }
   // The counts are the highest bits, so one comparison asks whether all from there up are zero.
@@ -107,22 +109,29 @@ class CloseGate {
     return has(state, outlasts_close(pusher) ? kCancelled : kClosed);
   }
 
+  [[nodiscard]] SLUICE_FAST_PATH bool is_sole_without(State flags) const noexcept {
+    return (state_.load(std::memory_order_relaxed) & (kSole | flags)) == kSole;
+  }
   [[nodiscard]] SLUICE_FAST_PATH bool is_open_to_sole() const noexcept {
     platform::compiler_fence();
-    return (state_.load(std::memory_order_relaxed) & (kSole | kAnnounced | kClosed)) == kSole;
+    return is_sole_without(kAnnounced | kClosed | kSoleFences);
+  }
+  [[nodiscard]] bool is_open_after_fence() const noexcept {
+    platform::fence();
+    return is_sole_without(kAnnounced | kClosed);
   }
   [[nodiscard]] SLUICE_SLOW_PATH bool admit_sole_slowly() noexcept {
-    if (!has(look(), kSole) && !platform::can_fence_all_threads()) return admit();
+    if (is_open_after_fence()) return true;
     const bool is_first =
         change([](State state) { return has(state, kSole | kClosed) ? state : state | kSole; });
     if (is_first) return true;
     change([](State state) { return state | kClosed; });
     return has(look(), kSoleInside);
   }
-  SLUICE_SLOW_PATH void leave_sole_slowly() noexcept {
-    change([](State state) {
-      return has(state, kSole) ? (state | kClosed) & ~kSoleInside : state - kOneAdmitted;
-    });
+  [[nodiscard]] SLUICE_SLOW_PATH bool leave_sole_slowly() noexcept {
+    if (is_open_after_fence()) return false;
+    change([](State state) { return (state | kClosed) & ~kSoleInside; });
+    return true;
   }
 
   [[nodiscard]] State look(platform::Caller = {}) const noexcept {
@@ -145,8 +154,9 @@ class CloseGate {
     }
   }
 
-  platform::Atomic<State> state_{0};
+  platform::AsymmetricFence fence_ = platform::AsymmetricFence::if_available();
   platform::Atomic<bool> sole_is_inside_{false};
+  platform::Atomic<State> state_{fence_.is_symmetric() ? kSoleFences : 0};
   FirstError cause_;
 };
 

@@ -16,8 +16,8 @@
 #include <sluice/detail/queue/arena.hpp>
 #include <sluice/detail/queue/closure.hpp>
 #include <sluice/detail/wait/contention.hpp>
-#include <sluice/detail/wait/event.hpp>
 #include <sluice/detail/wait/operation.hpp>
+#include <sluice/event.hpp>
 
 namespace sluice::detail {
 

@@ -4,8 +4,8 @@
 
 namespace sluice::detail {
 
-/// The push that a Resumption drives. With `kOnAnyThread` it gives access to its queue, so that the
-/// thread that closes the queue can finish the push (see HoldsUpClose).
+/// The push that an AsyncOperation drives. With `kOnAnyThread` it gives access to its queue, so
+/// that the thread that closes the queue can finish the push (see HoldsUpClose).
 template <class Queue, class Element, bool kOnAnyThread>
 class SuspendedPush : public GracefulPushOperation<Queue, Element> {
  public:

@@ -15,11 +15,11 @@ namespace sluice::detail {
 /// The most slots that a batch pop draws in one step.
 inline constexpr std::uint32_t kLargestDraw = platform::tuned(32U, 3U);
 
-/// The first `count` steps of a Fisher-Yates shuffle, worked out on paper: which places are drawn,
-/// and how those that were passed over at the front fill the gaps further in.
+/// The first `count` steps of a Fisher-Yates shuffle, as a plan: which positions are drawn, and
+/// which of the undrawn slots at the front moves into each gap.
 ///
-/// It reads no shared memory, so any thread can work it out again. Every move is from the first
-/// `count` places to a distinct one beyond, so they can be made in any order.
+/// It reads no shared memory, so any thread can compute it again. Every move is from the first
+/// `count` positions to a distinct one beyond, so they can be made in any order.
 class DrawPlan {
  public:
   struct Move {
@@ -27,7 +27,7 @@ class DrawPlan {
     std::uint32_t to;
   };
 
-  /// Each step draws the place that is `offset_at(step)` past its own.
+  /// Each step draws the position that is `offset_at(step)` past its own.
   DrawPlan(std::uint32_t count, std::invocable<std::uint32_t> auto offset_at) noexcept
       : count_(count) {
     std::iota(front_.begin(), front_.end(), 0U);
@@ -44,16 +44,16 @@ class DrawPlan {
   [[nodiscard]] std::span<const Move> moves() const noexcept { return {moves_.data(), moved_}; }
 
  private:
-  /// Where the element that is now at `place` began.
-  [[nodiscard]] std::uint32_t& occupant_of(std::uint32_t place) noexcept {
-    auto maybe_touched = touched_[place % touched_.size()];
+  /// Where the element that is now at `position` began.
+  [[nodiscard]] std::uint32_t& occupant_of(std::uint32_t position) noexcept {
+    auto maybe_touched = touched_[position % touched_.size()];
     if (maybe_touched) {
       for (Move& move : std::span(moves_.data(), moved_)) {
-        if (move.to == place) return move.from;
+        if (move.to == position) return move.from;
       }
     }
     maybe_touched = true;
-    moves_[moved_] = {place, place};
+    moves_[moved_] = {position, position};
     return moves_[moved_++].from;
   }
 
@@ -61,7 +61,7 @@ class DrawPlan {
   std::uint32_t moved_ = 0;
   std::array<std::uint32_t, kLargestDraw> front_;
   std::array<Move, kLargestDraw> moves_;
-  std::bitset<1024> touched_;  // Saves nearly every search of `moves_`.
+  std::bitset<1024> touched_;  // A Bloom filter, which saves nearly every search of `moves_`.
 };
 
 }  // namespace sluice::detail

@@ -6,9 +6,9 @@
 
 #include <sluice/detail/queue/capacity.hpp>
 #include <sluice/detail/queue/core.hpp>
-#include <sluice/detail/shuffle/shortage.hpp>
+#include <sluice/detail/shuffle/exhaustion.hpp>
 #include <sluice/detail/shuffle/shuffle_ring.hpp>
-#include <sluice/detail/shuffle/shuffle_steps.hpp>
+#include <sluice/detail/shuffle/shuffle_slow_paths.hpp>
 #include <sluice/detail/shuffle/slot_shards.hpp>
 #include <sluice/platform/platform.hpp>
 
@@ -20,18 +20,18 @@ class ShuffleCore {
  public:
   using Shape = ShuffleShape;
   struct EmptyCells : SlotGroup {
-    ShuffleRing::Opening opening{};  ///< It serves a batch's next claim too.
+    ShuffleRing::PushWindow window{};  ///< Kept for a batch's next claim.
   };
   struct FilledCell {
-    Slot slot;
+    SlotIndex slot;
   };
   struct FilledCells : ShuffleRing::Draw {
     [[nodiscard]] std::size_t size() const noexcept { return count; }
     SLUICE_FAST_PATH void for_each_run(auto&& visit) const {
-      for (const Slot slot : drawn()) visit(SlotRun{slot, 1});
+      for (const SlotIndex slot : drawn()) visit(SlotRun{slot, 1});
     }
 
-    std::size_t left = 0;  ///< Set aside, and yet to be drawn (SHUFFLE6).
+    std::size_t left = 0;  ///< Earmarked, and yet to be drawn (SHUFFLE6).
   };
 
   static constexpr CoreTraits kTraits{.sequential = false};
@@ -43,44 +43,44 @@ class ShuffleCore {
   // Pushing.
 
   [[nodiscard]] SLUICE_FAST_PATH Quick claim_quickly(EmptyCells& empty) noexcept {
-    const Outcome found = ring_.find_opening(Pusher::fresh, 1, empty.opening);
+    const Outcome found = ring_.find_window(Pusher::fresh, 1, empty.window);
     if (found == Outcome::blocked) return Quick::blocked;
     return found == Outcome::ok && claim_slots(empty, 1) ? Quick::done : Quick::complicated;
   }
   [[nodiscard]] SLUICE_FAST_PATH Quick publish_quickly(EmptyCells& empty) noexcept {
-    if (ring_.append(empty.front(), Pusher::fresh, empty.opening) != Outcome::ok) [[unlikely]]
+    if (ring_.append(empty.front(), Pusher::fresh, empty.window) != Outcome::ok) [[unlikely]]
       return Quick::complicated;
-    ring_.announce(1, empty.opening);
+    ring_.notify_consumers(1, empty.window);
     return Quick::done;
   }
 
   [[nodiscard]] Outcome claim(EmptyCells& empty, std::size_t most, Pusher pusher,
                               Quick /*so_far*/) noexcept {
-    if (empty.opening.room == 0) {
-      const Outcome outcome = ring_.find_opening(pusher, most, empty.opening);
+    if (empty.window.room == 0) {
+      const Outcome outcome = ring_.find_window(pusher, most, empty.window);
       if (outcome != Outcome::ok) return outcome;
     }
-    const std::size_t room = empty.opening.room;
+    const std::size_t room = empty.window.room;
     if (claim_slots(empty, std::min({most, room, largest_hold(capacity())}))) return Outcome::ok;
-    empty.opening.room = 0;
+    empty.window.room = 0;
     return admits(closure(), pusher) ? Outcome::blocked : Outcome::ended;
   }
 
   [[nodiscard]] Attempt publish(EmptyCells& empty, Pusher pusher, Quick /*so_far*/) noexcept {
     Attempt made{0, Outcome::ok};
     for (; !empty.empty(); empty.pop_front(), ++made.count) {
-      made.outcome = ring_.append(empty.front(), pusher, empty.opening);
+      made.outcome = ring_.append(empty.front(), pusher, empty.window);
       if (made.outcome != Outcome::ok) break;
     }
-    if (made.count != 0) ring_.announce(made.count, empty.opening);
-    if (!empty.empty()) empty.opening.room = 0;
+    if (made.count != 0) ring_.notify_consumers(made.count, empty.window);
+    if (!empty.empty()) empty.window.room = 0;
     return {made.count, made.count != 0 ? Outcome::ok : made.outcome};
   }
 
   void abandon(const EmptyCells& empty) noexcept { free(empty); }
   static void keep(const EmptyCells& /*empty*/) noexcept {}
   [[nodiscard]] static EmptyCells resume(std::size_t slot) noexcept {
-    return {{static_cast<Slot>(slot), 1}};
+    return {{static_cast<SlotIndex>(slot), 1}};
   }
 
   // Popping.
@@ -89,21 +89,21 @@ class ShuffleCore {
     const Quick quick = ring_.draw_quickly(filled.slot);
     if (quick == Quick::done) [[likely]]
       return Outcome::ok;
-    if (quick == Quick::complicated && ring_.is_plainly_at_floor()) return Outcome::blocked;
+    if (quick == Quick::complicated && ring_.is_certainly_at_floor()) return Outcome::blocked;
     return ring_.draw_one(filled.slot, quick);
   }
 
   [[nodiscard]] Outcome claim(FilledCells& filled, std::size_t most) noexcept {
-    return fetch(filled, ring_.draw_many(1, step(most), filled));
+    return prefetch_if_ok(filled, ring_.draw_many(1, draw_size(most), filled));
   }
   /// For clear(), which neither draws at random nor stops at the floor.
   [[nodiscard]] Outcome claim_first(FilledCells& filled, std::size_t most) noexcept {
-    return fetch(filled, ring_.draw_first(step(most), filled));
+    return prefetch_if_ok(filled, ring_.draw_first(draw_size(most), filled));
   }
 
   [[nodiscard]] Outcome claim_exactly(FilledCells& filled, std::size_t count) noexcept {
-    if (count <= kLargestDraw) return fetch(filled, ring_.draw_many(count, count, filled));
-    if (const Outcome outcome = ring_.reserve(count); outcome != Outcome::ok) return outcome;
+    if (count <= kLargestDraw) return prefetch_if_ok(filled, ring_.draw_many(count, count, filled));
+    if (const Outcome outcome = ring_.earmark(count); outcome != Outcome::ok) return outcome;
     filled.left = count;
     draw_next_part(filled);
     return Outcome::ok;
@@ -111,7 +111,7 @@ class ShuffleCore {
 
   SLUICE_FAST_PATH void release(FilledCell filled) noexcept {
     shards_.release(filled.slot);
-    shortage_.note_release(room());
+    exhaustion_.note_release(room());
     if (outgrows_cache_ && ring_.is_time_to_predict()) [[unlikely]]
       look_ahead();
   }
@@ -144,7 +144,7 @@ class ShuffleCore {
     SlotGroup& group = empty;
     group = shards_.claim_nearby(most);
     if (group.empty()) [[unlikely]] {
-      group = search(most, bits_of(empty.opening.tail.place()));
+      group = search(most, bits_of(empty.window.tail.position()));
       if (group.empty()) return false;
     }
     if (outgrows_cache_) {
@@ -155,27 +155,27 @@ class ShuffleCore {
   }
 
   [[nodiscard]] SLUICE_SLOW_PATH SlotGroup search(std::size_t most, std::uint32_t salt) noexcept {
-    return shortage_.claim([&] { return shards_.claim(most, salt); });
+    return exhaustion_.claim([&] { return shards_.claim(most, salt); });
   }
 
-  [[nodiscard]] std::size_t step(std::size_t most) const noexcept {
+  [[nodiscard]] std::size_t draw_size(std::size_t most) const noexcept {
     return std::min({most, std::size_t{kLargestDraw}, largest_hold(capacity())});
   }
 
   void draw_next_part(FilledCells& filled) noexcept {
-    ring_.draw_reserved(std::min<std::size_t>(filled.left, kLargestDraw), filled);
+    ring_.draw_earmarked(std::min<std::size_t>(filled.left, kLargestDraw), filled);
     filled.left -= filled.count;
     if (outgrows_cache_) prefetch(filled);
   }
 
-  [[nodiscard]] Outcome fetch(const FilledCells& filled, Outcome drawn) const noexcept {
+  [[nodiscard]] Outcome prefetch_if_ok(const FilledCells& filled, Outcome drawn) const noexcept {
     if (drawn == Outcome::ok && outgrows_cache_) prefetch(filled);
     return drawn;
   }
 
   /// Cache misses do not overlap across a read-modify-write, so they are all started first.
   void prefetch(const ShuffleRing::Draw& draw) const noexcept {
-    for (const Slot slot : draw.drawn()) {
+    for (const SlotIndex slot : draw.drawn()) {
       cells_.prefetch_to_write(slot, 1);
       shards_.prepare_to_release(slot);
     }
@@ -188,14 +188,14 @@ class ShuffleCore {
   }
 
   void free(const Claim auto& claim) noexcept {
-    claim.for_each_run([this](SlotRun run) { shards_.release(static_cast<Slot>(run.first)); });
-    shortage_.note_release(room());
+    claim.for_each_run([this](SlotRun run) { shards_.release(static_cast<SlotIndex>(run.first)); });
+    exhaustion_.note_release(room());
   }
 
   CellArray cells_;
   bool outgrows_cache_;  ///< Only then does fetching ahead pay for its arithmetic.
   SlotShards shards_;
-  Shortage shortage_;
+  ExhaustionDetector exhaustion_;
   ShuffleRing ring_;
 };
 

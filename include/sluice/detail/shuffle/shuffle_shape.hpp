@@ -7,6 +7,7 @@
 
 namespace sluice::detail {
 
+/// A shuffle queue's options, and the sizes that follow from them.
 struct ShuffleShape {
   static constexpr std::size_t kMostCapacity = 25'000'000;
 
@@ -18,8 +19,9 @@ struct ShuffleShape {
   std::uint32_t capacity;
   std::uint32_t floor;
   std::uint32_t most_filled;  ///< The capacity, and spares for calls in flight.
-  std::uint32_t slot_count;   ///< Those, and slack that keeps a free one easy to find (SHUFFLE7).
-  std::uint32_t length;  ///< Of the ring. It affects the draws, so the element's size must not.
+  std::uint32_t slot_count;   ///< Those, and slack that keeps a free slot easy to find (SHUFFLE7).
+  std::uint32_t
+      length;  ///< Of the ring. It affects seeded orders, so it ignores the element's size.
   std::size_t shards;
   std::uint64_t seed;
 };

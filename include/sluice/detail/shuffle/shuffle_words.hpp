@@ -5,79 +5,87 @@
 #include <cstdint>
 
 #include <sluice/detail/queue/core.hpp>
+#include <sluice/detail/util/bit_field.hpp>
 #include <sluice/detail/util/laps.hpp>
 #include <sluice/platform/platform.hpp>
 
 namespace sluice::detail {
 
-/// One use of one of the ring's words: a lap, which wraps, above the word's index.
-enum class Place : std::uint32_t {};
+/// A position in the ring: a lap, which wraps, above the index of a word.
+enum class ShufflePosition : std::uint32_t {};
 
-/// The checker's places have 8 bits, so that a model can take them all the way round.
-using PlaceLaps = Laps<Place, platform::tuned(0U, 24U)>;
+/// The checker's positions have 8 bits, so that a model can take them all the way round.
+using ShuffleLaps = Laps<ShufflePosition, platform::tuned(0U, 24U)>;
 
-/// In the last lap before places wrap, so that wrapping is nothing rare.
-[[nodiscard]] constexpr Place first_place(const PlaceLaps& laps) noexcept {
+/// A new ring starts in the last lap before positions wrap, so that every test covers the wrap.
+[[nodiscard]] constexpr ShufflePosition first_position(const ShuffleLaps& laps) noexcept {
   return laps.start_of(-1);
 }
 
 /// The bits of a slot's number, and of any count of elements.
 inline constexpr unsigned kSlotBits = 25;
 
-//   63   32 31  30 29       25 24       0
-//  [ place | kind | count - 1 | operand  ]
+/// The upper half of each of the words below.
+using PositionField = BitField<ShufflePosition, 32, 32>;
+
+//   63      32 31  30 29       25 24       0
+//  [ position | kind | count - 1 | operand  ]
 //
-/// The first place that is filled, and enough about the pop that moved it there for anyone to
-/// finish it.
+/// The first filled position, and enough about the latest pop for any thread to finish it.
 struct ShuffleHead {
   enum class Kind : std::uint8_t {
-    one,            ///< Drew the slot `operand` places in.
-    many,           ///< Drew `count` from among the first `operand`.
-    reservation,    ///< Drew none, and raised the number reserved to `operand`.
-    from_reserved,  ///< As `many`, out of the number reserved.
+    one,             ///< Drew the slot at offset `operand`.
+    many,            ///< Drew `count` from among the first `operand`.
+    earmark,         ///< Drew none, and raised the number earmarked to `operand`.
+    from_earmarked,  ///< As `many`, out of the number earmarked.
   };
+  using KindField = BitField<Kind, 30, 2>;
+  using CountLessOneField = BitField<std::uint32_t, kSlotBits, 5>;
+  using OperandField = BitField<std::uint32_t, 0, kSlotBits>;
 
-  [[nodiscard]] static constexpr ShuffleHead of(Place place, Kind kind, std::uint32_t count,
+  [[nodiscard]] static constexpr ShuffleHead of(ShufflePosition position, Kind kind,
+                                                std::uint32_t count,
                                                 std::uint32_t operand) noexcept {
-    return {std::uint64_t{bits_of(place)} << 32 | static_cast<std::uint32_t>(kind) << 30 |
-            (count - 1) << kSlotBits | operand};
+    return {PositionField::pack(position) | KindField::pack(kind) |
+            CountLessOneField::pack(count - 1) | OperandField::pack(operand)};
   }
-  [[nodiscard]] constexpr Place place() const noexcept { return static_cast<Place>(bits >> 32); }
-  [[nodiscard]] constexpr Kind kind() const noexcept { return static_cast<Kind>(bits >> 30 & 3); }
+  [[nodiscard]] constexpr ShufflePosition position() const noexcept {
+    return PositionField::unpack(bits);
+  }
+  [[nodiscard]] constexpr Kind kind() const noexcept { return KindField::unpack(bits); }
   [[nodiscard]] constexpr std::uint32_t count() const noexcept {
-    return static_cast<std::uint32_t>(bits >> kSlotBits & 31) + 1;
+    return CountLessOneField::unpack(bits) + 1;
   }
   [[nodiscard]] constexpr std::uint32_t operand() const noexcept {
-    return bits & ((1U << kSlotBits) - 1);
+    return OperandField::unpack(bits);
   }
   bool operator==(const ShuffleHead&) const = default;
 
   std::uint64_t bits;
 };
 
-//   63   32 31   30 29  25 24     0
-//  [ place | closure | room |  slot  ]
+//   63      32 31     30 29  25 24     0
+//  [ position | closure | room |  slot  ]
 //
-/// The place after the last one filled, and the slot that belongs in that last. `room` more pushes
-/// are known to fit, which spares them a look at the head.
+/// The position after the last filled one, and the slot that the latest push put in that last one.
+/// `room` more pushes are known to fit, which spares them a look at the head.
 struct ShuffleTail {
-  static constexpr std::uint32_t kMostRoom = 31;
+  using ClosureField = BitField<Closure, 30, 2>;
+  using RoomField = BitField<std::uint32_t, kSlotBits, 5>;
+  using SlotField = BitField<std::uint32_t, 0, kSlotBits>;
+  static constexpr std::uint32_t kMostRoom = RoomField::kMax;
 
-  [[nodiscard]] static constexpr ShuffleTail of(Place place, Closure closure, std::uint32_t room,
-                                                std::uint32_t slot) noexcept {
-    return {std::uint64_t{bits_of(place)} << 32 | static_cast<std::uint32_t>(closure) << 30 |
-            room << kSlotBits | slot};
+  [[nodiscard]] static constexpr ShuffleTail of(ShufflePosition position, Closure closure,
+                                                std::uint32_t room, std::uint32_t slot) noexcept {
+    return {PositionField::pack(position) | ClosureField::pack(closure) | RoomField::pack(room) |
+            SlotField::pack(slot)};
   }
-  [[nodiscard]] constexpr Place place() const noexcept { return static_cast<Place>(bits >> 32); }
-  [[nodiscard]] constexpr Closure closure() const noexcept {
-    return static_cast<Closure>(bits >> 30 & 3);
+  [[nodiscard]] constexpr ShufflePosition position() const noexcept {
+    return PositionField::unpack(bits);
   }
-  [[nodiscard]] constexpr std::uint32_t room() const noexcept {
-    return bits >> kSlotBits & kMostRoom;
-  }
-  [[nodiscard]] constexpr std::uint32_t slot() const noexcept {
-    return bits & ((1U << kSlotBits) - 1);
-  }
+  [[nodiscard]] constexpr Closure closure() const noexcept { return ClosureField::unpack(bits); }
+  [[nodiscard]] constexpr std::uint32_t room() const noexcept { return RoomField::unpack(bits); }
+  [[nodiscard]] constexpr std::uint32_t slot() const noexcept { return SlotField::unpack(bits); }
   [[nodiscard]] constexpr bool admits(Pusher pusher) const noexcept {
     return detail::admits(closure(), pusher);
   }
@@ -85,16 +93,16 @@ struct ShuffleTail {
   std::uint64_t bits;
 };
 
-/// A value, and the place for which it was written.
+/// A value, and the position for which it was written.
 struct Stamped {
-  Place place;
+  ShufflePosition position;
   std::uint32_t value;
 
   bool operator==(const Stamped&) const = default;
 };
 
-/// A word that any thread may bring up to date. Since no Stamped ever comes back (SHUFFLE4), an
-/// update that comes late does nothing.
+/// A word that any thread may bring up to date. It never has the same value twice (SHUFFLE4), so
+/// a late CAS fails.
 class StampedWord {
  public:
   /// Before the word is shared.
@@ -103,7 +111,7 @@ class StampedWord {
   [[nodiscard]] Stamped load(platform::Caller = {}) const noexcept {
     // [stamped] acquire: pairs with replace().
     const std::uint64_t bits = bits_.load(std::memory_order_acquire);
-    return {static_cast<Place>(bits >> 32), static_cast<std::uint32_t>(bits)};
+    return {PositionField::unpack(bits), ValueField::unpack(bits)};
   }
 
   bool replace(Stamped seen, Stamped next, platform::Caller = {}) noexcept {
@@ -113,8 +121,10 @@ class StampedWord {
   }
 
  private:
+  using ValueField = BitField<std::uint32_t, 0, 32>;
+
   [[nodiscard]] static std::uint64_t pack(Stamped stamped) noexcept {
-    return std::uint64_t{bits_of(stamped.place)} << 32 | stamped.value;
+    return PositionField::pack(stamped.position) | ValueField::pack(stamped.value);
   }
 
   platform::Atomic<std::uint64_t> bits_{0};

@@ -13,21 +13,25 @@
 namespace sluice::detail {
 
 /// The number of a storage cell.
-using Slot = std::uint32_t;
+using SlotIndex = std::uint32_t;
+
+[[nodiscard]] constexpr std::uint64_t without_lowest_bit(std::uint64_t bits) noexcept {
+  return bits & (bits - 1);
+}
 
 /// Slots that share a word of the bitmap: `base + i` for each bit i.
 struct SlotGroup {
-  Slot base = 0;
+  SlotIndex base = 0;
   std::uint64_t bits = 0;
 
   [[nodiscard]] bool empty() const noexcept { return bits == 0; }
   [[nodiscard]] std::size_t size() const noexcept {
     return static_cast<std::size_t>(std::popcount(bits));
   }
-  [[nodiscard]] Slot front() const noexcept {
-    return base + static_cast<Slot>(std::countr_zero(bits));
+  [[nodiscard]] SlotIndex front() const noexcept {
+    return base + static_cast<SlotIndex>(std::countr_zero(bits));
   }
-  void pop_front() noexcept { bits &= bits - 1; }
+  void pop_front() noexcept { bits = without_lowest_bit(bits); }
   SLUICE_FAST_PATH void for_each_run(auto&& visit) const {
     for (SlotGroup rest = *this; !rest.empty(); rest.pop_front()) visit(SlotRun{rest.front(), 1});
   }
@@ -41,7 +45,7 @@ struct SlotGroup {
 /// is why the FIFO's pool would not do: it hands out adjacent ones.
 class SlotShards {
  public:
-  static constexpr Slot kSlotsPerWord = platform::tuned(64U, 3U);
+  static constexpr SlotIndex kSlotsPerWord = platform::tuned(64U, 3U);
 
   [[nodiscard]] static std::size_t footprint(std::size_t slot_count, std::size_t shards,
                                              const StoragePlan& plan) noexcept {
@@ -60,20 +64,20 @@ class SlotShards {
   /// `salt` varies the search. Expected O(1) while a fixed share of the slots is free.
   [[nodiscard]] SlotGroup claim(std::size_t most, std::uint32_t salt) noexcept;
 
-  /// A guess at slots that this thread will claim before long. Each is named once a sweep.
+  /// A guess at slots that this thread will claim before long. It names each once a sweep.
   [[nodiscard]] SlotGroup upcoming(SlotGroup claimed) const noexcept {
     const std::uint32_t word = claimed.base / kSlotsPerWord;
     if (kLookahead == 0 || peek(word) != 0 || word + kLookahead >= words_.size()) return {};
     return {claimed.base + kLookahead * kSlotsPerWord, peek(word + kLookahead)};
   }
 
-  void release(Slot slot, platform::Caller = {}) noexcept {
+  void release(SlotIndex slot, platform::Caller = {}) noexcept {
     // [slot-reuse] seq_cst: we are done with the cell before its next owner fills it; and a search
-    // that misses this write is seen by Shortage::note_release().
+    // that misses this write is seen by ExhaustionDetector::note_release().
     words_[slot / kSlotsPerWord].fetch_or(bit_of(slot), std::memory_order_seq_cst);
   }
 
-  void prepare_to_release(Slot slot) const noexcept {
+  void prepare_to_release(SlotIndex slot) const noexcept {
     words_.prefetch_to_write(slot / kSlotsPerWord, 1);
   }
 
@@ -85,18 +89,19 @@ class SlotShards {
   using Word = platform::Atomic<std::uint64_t>;
 
   struct Shard {
-    platform::Atomic<std::uint32_t> cursor;  ///< A word. Only speed depends on it.
+    platform::Atomic<std::uint32_t> cursor;  ///< The index of a word. Only speed depends on it.
     std::array<std::byte, platform::kCacheLine - sizeof(std::uint32_t)> padding;
   };
 
   [[nodiscard]] static std::size_t words_for(std::size_t slot_count) noexcept {
     return (slot_count + kSlotsPerWord - 1) / kSlotsPerWord;
   }
+  /// Scales the thread's 32-bit hash to a shard's index, without a division.
   [[nodiscard]] Shard& own_shard() const noexcept {
     const std::uint64_t scaled = std::uint64_t{platform::thread_hash()} * shards_.size();
     return shards_[static_cast<std::size_t>(scaled >> 32)];
   }
-  [[nodiscard]] static std::uint64_t bit_of(Slot slot) noexcept {
+  [[nodiscard]] static std::uint64_t bit_of(SlotIndex slot) noexcept {
     return std::uint64_t{1} << slot % kSlotsPerWord;
   }
   [[nodiscard]] std::uint64_t peek(std::uint32_t word) const noexcept {
@@ -109,7 +114,7 @@ class SlotShards {
                                                      platform::Caller = {}) noexcept {
     if (free == 0) return {};
     std::uint64_t rest = free;
-    for (; most != 0 && rest != 0; --most) rest &= rest - 1;
+    for (; most != 0 && rest != 0; --most) rest = without_lowest_bit(rest);
     const std::uint64_t wanted = free ^ rest;
     // [slot-reuse] acquire: pairs with release().
     const std::uint64_t before = words_[word].fetch_and(~wanted, std::memory_order_acquire);
@@ -126,7 +131,8 @@ inline SlotShards::SlotShards(std::size_t slot_count, std::size_t shards, Arena&
     : words_(arena, words_for(slot_count)), shards_(arena, std::min(shards, words_.size())) {
   for (std::size_t word = 0; word < words_.size(); ++word) {
     const auto count = std::min<std::size_t>(slot_count - word * kSlotsPerWord, kSlotsPerWord);
-    words_[word].store(~std::uint64_t{0} >> (64 - count), std::memory_order_relaxed);
+    const std::uint64_t all_free = ~std::uint64_t{0} >> (64 - count);
+    words_[word].store(all_free, std::memory_order_relaxed);
   }
   for (std::size_t i = 0; i < shards_.size(); ++i) {
     const auto start =

@@ -4,6 +4,7 @@
 #include <limits>
 
 #include <sluice/detail/util/cache_line_gap.hpp>
+#include <sluice/platform/asymmetric_fence.hpp>
 #include <sluice/platform/platform.hpp>
 
 namespace sluice::detail {
@@ -12,7 +13,7 @@ namespace sluice::detail {
 /// sealed it. The producer uses plain stores and loads; the sealer pays for both fences.
 //
 // TAIL1. Sealing is announced, and then the end is decided by the first CAS. The producer proposes
-//     its own count. Anyone else proposes the count that it reads after making every thread fence.
+//     its own count. Anyone else proposes the count that it reads after a heavy fence.
 // TAIL2. The producer looks for the announcement after each store. So a push that does not see it
 //     is within the end, and one that does learns from the end whether it was in time.
 // TAIL3. A reader looks for it after each load. So nothing beyond the end is ever popped.
@@ -33,7 +34,7 @@ class SharedTail {
 
   explicit SharedTail(bool real_time) noexcept : real_time_(real_time), end_(open()) {}
 
-  // For the producer, which must fence lightly between the two.
+  // For the producer. Between the two it calls notify_lightly(), which is its side of the fence.
 
   SLUICE_FAST_PATH void advance_to(Count count) noexcept {
     // [spsc-tail] release: hands the elements to view().
@@ -78,7 +79,7 @@ class SharedTail {
   }
 
   SLUICE_COLD_PATH Count finish_sealing() const noexcept {
-    fences_all_ ? platform::fence_all_threads() : platform::fence();
+    fence_.heavy();
     // [spsc-tail], [spsc-end] A load would do in C++20, but not under C++11's rules, nor Relacy's.
     return decide(count_.fetch_add(0, std::memory_order_seq_cst));
   }
@@ -90,7 +91,8 @@ class SharedTail {
   }
 
   const bool real_time_;
-  const bool fences_all_ = !real_time_ && platform::can_fence_all_threads();
+  const platform::AsymmetricFence fence_ =
+      real_time_ ? platform::AsymmetricFence() : platform::AsymmetricFence::if_available();
   mutable platform::Atomic<Count> end_;
   [[maybe_unused]] CacheLineGap before_count_;
   mutable platform::Atomic<Count> count_{0};

@@ -2,6 +2,7 @@
 
 #include <cstdint>
 
+#include <sluice/detail/util/intrusive_ptr.hpp>
 #include <sluice/detail/wait/waker.hpp>
 #include <sluice/platform/platform.hpp>
 
@@ -9,13 +10,14 @@
 
 namespace sluice::detail {
 
-/// Makes a descriptor readable. That stays open while a late notifier may still write to it. As a
-/// notifier may be the one to free this, it is on a page of its own: free() could block.
+/// The waker of a Pollable, which makes a descriptor readable. It is reference-counted, so the
+/// descriptor stays open while a late notifier may write to it. That notifier may have to free it,
+/// and free() could block, so it lives on a page of its own.
 class DescriptorWaker final : public Waker {
  public:
-  /// The caller holds it. Throws std::system_error or std::bad_alloc.
+  /// The caller gets the first reference. Throws std::system_error or std::bad_alloc.
   [[nodiscard]] SLUICE_API static DescriptorWaker& make();
-  void hold() noexcept;
+  void add_ref() noexcept;
   SLUICE_API void release() noexcept;
 
   SLUICE_API bool wake() noexcept;
@@ -31,7 +33,7 @@ class DescriptorWaker final : public Waker {
   platform::Descriptor descriptor_;
   platform::Atomic<std::uint64_t> signalled_{0};
   std::uint64_t drained_ = 0;
-  OwnerCount owners_;
+  RefCount refs_;
 };
 
 }  // namespace sluice::detail

@@ -3,7 +3,7 @@
 #include <concepts>
 #include <utility>
 
-#include <sluice/detail/wait/event.hpp>
+#include <sluice/event.hpp>
 
 namespace sluice::detail {
 
@@ -13,8 +13,8 @@ enum class Outcome {
   ended,    ///< The queue refuses this push; or it is sealed and too few are left.
 };
 
-/// A blocking call, written once as something that can be tried again. A thread's Waiter, select()
-/// and a Resumption all drive these.
+/// A blocking call, written once as an attempt that can be repeated. A thread's Waiter, select()
+/// and an AsyncOperation all drive these.
 template <class O>
 concept Operation = requires(O operation) {
   // Lock-free. It has no effect unless it is `ok`.
@@ -22,8 +22,8 @@ concept Operation = requires(O operation) {
   { operation.event() } -> std::same_as<Event&>;
 };
 
-/// An attempt whose `blocked` may be relied on: whatever it has missed is still to be notified
-/// (EVENT4).
+/// Attempts, and fences and attempts again if the event is watched (EVENT4). After `blocked` from
+/// this, a notification will follow whatever the attempt missed.
 [[nodiscard]] Outcome attempt_conclusively(Event& event, auto& attempt) {
   const Outcome outcome = attempt();
   if (outcome != Outcome::blocked || !event.is_watched()) return outcome;
@@ -39,8 +39,8 @@ Outcome enlist_and_attempt(Event& event, Wake wake, Waker& waker, WaitEntry*& en
   return outcome;
 }
 
-/// Gives up an entry and then attempts. That uses up its wake-up, unless the queue has ended
-/// (EVENT1).
+/// Gives up an entry and then attempts, which uses up its wake-up. If the queue has ended, it
+/// passes the wake-up on (EVENT1).
 [[nodiscard]] Outcome leave_and_attempt(Event& event, WaitEntry* entry, auto attempt) {
   if (!event.leave(entry)) return attempt();
   const Outcome outcome = attempt_conclusively(event, attempt);

@@ -4,6 +4,7 @@
 #include <stop_token>
 
 #include <sluice/detail/util/function_ref.hpp>
+#include <sluice/detail/wait/deadline.hpp>
 #include <sluice/detail/wait/spin_policy.hpp>
 #include <sluice/detail/wait/waker.hpp>
 #include <sluice/platform/platform.hpp>
@@ -12,17 +13,17 @@
 
 namespace sluice::detail {
 
-/// The waker of a thread, with the only word that sluice parks on. Parkers are never destroyed, so
-/// a late wake-up is harmless. Past a thousand threads some share one, and wake for each other.
-/// It starts as all zeros.
+/// The waker of a thread, with the futex word that the thread sleeps on. Parkers are never
+/// destroyed, so a late wake-up is harmless. Past a thousand threads some share one, and get
+/// spurious wake-ups. It starts as all zeros.
 //
 // It also decides whether its thread spins first: as a SpinPolicy says, with two exceptions.
 //
-// PARK1. Not while the thread was last woken from the processor that it is on. The other side then
-//     cannot be running.
+// PARK1. A thread that was last woken from its own processor does not spin. The other side cannot
+//     be running meanwhile.
 // PARK2. Two threads that answer each other at once can still both fall asleep. If a wake-up takes
-//     longer than a spin, they would then sleep in turn for ever. So a thread that wakes its own
-//     waker just after resuming tells it so, and that one's next spin outlasts a wake-up.
+//     longer than a spin, they would then sleep in turn for ever. So if A wakes B, and B wakes A
+//     just after it resumes, A's next spin is long enough to outlast a wake-up.
 class alignas(64) Parker final : public Waker {
  public:
   [[nodiscard]] SLUICE_API static Parker& of_this_thread() noexcept;
@@ -46,7 +47,7 @@ class alignas(64) Parker final : public Waker {
     return sleep();
   }
 
-  /// As sleep_until(), with `ok` if it came to hold, and otherwise `timeout` or `stopped`.
+  /// As sleep_until(). Returns `ok` if `condition` came to hold, or else `timeout` or `stopped`.
   Status sleep_until(FunctionRef<bool()> condition, Deadline deadline,
                      const std::stop_token& token) noexcept {
     bool holds = false;
@@ -72,8 +73,7 @@ class alignas(64) Parker final : public Waker {
   platform::Atomic<const Parker*> woken_by_{nullptr};
   platform::Atomic<platform::Duration::rep> resumed_at_{0};
   platform::Atomic<bool> was_answered_at_once_{false};
-  SpinPolicy policy_;
-  SpinPolicy long_spin_policy_;
+  Spinner spinner_;
 };
 
 }  // namespace sluice::detail

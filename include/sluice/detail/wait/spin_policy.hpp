@@ -17,7 +17,7 @@ inline constexpr bool kManagesContention = platform::tuned(true, false);
 /// and at least `least_gap`.
 struct SpinPlan {
   platform::Duration longest = std::chrono::microseconds(20);
-  unsigned eager_polls = 16;  ///< Before it reads the clock, which takes longer than a poll.
+  unsigned eager_polls = 16;  ///< Made before the clock is read, which takes longer than a poll.
   platform::Duration least_gap{};
   unsigned divisor = 8;
 };
@@ -32,10 +32,10 @@ struct SpinPlan {
 /// It starts as all zeros. Threads may share one, and may then overwrite each other's updates.
 class SpinPolicy {
  public:
-  /// If it says yes, record() how that went.
+  /// After a yes, the caller must record() how the try went.
   [[nodiscard]] SLUICE_API bool should_try() noexcept;
   SLUICE_API void record(bool paid) noexcept;
-  /// For when there is reason to think that the next try will pay.
+  /// Clears a negative balance, so that the next wait is tried.
   SLUICE_API void forgive() noexcept;
 
   /// Spins if it should, and not past `deadline`. Returns whether `poll` came true.
@@ -46,7 +46,30 @@ class SpinPolicy {
   platform::Atomic<std::int32_t> balance_{0};
 };
 
-/// Returns the time at which it stopped.
+/// Spins before a sleep. Short spins and long ones have a policy each.
+class Spinner {
+ public:
+  /// Returns whether `poll` came true.
+  [[nodiscard]] bool spin(platform::TimePoint deadline, FunctionRef<bool()> poll,
+                          SpinPlan plan = {}) noexcept {
+    return short_spins_.spin(deadline, poll, plan);
+  }
+  /// As spin(), but for long enough that the other side can wake up and answer. In a virtual
+  /// machine, waking a thread on an idle processor can take 50 microseconds.
+  [[nodiscard]] bool spin_through_a_wake_up(platform::TimePoint deadline, FunctionRef<bool()> poll,
+                                            SpinPlan plan = {}) noexcept {
+    plan.longest = std::chrono::microseconds(200);
+    const bool paid = long_spins_.spin(deadline, poll, plan);
+    if (paid) short_spins_.forgive();  // Both sides are awake again.
+    return paid;
+  }
+
+ private:
+  SpinPolicy short_spins_;
+  SpinPolicy long_spins_;
+};
+
+/// Busy-waits until `end`, and returns the time at which it stopped.
 inline platform::TimePoint idle_until(platform::TimePoint end) noexcept {
   for (;;) {
     platform::pause();

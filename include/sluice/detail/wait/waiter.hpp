@@ -5,17 +5,18 @@
 #include <optional>
 
 #include <sluice/detail/util/function_ref.hpp>
-#include <sluice/detail/wait/event.hpp>
+#include <sluice/detail/wait/deadline.hpp>
 #include <sluice/detail/wait/operation.hpp>
 #include <sluice/detail/wait/parker.hpp>
+#include <sluice/event.hpp>
 #include <sluice/platform/platform.hpp>
 #include <sluice/status.hpp>
 #include <sluice/wait.hpp>
 
 namespace sluice::detail {
 
-/// Operations of which one is wanted, numbered in order of preference.
-struct Choices {
+/// Operations of which exactly one is to take effect, numbered in order of preference.
+struct OperationSet {
   std::size_t count;
   FunctionRef<Outcome(std::size_t)> attempt;
   FunctionRef<Event&(std::size_t)> event;
@@ -39,20 +40,20 @@ class Waiter {
   explicit Waiter(const Wait& wait, Wake wake = Wake::in_turn) noexcept
       : wait_(wait), wake_(wake) {}
 
-  /// For after an attempt that was `blocked`.
+  /// Repeats an operation whose attempt was `blocked`, until it is not or the Wait is over.
   template <Operation O>
   [[nodiscard]] Status retry(O& operation) noexcept {
-    return retry(Choices{1, [&](std::size_t) { return operation.attempt(); },
-                         [&](std::size_t) -> Event& { return operation.event(); }});
+    return retry(OperationSet{1, [&](std::size_t) { return operation.attempt(); },
+                              [&](std::size_t) -> Event& { return operation.event(); }});
   }
-  [[nodiscard]] SLUICE_SLOW_PATH Status retry(const Choices& choices) noexcept {
+  [[nodiscard]] SLUICE_SLOW_PATH Status retry(const OperationSet& operations) noexcept {
     if (is_over()) return status_of(Outcome::blocked);
     Parker& parker = Parker::of_this_thread();
-    const Outcome outcome = spin(choices, parker);
-    return status_of(outcome == Outcome::blocked ? sleep(choices, parker) : outcome);
+    const Outcome outcome = spin(operations, parker);
+    return status_of(outcome == Outcome::blocked ? sleep(operations, parker) : outcome);
   }
 
-  /// Without spinning, until `condition` holds.
+  /// Sleeps, without a spin, until `condition` holds.
   [[nodiscard]] Status await(Event& event, std::predicate auto condition) noexcept {
     const auto check = [&](std::size_t) { return condition() ? Outcome::ok : Outcome::blocked; };
     return status_of(
@@ -63,14 +64,15 @@ class Waiter {
   /// Fixed when the call first has to wait.
   [[nodiscard]] const Deadline& deadline() noexcept;
   [[nodiscard]] SLUICE_API bool is_over() noexcept;
-  [[nodiscard]] SLUICE_API Outcome spin(const Choices& choices, Parker& parker) noexcept;
+  [[nodiscard]] SLUICE_API Outcome spin(const OperationSet& operations, Parker& parker) noexcept;
 
-  /// `blocked` only once the Wait is over.
-  [[nodiscard]] Outcome sleep(const Choices& choices, Parker& parker) noexcept {
+  /// Returns `blocked` only once the Wait is over.
+  [[nodiscard]] Outcome sleep(const OperationSet& operations, Parker& parker) noexcept {
     return parker.waking_on_stop(wait_.stop_token(),
-                                 [&] { return sleep_and_retry(choices, parker); });
+                                 [&] { return sleep_and_retry(operations, parker); });
   }
-  [[nodiscard]] SLUICE_API Outcome sleep_and_retry(const Choices& choices, Parker& parker) noexcept;
+  [[nodiscard]] SLUICE_API Outcome sleep_and_retry(const OperationSet& operations,
+                                                   Parker& parker) noexcept;
 
   [[nodiscard]] Status status_of(Outcome last) const noexcept {
     if (last != Outcome::blocked) return last == Outcome::ok ? Status::ok : Status::closed;

@@ -1,9 +1,8 @@
 #pragma once
 
-#include <cstddef>
 #include <cstdint>
-#include <utility>
 
+#include <sluice/detail/util/intrusive_ptr.hpp>
 #include <sluice/platform/platform.hpp>
 
 namespace sluice::detail {
@@ -32,39 +31,18 @@ class Waker {
   Kind kind_ = Kind::thread;
 };
 
-/// Counts the owners of something, from one.
-class OwnerCount {
- public:
-  OwnerCount() noexcept = default;
-  explicit OwnerCount(std::size_t owners) noexcept : owners_(owners) {}
-
-  /// For an owner: whether it is the only one, and so need not remove() itself.
-  [[nodiscard]] bool is_sole() const noexcept {
-    return owners_.load(std::memory_order_acquire) == 1;  // [owners]
-  }
-  void add() noexcept { owners_.fetch_add(1, std::memory_order_relaxed); }
-  /// Returns whether that was the last.
-  [[nodiscard]] bool remove() noexcept {
-    // [owners] acq_rel: the last owner sees all that the others did.
-    return owners_.fetch_sub(1, std::memory_order_acq_rel) == 1;
-  }
-
- private:
-  platform::Atomic<std::size_t> owners_{1};
-};
-
-/// The waker of a coroutine or a handler, which calls its executor. It lasts while it is held.
+/// The waker of a coroutine or a handler, which calls its executor. It is reference-counted.
 class TaskWaker : public Waker {
  public:
-  /// Returns whether that set an idle waiter going. One that was not idle may be suspended.
+  /// Returns whether the waiter was idle, and is now scheduled. One that was not may be suspended.
   virtual bool wake() noexcept = 0;
-  virtual void hold() noexcept = 0;
+  virtual void add_ref() noexcept = 0;
   virtual void release() noexcept = 0;
 
-  enum class Call { hold, wake, release };
-  /// How a wait entry makes those calls. It hands the waker over inside the compiled library, where
-  /// a program's ThreadSanitizer sees nothing. So this shows it a hand-over too: from the waiter to
-  /// the notifier, and from that to the last owner.
+  enum class Call { add_ref, wake, release };
+  /// How a WaitEntry makes those calls. The entry hands the waker over inside the compiled library,
+  /// where a program's ThreadSanitizer sees nothing. So this repeats each hand-over in the header:
+  /// from the waiter to the notifier, and from the notifier to the last owner.
   bool call_from_entry(Call call) noexcept { return visible_call_(*this, call); }
 
  protected:
@@ -74,71 +52,38 @@ class TaskWaker : public Waker {
  private:
   static bool call_visibly(TaskWaker& waker, Call call) noexcept {
     bool was_idle = false;
-    if (call == Call::hold) {
-      waker.hold();
+    if (call == Call::add_ref) {
+      waker.add_ref();
       waker.enlisted_.store(true, std::memory_order_release);  // [enlisted]
       return was_idle;
     }
     if (call == Call::wake) {
       static_cast<void>(waker.enlisted_.load(std::memory_order_acquire));  // [enlisted]
-      waker.hold();
+      waker.add_ref();
       was_idle = waker.wake();
     }
     waker.release();
     return was_idle;
   }
 
-  // Not a virtual function, of which an optimiser would put its own guess into the library.
+  // Not a virtual function, which an optimiser could guess and then inline into the library.
   bool (*visible_call_)(TaskWaker&, Call) noexcept = call_visibly;
   platform::Atomic<bool> enlisted_{false};
 };
 
-/// One on the heap, which is freed by whoever lets go of it last.
-class SharedWaker : public TaskWaker {
+/// A TaskWaker on the heap, which the last release() frees.
+class RefCountedWaker : public TaskWaker {
  public:
-  void hold() noexcept final { owners_.add(); }
+  void add_ref() noexcept final { refs_.increment(); }
   void release() noexcept final {
-    if (owners_.remove()) delete this;
+    if (refs_.decrement()) delete this;
   }
 
  protected:
-  virtual ~SharedWaker() = default;
+  virtual ~RefCountedWaker() = default;
 
  private:
-  OwnerCount owners_;
-};
-
-/// A hold on a SharedWaker.
-template <class W>
-class Held {
- public:
-  Held() noexcept = default;
-  explicit Held(W& waker) noexcept : waker_(&waker) { waker.hold(); }
-  Held(const Held& other) noexcept : waker_(other.waker_) {
-    if (waker_ != nullptr) waker_->hold();
-  }
-  Held(Held&& other) noexcept : waker_(std::exchange(other.waker_, nullptr)) {}
-  Held& operator=(Held other) noexcept {
-    std::swap(waker_, other.waker_);
-    return *this;
-  }
-  ~Held() {
-    if (waker_ != nullptr) waker_->release();
-  }
-
-  template <class... Args>
-  [[nodiscard]] static Held make(Args&&... args) {
-    Held first;
-    first.waker_ = new W(std::forward<Args>(args)...);
-    return first;
-  }
-
-  explicit operator bool() const noexcept { return waker_ != nullptr; }
-  W& operator*() const noexcept { return *waker_; }
-  W* operator->() const noexcept { return waker_; }
-
- private:
-  W* waker_ = nullptr;
+  RefCount refs_;
 };
 
 }  // namespace sluice::detail

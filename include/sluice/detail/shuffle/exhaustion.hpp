@@ -4,48 +4,48 @@
 #include <cstdint>
 #include <type_traits>
 
-#include <sluice/detail/wait/event.hpp>
+#include <sluice/event.hpp>
 #include <sluice/platform/platform.hpp>
 
 namespace sluice::detail {
 
-/// Knows when a queue has no free slot at all, because calls in flight hold more than its spares.
+/// Detects that a queue has no free slot at all, because calls and handles hold all its spares.
 ///
-/// One search cannot tell: a slot may be released behind it. So a push that has found nothing says
-/// so here and searches again, and whoever releases a slot looks here afterwards.
+/// One search cannot tell: a slot may be released behind it. So a push that has found nothing sets
+/// `suspected` and searches again, and whoever releases a slot checks that flag afterwards.
 //
 //   63              2      1          0
 //  [ version, wraps  | confirmed | suspected ]
 //
-// SHORTAGE1. Every release is seen by the second search, or else sees `suspected` and changes the
+// EXHAUST1. Every release is seen by the second search, or else sees `suspected` and changes the
 //     version. So while `confirmed` stands, each slot is stored in, or held by a call that has not
 //     returned.
-// SHORTAGE2. `suspected` is cleared only after the waiting pushes have been woken. A release that
+// EXHAUST2. `suspected` is cleared only after the waiting pushes have been woken. A release that
 //     is suspended midway thus leaves the next to do it.
-class Shortage {
+class ExhaustionDetector {
  public:
-  /// What `search` claims, which is `empty()` only during a shortage. The search must find any slot
-  /// that is free throughout. Lock-free, and O(1) for as long as the shortage lasts.
+  /// Returns what `search` claims, which is `empty()` only if the slots are exhausted. The search
+  /// must find any slot that is free throughout. Lock-free, and O(1) while they stay exhausted.
   template <std::invocable Search>
   [[nodiscard]] std::invoke_result_t<Search> claim(Search search) noexcept {
     while (!is_confirmed()) {
       if (const auto found = search(); !found.empty()) return found;
 
-      // [shortage] seq_cst: sees the slots of every release that has changed the version.
+      // [exhaustion] seq_cst: sees the slots of every release that has changed the version.
       State state = state_.fetch_or(kSuspected, std::memory_order_seq_cst) | kSuspected;
       if (const auto found = search(); !found.empty()) return found;
-      // [shortage] seq_cst: the instant at which the queue is full.
+      // [exhaustion] seq_cst: the instant at which the queue is full.
       state_.compare_exchange_strong(state, state | kConfirmed, std::memory_order_seq_cst,
                                      std::memory_order_relaxed);
     }
     return {};
   }
 
-  /// For after the seq_cst write that frees a slot.
+  /// Call it after the seq_cst write that frees a slot.
   SLUICE_FAST_PATH void note_release(Event& room) noexcept {
-    const State state = state_.load(std::memory_order_seq_cst);  // [shortage] pairs with claim().
+    const State state = state_.load(std::memory_order_seq_cst);  // [exhaustion] pairs with claim().
     if ((state & kSuspected) != 0) [[unlikely]]
-      relieve(state, room);
+      clear_suspicion(state, room);
   }
 
  private:
@@ -55,19 +55,19 @@ class Shortage {
   static constexpr State kOneVersion = 1U << 2;
 
   [[nodiscard]] bool is_confirmed() const noexcept {
-    // [shortage] seq_cst: pairs with relieve(), so that a waiting push sees its end or is woken.
+    // [exhaustion] seq_cst: pairs with clear_suspicion(), so a waiting push sees that or is woken.
     return (state_.load(std::memory_order_seq_cst) & kConfirmed) != 0;
   }
 
-  SLUICE_COLD_PATH void relieve(State state, Event& room) noexcept {
-    State relieved = 0;
+  SLUICE_COLD_PATH void clear_suspicion(State state, Event& room) noexcept {
+    State next = 0;
     do {
-      relieved = (state + kOneVersion) & ~kConfirmed;
-      // [shortage] seq_cst: pairs with claim(), and comes before the notification.
-    } while (!state_.compare_exchange_strong(state, relieved, std::memory_order_seq_cst,
+      next = (state + kOneVersion) & ~kConfirmed;
+      // [exhaustion] seq_cst: pairs with claim(), and comes before the notification.
+    } while (!state_.compare_exchange_strong(state, next, std::memory_order_seq_cst,
                                              std::memory_order_relaxed));
     room.notify_all();
-    state_.compare_exchange_strong(relieved, (relieved + kOneVersion) & ~kSuspected,  // SHORTAGE2
+    state_.compare_exchange_strong(next, (next + kOneVersion) & ~kSuspected,  // EXHAUST2
                                    std::memory_order_relaxed);
   }
 

@@ -4,8 +4,8 @@
 //
 // SELECT1. The cases are tried in a random order, so the first that is ready is any with equal
 //     chance.
-// SELECT2. In order, a case is taken only if each earlier one was found blocked after it was found
-//     ready. So a sole consumer cannot overtake an element that was there before the one it takes.
+// SELECT2. With in_order, a case is first found ready, and then each earlier one is found blocked.
+//     So a sole consumer cannot overtake an element that was there before the one it takes.
 // SELECT3. A timeout needs two sweeps that find every case blocked, while no queue is popped from
 //     (a double collect). Only a pop empties a queue, or gives a full one room. So no case was
 //     ready between the sweeps.
@@ -26,16 +26,16 @@
 
 namespace sluice::detail {
 
-/// An operation, and what can be learnt of it without attempting it. A user's own queue need not
-/// tell.
+/// An operation whose queue can be examined without an attempt. A user's own queue may lack the
+/// calls for that, and then gives the cautious answers.
 template <class O, class Queue>
-class Peekable : public O {
+class PeekableOperation : public O {
  public:
   template <class... Args>
-  explicit Peekable(Queue& queue, Args&&... args)
+  explicit PeekableOperation(Queue& queue, Args&&... args)
       : O(queue, std::forward<Args>(args)...), viewed_(queue) {}
 
-  /// True only if an attempt would be `blocked`.
+  /// True if an attempt would certainly be `blocked`. False means "not known".
   [[nodiscard]] bool is_plainly_blocked() const {
     if constexpr (!requires { viewed_.is_sealed(); }) {
       return false;
@@ -46,6 +46,7 @@ class Peekable : public O {
     }
   }
 
+  /// Changes with every pop from the queue.
   [[nodiscard]] std::uint64_t progress() const {
     if constexpr (requires { std::uint64_t{viewed_.progress()}; }) {
       return viewed_.progress();
@@ -58,38 +59,39 @@ class Peekable : public O {
   Queue& viewed_;
 };
 
-/// One call's choice among `count` operations. `with(i, f)` returns what `f` does when given
-/// operation i, which is Peekable.
-template <class With>
-class Choice {
+/// Makes one of `count` operations take effect, for one call of select() or pop_any().
+/// `visit(i, f)` calls `f` with PeekableOperation i, and returns its result.
+template <class Visit>
+class Selector {
  public:
-  Choice(std::size_t count, With with) noexcept : count_(count), with_(with) {}
+  Selector(std::size_t count, Visit visit) noexcept : count_(count), visit_(visit) {}
 
   /// Each of these returns the number of the operation that took effect.
   [[nodiscard]] Result<std::size_t> at_random(const Wait& wait) {  // SELECT1
-    const RandomOrder order(count_, random_for_choice());
-    return make(
-        wait, [&](std::size_t place) { return attempt(order[place]); },
-        [&](std::size_t place) -> Event& { return event(order[place]); });
+    const RandomOrder order(count_, random_for_select());
+    return run(
+        wait, [&](std::size_t position) { return attempt(order[position]); },
+        [&](std::size_t position) -> Event& { return event(order[position]); });
   }
   template <std::size_t kCount>
   [[nodiscard]] Result<std::size_t> in_order(const Wait& wait) {
-    return make(
+    return run(
         wait, [this](std::size_t i) { return this->template attempt_after_earlier<kCount>(i); },
         [this](std::size_t i) -> Event& { return event(i); });
   }
 
  private:
-  [[nodiscard]] Result<std::size_t> make(const Wait& wait, auto attempt_at, auto event_at) {
+  [[nodiscard]] Result<std::size_t> run(const Wait& wait, auto attempt_at, auto event_at) {
     Outcome outcome = attempt_any(count_, attempt_at);
     if (outcome == Outcome::blocked) {
-      const Status status = Waiter(wait).retry(Choices{count_, attempt_at, event_at});
+      const Status status = Waiter(wait).retry(OperationSet{count_, attempt_at, event_at});
       if (status == Status::stopped) return Result<std::size_t>(status);
       outcome = status == Status::timeout ? confirm_blocked(attempt_at)
                 : status == Status::ok    ? Outcome::ok
                                           : Outcome::ended;
     }
-    if (outcome == Outcome::ok && !cancelled_) return Result<std::size_t>(std::in_place, latest_);
+    if (outcome == Outcome::ok && !cancelled_)
+      return Result<std::size_t>(std::in_place, last_attempted_);
     return Result<std::size_t>(outcome == Outcome::ok      ? Status::cancelled
                                : outcome == Outcome::ended ? Status::closed
                                                            : Status::timeout);
@@ -108,12 +110,12 @@ class Choice {
     }
   }
 
-  /// A digest, as there is no room for a word from each queue.
+  /// A hash of all the queues' progress(), as keeping a word for each would need an allocation.
   [[nodiscard]] std::uint64_t progress() const {
     std::uint64_t digest = 0;
     for (std::size_t i = 0; i != count_; ++i) {
       digest =
-          Random(digest + with_(i, [](auto& operation) { return operation.progress(); })).next();
+          Random(digest + visit_(i, [](auto& operation) { return operation.progress(); })).next();
     }
     return digest;
   }
@@ -122,32 +124,32 @@ class Choice {
   [[nodiscard]] Outcome attempt_after_earlier(std::size_t last) {  // SELECT2
     std::array<bool, kCount> blocked{};
     for (std::size_t i = last; i != 0 && i < kCount; --i) {
-      blocked[i] = with_(i, [](auto& operation) { return operation.is_plainly_blocked(); });
+      blocked[i] = visit_(i, [](auto& operation) { return operation.is_plainly_blocked(); });
       if (blocked[last]) return Outcome::blocked;
     }
     for (std::size_t i = 0; i != last && i + 1 < kCount; ++i) {
       if (blocked[i] || attempt(i) != Outcome::ok) continue;
-      event(last).pass_on();  // The waiter takes this for the use of that event's wake-up.
+      event(last).pass_on();  // The Waiter will think that this `ok` used that event's wake-up.
       return Outcome::ok;
     }
     return attempt(last);
   }
 
-  /// A cancelled queue does not drop out, but decides the call.
+  /// A cancelled queue does not drop out. It counts as `ok` here, and so ends the call.
   [[nodiscard]] Outcome attempt(std::size_t i) {
-    return with_(latest_ = i, [this](auto& operation) {
+    return visit_(last_attempted_ = i, [this](auto& operation) {
       const Outcome outcome = operation.attempt();
       cancelled_ = outcome == Outcome::ended && operation.status() == Status::cancelled;
       return cancelled_ ? Outcome::ok : outcome;
     });
   }
   [[nodiscard]] Event& event(std::size_t i) const {
-    return *with_(i, [](auto& operation) { return &operation.event(); });
+    return *visit_(i, [](auto& operation) { return &operation.event(); });
   }
 
   std::size_t count_;
-  With with_;
-  std::size_t latest_ = 0;
+  Visit visit_;
+  std::size_t last_attempted_ = 0;
   bool cancelled_ = false;
 };
 
