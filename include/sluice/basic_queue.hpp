@@ -32,6 +32,10 @@ namespace sluice {
 /// `T` is any type whose destructor does not throw. If its move throws, the caller gets the
 /// exception, no capacity is lost, and no other element is touched. If it cannot throw, the single
 /// pops are `noexcept`, and so is pushing an rvalue to a bounded queue.
+///
+/// A call that is lock-free, close() and cancel() included, may have to wake a waiter, and is then
+/// only as lock-free as that wake-up. Waking a thread takes no lock on Linux, but takes a mutex on
+/// the portable back end. Waking a coroutine calls its executor.
 template <class T, detail::Core C>
 class BasicQueue {
   static_assert(std::is_nothrow_destructible_v<T>,
@@ -252,12 +256,13 @@ class BasicQueue {
   // Closing, and observers.
 
   /// Refuses new pushes. Those already waiting finish, as do reservations; consumers drain
-  /// everything, then get `closed`. Lock-free and repeatable.
+  /// everything, then get `closed`. It may be repeated. Lock-free, apart from its wake-ups.
   void close() noexcept { queue_.close(); }
 
   /// Refuses all pushes, even those that are waiting, which return `cancelled` and keep their
   /// values. Consumers drain what is stored, and then get `cancelled` too. The first call decides
-  /// the cause. It changes nothing if the queue is closed and no push is waiting. Lock-free.
+  /// the cause. It changes nothing if the queue is closed and no push is waiting. Lock-free, apart
+  /// from its wake-ups.
   void cancel(std::exception_ptr cause = {}) noexcept { queue_.cancel(std::move(cause)); }
 
   /// True after close() or cancel(), even while elements remain.
