@@ -92,7 +92,12 @@ if check_dep.found()
     capture: true,
   )
   checked_twins = {
-    'twins': files('../tests/check/litmus.cpp', '../tests/check/primitives.cpp', '../tests/check/verdicts.cpp'),
+    'twins': files(
+      '../tests/check/isolation.cpp',
+      '../tests/check/litmus.cpp',
+      '../tests/check/primitives.cpp',
+      '../tests/check/verdicts.cpp',
+    ),
     'programs': [files('programs/programs.cpp'), guides_pool],
   }
   foreach name, sources : checked_twins
@@ -103,4 +108,5 @@ if check_dep.found()
     )
     test(name, twins_run, args: program, suite: 'verify', timeout: 600, is_parallel: false)
   endforeach
+  executable('speed', 'programs/speed.cpp', dependencies: check_dep, override_options: ['optimization=0'])
 endif

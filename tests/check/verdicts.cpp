@@ -176,11 +176,6 @@ TWINS(the_heap_may_give_an_address_again, "abort") {
   });
 }
 
-TWINS(each_schedule_starts_afresh, "abort") {
-  static int runs = 0;
-  expect(++runs == (faulty ? 2 : 1));
-}
-
 TWINS(output_is_kept, "spoken") {
   std::printf("spoken");
   expect(std::random_device()() % 50 != 0 || !faulty);

@@ -1,5 +1,7 @@
 #include "check/arena.hpp"
 
+#include <cstring>
+
 #include <sys/mman.h>
 
 #include "check/report.hpp"
@@ -14,23 +16,24 @@ constinit std::uintptr_t stacks_top = kStacks.begin;
 
 }  // namespace
 
-void map_regions() {
-  const std::size_t size = kStacks.end() - kHeap.begin;
-  void* const wanted = pointer_to(kHeap.begin);
-  if (mmap(wanted, size, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE, -1,
-           0) != wanted) {
+void map(Region region) {
+  void* const wanted = pointer_to(region.begin);
+  if (mmap(wanted, region.size, PROT_READ | PROT_WRITE,
+           MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE | MAP_FIXED_NOREPLACE, -1, 0) != wanted) {
     refuse(
-        "cannot reserve %zu GiB of address space; is it limited, as by ulimit -v, or is "
+        "cannot reserve %zu MiB of address space; is it limited, as by ulimit -v, or is "
         "a sanitizer linked?",
-        size / kGiB);
+        region.size / kMiB);
   }
-  madvise(wanted, size, MADV_NOHUGEPAGE);  // Each schedule would have to zero them.
-  madvise(wanted, size, MADV_DONTDUMP);
+  madvise(wanted, region.size, MADV_NOHUGEPAGE);  // Each schedule would have to zero them.
+  madvise(wanted, region.size, MADV_DONTDUMP);
 }
 
-void begin_huge_pages() {
+Region end_inherited_allocations() {
+  const Region inherited = between(kArena.begin, arena_top);
   arena_top = round_up(arena_top, kHugePage);
   madvise(pointer_to(arena_top), kArena.end() - arena_top, MADV_HUGEPAGE);
+  return inherited;
 }
 
 void* allocate(std::size_t size) {
@@ -40,6 +43,7 @@ void* allocate(std::size_t size) {
     arena_top = begin;  // The rest is for the report.
     refuse("the program uses more memory than the checker can follow");
   }
+  explicit_bzero(pointer_to(begin), size);  // memset() would count as the program's access.
   return pointer_to(begin);
 }
 
@@ -48,7 +52,7 @@ Region allocate_stack(std::size_t size) {
   if (stack.end() > kStacks.end()) {
     refuse("a schedule's threads need more than %zu GiB of stacks", kStacks.size / kGiB);
   }
-  mprotect(pointer_to(stacks_top), kPage, PROT_NONE);
+  map(stack);
   stacks_top = stack.end();
   return stack;
 }

@@ -26,10 +26,20 @@ inline constexpr std::size_t kPage = 4096;
 inline constexpr std::size_t kMiB = std::size_t{1} << 20;
 inline constexpr std::size_t kGiB = std::size_t{1} << 30;
 
-inline constexpr Region kHeap{0x2000'0000'0000, 256 * kGiB};
-inline constexpr Region kFreedBits{kHeap.end(), kHeap.size / 128};
-inline constexpr Region kArena{kFreedBits.end(), 64 * kGiB};
+[[nodiscard]] constexpr Region between(std::uintptr_t begin, std::uintptr_t end) {
+  return {begin, end - begin};
+}
+
+// Most schedules use no more than this of the program's heap, and of the bits that mark its freed
+// blocks. The rest of each begins at a boundary of page tables, so the kernel sees at once that it
+// is empty.
+inline constexpr std::size_t kUsualHeap = 16 * kPage;
+
+inline constexpr Region kHeap{0x2000'4000'0000 - kUsualHeap, 256 * kGiB};
+inline constexpr Region kFreedBits{0x2080'4000'0000 - kUsualHeap, kHeap.size / 128};
+inline constexpr Region kArena{0x2081'0000'0000, 64 * kGiB};
 inline constexpr Region kStacks{kArena.end(), 128 * kGiB};
+inline constexpr Region kSnapshot{kStacks.end() + kGiB, 64 * kGiB};
 
 [[nodiscard]] inline std::uintptr_t address_of(const volatile void* pointer) {
   return reinterpret_cast<std::uintptr_t>(pointer);
@@ -41,17 +51,17 @@ inline constexpr Region kStacks{kArena.end(), 128 * kGiB};
   return (size + unit - 1) / unit * unit;
 }
 
-/// Reserves the regions, without taking memory for them.
-void map_regions();
+/// Makes a region accessible, without taking memory for it.
+void map(Region region);
 
-/// Most of a schedule's time goes on page faults. Call this before the schedules, and after all
-/// that they inherit has been allocated.
-void begin_huge_pages();
+/// Returns what has been allocated so far, which every schedule inherits. The schedules' own
+/// allocations go on huge pages after that, and need no restoring.
+[[nodiscard]] Region end_inherited_allocations();
 
-/// Zeroed. It is never freed, as the process ends with the schedule.
+/// Zeroed. It is never freed, but the next schedule allocates the same memory again.
 [[nodiscard]] void* allocate(std::size_t size);
 
-/// With a guard page below it.
+/// With an unmapped page below it.
 [[nodiscard]] Region allocate_stack(std::size_t size);
 
 template <class T, class... Args>

@@ -41,7 +41,7 @@ void fence_seq_cst(View& thread) {
 }  // namespace
 
 struct Stores::State {
-  // Not State() = default, after which make() would zero 4 kB that Relacy may never touch.
+  // With State() = default, make() would zero these 4 kB a second time.
   State() {}  // NOLINT(modernize-use-equals-default)
 
   std::array<Bits, rl::atomic_history_size> values{};

@@ -2,7 +2,9 @@
 
 // How a schedule ends when it does not pass.
 
+#include <cerrno>
 #include <cstdint>
+#include <cstring>
 #include <span>
 
 #include <unistd.h>
@@ -43,6 +45,13 @@ inline constinit int report_fd = STDERR_FILENO;
 
 /// The program cannot be checked. Says why, and where if a schedule is running, and exits.
 [[noreturn, gnu::format(printf, 1, 2)]] void refuse(const char* pattern, ...);
+
+/// Refuses if a system call has failed.
+template <class T>
+T checked(T result, const char* call) {
+  if (result < 0) refuse("%s failed: %s", call, strerrordesc_np(errno));
+  return result;
+}
 
 /// Prints the command that repeats a schedule.
 void print_replay(std::uint64_t number);

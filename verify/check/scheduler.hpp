@@ -60,10 +60,15 @@ struct Thread {
 struct Progress {
   std::atomic<std::uint64_t> steps{0};
   std::atomic<unsigned> threads{0};
-  std::atomic<pid_t> running{0};
+  std::atomic<pid_t> process{0};
+  std::atomic<pid_t> running{0};  ///< The thread that has the baton.
   /// The exit status of a schedule that has begun its own report.
   std::atomic<int> verdict{0};
   std::atomic<bool> has_reported{false};
+  /// Set by the watchdog. It is not a flag, because the next schedule may have begun by then.
+  std::atomic<pid_t> hung_process{-1};
+
+  [[nodiscard]] bool hangs() const { return hung_process == process; }
 };
 
 /// The calling thread while it runs the program's code under the checker. Null inside the checker,

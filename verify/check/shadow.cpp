@@ -124,6 +124,18 @@ bool happens_before_now(const PastAccess& past) {
 
 void access_word(std::uintptr_t address, Bytes bytes, Use use) {
   WordShadow& word = shadows().at(address);
+  // An ordinary access belongs to the time that the thread's next release will publish.
+  const auto time = static_cast<std::uint32_t>(view()[self->slot] + (is_atomic(use) ? 0 : 1));
+  const auto thread = static_cast<std::uint16_t>(self->number);
+
+  // The usual case: a read that repeats the word's latest access, which raced with nothing.
+  if (PastAccess* const last = word.accesses; last != nullptr && !writes(use) && last->use == use &&
+                                              last->thread == thread && last->bytes == bytes) {
+    last->place = self->place;
+    last->time = time;
+    return;
+  }
+
   for (PastAccess** link = &word.accesses; *link != nullptr;) {
     PastAccess& past = **link;
     if ((past.bytes & bytes) != 0) {
@@ -140,9 +152,6 @@ void access_word(std::uintptr_t address, Bytes bytes, Use use) {
     }
   }
 
-  // An ordinary access belongs to the time that the thread's next release will publish.
-  const auto time = static_cast<std::uint32_t>(view()[self->slot] + (is_atomic(use) ? 0 : 1));
-  const auto thread = static_cast<std::uint16_t>(self->number);
   PastAccess* const last = word.accesses;
   if (last != nullptr && last->time == time && last->thread == thread && last->use == use &&
       last->place.pc == self->place.pc && last->place.frame == self->place.frame) {

@@ -46,6 +46,9 @@ constinit struct {
   void* stack_end;
 } program{};
 
+constinit Region main_stack{};
+constinit ucontext_t main_context{};
+
 void find_originals() {
   for (Symbol& symbol : std::span(__start_sluice_check_originals, __stop_sluice_check_originals)) {
     symbol.address = dlsym(RTLD_NEXT, symbol.name);
@@ -126,6 +129,12 @@ int run_main(int argc, char** argv, char** environment) {
   return status;
 }
 
+void start_schedule() {
+  open_heap();
+  become_main_thread(main_stack);
+  setcontext(&main_context);
+}
+
 }  // namespace
 
 SLUICE_DEFINE(void, _exit, int status) {
@@ -145,7 +154,7 @@ SLUICE_HOOK(int, __libc_start_main, Main* main, int argc, char** argv, Procedure
   program = {main, argc, argv, init, fini, loader_fini, stack_end};
   read_settings();
   restart_at_fixed_addresses();
-  map_regions();
+  for (const Region region : {kHeap, kFreedBits, kArena}) map(region);
   command_line = *make<Vector<char*>>(argv, argv + argc);  // The program may edit its own.
   if (only_lists_tests()) settings = {.replay = 1};
   find_standard_libraries();
@@ -155,27 +164,21 @@ SLUICE_HOOK(int, __libc_start_main, Main* main, int argc, char** argv, Procedure
   setenv("GTEST_BREAK_ON_FAILURE", "1", 0);  // NOLINT(concurrency-mt-unsafe)
   on_exit(after_destructors, nullptr);
   pthread_atfork(nullptr, nullptr, leave_schedule);
-  const Region stack = allocate_stack(kMainStack);
+  main_stack = allocate_stack(kMainStack);
   handle_signals();
 
   // On a stack whose addresses do not depend on the size of the environment.
-  ucontext_t context;
-  getcontext(&context);
-  context.uc_stack = {pointer_to(stack.begin), 0, stack.size};
-  context.uc_link = nullptr;
+  getcontext(&main_context);
+  main_context.uc_stack = {pointer_to(main_stack.begin), 0, main_stack.size};
+  main_context.uc_link = nullptr;
   makecontext(
-      &context,
+      &main_context,
       [] {
         original___libc_start_main(run_main, program.argc, program.argv, program.init, program.fini,
                                    program.loader_fini, program.stack_end);
       },
       0);
-  begin_huge_pages();
-
-  schedule = fork_schedules();
-  open_heap();
-  become_main_thread(stack);
-  return setcontext(&context);
+  run_schedules(start_schedule, stack_end);
 }
 
 }  // namespace sluice::check

@@ -1,33 +1,35 @@
-// Three levels of processes. The supervisor shows progress and the verdict. Each of its workers
-// takes schedules in turn and watches them. A schedule is a fork of its worker, made before the
-// program's first constructor, so each starts from the same state and leaves nothing behind.
+// Three levels of processes. The supervisor watches for hangs, and shows progress and the verdict.
+// Its workers are forks of it, made before the program's first constructor, and take schedules in
+// turn. A schedule is a child that runs in its worker's memory, which the worker then restores. So
+// each starts from the same state: the kernel renews all but the memory, and the snapshot does
+// that.
 
 #include "check/supervisor.hpp"
 
 #include <algorithm>
 #include <array>
 #include <atomic>
-#include <cerrno>
 #include <chrono>
 #include <cinttypes>
 #include <csignal>
 #include <cstdio>
-#include <cstring>
 #include <limits>
 #include <optional>
+#include <span>
 
 #include <fcntl.h>
 #include <sched.h>
 #include <sys/mman.h>
-#include <sys/prctl.h>
 #include <sys/resource.h>
 #include <sys/stat.h>
 #include <sys/wait.h>
 #include <unistd.h>
 
+#include "check/process.hpp"
 #include "check/report.hpp"
 #include "check/settings.hpp"
-#include "check/signals.hpp"
+#include "check/snapshot.hpp"
+#include "check/watchdog.hpp"
 
 namespace sluice::check {
 namespace {
@@ -37,16 +39,18 @@ using WallClock = std::chrono::steady_clock;
 
 constexpr std::uint64_t kNoSchedule = std::numeric_limits<std::uint64_t>::max();
 
-constexpr auto kWatchdogPeriod = 500ms;
-constexpr auto kLongestBlock = 3s;
-constexpr auto kLongestSilentRun = 10s;  // Of CPU time.
 constexpr auto kProgressPeriod = 5s;
 constexpr unsigned kSchedulesPerProcessor = 128;
 
+/// The exit status of a worker that could not restore its memory. A new fork takes its place.
+constexpr int kNeedsReplacing = 3;
+
 struct Worker {
+  pid_t process = 0;  // Or 0, once it has ended.
   Progress progress;
+  Watchdog watchdog;
   std::uint64_t failed_schedule = kNoSchedule;
-  int status = 0;
+  int wait_status = 0;  // Of that schedule.
   // Files in memory, which hold what the latest schedule wrote.
   int out = -1;
   int err = -1;
@@ -55,20 +59,16 @@ struct Worker {
 
 /// In memory that all the processes share.
 struct Run {
+  StartSchedule* start_schedule = nullptr;
+  std::uint64_t last_schedule = 0;
   std::atomic<std::uint64_t> next_schedule{settings.first};
-  std::atomic<bool> has_failed{false};
+  std::atomic<bool> is_over{false};
   std::atomic<std::uint64_t> schedules{0};
   std::atomic<std::uint64_t> steps{0};
   std::atomic<unsigned> most_threads{0};
   std::optional<verify::BoundedSearch> bounded;
   std::array<Worker, Settings::kMostJobs> workers;
 };
-
-template <class T>
-T checked(T result, const char* call) {
-  if (result < 0) refuse("%s failed: %s", call, strerrordesc_np(errno));
-  return result;
-}
 
 sigset_t only_sigchld() {
   sigset_t set;
@@ -77,26 +77,11 @@ sigset_t only_sigchld() {
   return set;
 }
 
-/// The status of a child that ends within about `period`.
-std::optional<int> await_child(pid_t child, std::chrono::nanoseconds period) {
+/// Returns when a child may have ended, or after `period`.
+void await_sigchld(std::chrono::nanoseconds period) {
   const sigset_t set = only_sigchld();
   const timespec timeout{period / 1s, (period % 1s).count()};
-  int status = 0;
-  if (waitpid(child, &status, WNOHANG) > 0) return status;
   sigtimedwait(&set, nullptr, &timeout);
-  if (waitpid(child, &status, WNOHANG) > 0) return status;
-  return std::nullopt;
-}
-
-/// Returns 0 in a child that cannot outlive its parent.
-pid_t fork_child() {
-  const pid_t parent = getpid();
-  const pid_t child = checked(fork(), "fork()");
-  if (child == 0) {
-    prctl(PR_SET_PDEATHSIG, SIGKILL);
-    if (getppid() != parent) end_process(kCannotCheck);
-  }
-  return child;
 }
 
 /// A baton passes several times faster on one processor than between two. The choice is made again
@@ -118,74 +103,25 @@ class Pinning {
   cpu_set_t allowed_{};
 };
 
-bool is_asleep(pid_t process, pid_t thread) {
-  std::array<char, 512> text{};
-  std::snprintf(text.data(), text.size(), "/proc/%d/task/%d/stat", process, thread);
-  const int fd = open(text.data(), O_RDONLY | O_CLOEXEC);
-  text = {};
-  const bool has_read = read(fd, text.data(), text.size() - 1) > 0;
-  close(fd);
-  const char* const name_end = std::strrchr(text.data(), ')');
-  return has_read && name_end != nullptr && name_end[2] == 'S';
-}
-
-std::chrono::nanoseconds cpu_time_of(pid_t process) {
-  clockid_t clock{};
-  timespec time{};
-  if (clock_getcpuclockid(process, &clock) == 0) clock_gettime(clock, &time);
-  return std::chrono::seconds(time.tv_sec) + std::chrono::nanoseconds(time.tv_nsec);
-}
-
-struct Ending {
-  int wait_status;
-  int signal_sent;  // By the watchdog, or 0.
-};
-
-/// A schedule that takes no step is asked for its report, and killed if it does not begin one. A
-/// loaded machine cannot cause that: the schedule must be asleep, or use CPU time.
-Ending watch(pid_t child, const Progress& progress) {
-  std::uint64_t steps = kNoSchedule;
-  std::chrono::nanoseconds cpu_time{};
-  std::chrono::nanoseconds blocked{};
-  int sent = 0;
-  for (;;) {
-    if (const auto status = await_child(child, kWatchdogPeriod)) return {*status, sent};
-    if (progress.verdict != 0) continue;
-    if (std::exchange(steps, progress.steps) != steps) {
-      cpu_time = cpu_time_of(child);
-      blocked = {};
-      continue;
-    }
-    blocked += is_asleep(child, progress.running) ? kWatchdogPeriod : 0ms;
-    const auto ran = cpu_time_of(child) - cpu_time;
-    if (blocked >= 2 * kLongestBlock || ran >= kLongestSilentRun + kLongestBlock) {
-      kill(child, SIGKILL);
-    } else if (sent == 0 && (blocked >= kLongestBlock || ran >= kLongestSilentRun)) {
-      sent = blocked >= kLongestBlock ? blocked_signal() : runaway_signal();
-      tgkill(child, progress.running, sent);
-    }
-  }
-}
-
-/// The exit status that a schedule's end calls for. Reports what the schedule could not.
-int judge(Ending ending, const Progress& progress, std::uint64_t number) {
-  if (progress.has_reported) return progress.verdict;
-  int status = progress.verdict;
-  if (status == 0 && ending.signal_sent != 0) {
+/// The exit status that a worker's failed schedule calls for. Reports what the schedule could not.
+int judge(const Worker& worker) {
+  int status = worker.progress.verdict;
+  if (worker.progress.has_reported) return status;
+  if (status == 0 && worker.progress.hangs()) {
     status = kCannotCheck;
     dprintf(report_fd,
             "sluice-check: error: schedule %" PRIu64
-            " hangs in code that the checker "
-            "does not model\n",
-            number);
-  } else if (status == 0 && ending.wait_status != 0) {
+            " hangs in code that the checker does not model\n",
+            worker.failed_schedule);
+  } else if (status == 0) {
     status = kFaultFound;
-    const bool exited = WIFEXITED(ending.wait_status);
+    const bool exited = WIFEXITED(worker.wait_status);
     dprintf(report_fd, "sluice-check: %s %d in schedule %" PRIu64 "\n",
             exited ? "exit status" : "crash by signal",
-            exited ? WEXITSTATUS(ending.wait_status) : WTERMSIG(ending.wait_status), number);
+            exited ? WEXITSTATUS(worker.wait_status) : WTERMSIG(worker.wait_status),
+            worker.failed_schedule);
   }
-  if (status != 0) print_replay(number);
+  print_replay(worker.failed_schedule);
   return status;
 }
 
@@ -198,14 +134,16 @@ void count(Run& run, const Progress& progress) {
   }
 }
 
-Schedule begin_schedule(Run& run, Progress& progress, std::uint64_t number) {
+void run_schedule(Run& run, Progress& progress, std::uint64_t number) {
   // Made in both kinds of search, so that it takes the same room.
   verify::Search* search = make<verify::StallingSearch<kMaxThreads>>(number);
   if (run.bounded) search = &*run.bounded;
   search->begin_schedule();
   const sigset_t set = only_sigchld();
   pthread_sigmask(SIG_UNBLOCK, &set, nullptr);
-  return {.number = number, .search = search, .progress = &progress};
+  progress.process = getpid();
+  schedule = {.number = number, .search = search, .progress = &progress};
+  run.start_schedule();
 }
 
 /// Gives each schedule all of a standard input that is a file.
@@ -216,41 +154,45 @@ void reopen_input() {
   close(fd);
 }
 
-/// Returns only in a schedule's process.
-Schedule work(Run& run, Worker& worker, std::uint64_t last) {
+[[noreturn]] void work(Run& run, Worker& worker) {
   dup2(worker.out, STDOUT_FILENO);
   dup2(worker.err, STDERR_FILENO);
-  report_fd = worker.report;
   const rlimit no_core{};
   setrlimit(RLIMIT_CORE, &no_core);
   struct stat input{};
   const bool reads_a_file = fstat(STDIN_FILENO, &input) == 0 && S_ISREG(input.st_mode);
 
   Pinning pinning;
-  for (unsigned done = 0; !run.has_failed; ++done) {
+  for (unsigned done = 0; !run.is_over; ++done) {
     const std::uint64_t number = run.next_schedule++;
-    if (number > last) break;
+    if (number > run.last_schedule) break;
     std::construct_at(&worker.progress);
     const bool moves = done % kSchedulesPerProcessor == 0;
     if (moves) pinning.unpin();
-    const pid_t child = fork_child();
-    if (child == 0) {
+    report_fd = worker.report;
+    worker.wait_status = run_in_child([&] {
       if (moves) Pinning::pin(), Pinning::pin(getppid());
       if (reads_a_file) reopen_input();
-      return begin_schedule(run, worker.progress, number);
-    }
+      run_schedule(run, worker.progress, number);
+    });
 
-    worker.status = judge(watch(child, worker.progress), worker.progress, number);
     count(run, worker.progress);
-    if (worker.status != 0) {
+    if (worker.wait_status != 0 || worker.progress.verdict != 0 || worker.progress.hangs()) {
       worker.failed_schedule = number;
-      run.has_failed = true;
+      run.is_over = true;
       break;
     }
     checked(ftruncate(worker.out, 0) | ftruncate(worker.err, 0), "ftruncate()");
     if (run.bounded && !run.bounded->end_schedule()) break;
+    if (!restore_snapshot()) end_process(kNeedsReplacing);
   }
   end_process(0);
+}
+
+void start_worker(Run& run, Worker& worker) {
+  const pid_t process = fork_child();
+  if (process == 0) work(run, worker);
+  worker.process = process;
 }
 
 int memory_file() {
@@ -288,30 +230,61 @@ void print_extent(verify::Extent extent) {
           *settings.bound);
 }
 
-/// Waits for the workers. Ends the process if a schedule failed.
-void supervise(const Run& run, WallClock::time_point start) {
-  const std::span workers = std::span(run.workers).first(settings.jobs);
+/// Returns when all have ended: true if one of them died.
+bool await_workers(Run& run, std::span<Worker> workers, WallClock::time_point start) {
+  auto next_inspection = start;
   auto next_progress = start + kProgressPeriod;
   bool has_lost_a_worker = false;
   for (std::size_t running = workers.size(); running != 0;) {
-    if (const auto status = await_child(-1, 1s)) {
+    int status = 0;
+    const pid_t ended = checked(waitpid(-1, &status, WNOHANG), "waitpid()");
+    if (const auto worker = std::ranges::find(workers, ended, &Worker::process); ended == 0) {
+      await_sigchld(Watchdog::kPeriod);
+    } else if (worker == workers.end()) {
+      continue;  // A child that a shared library, or the shell before exec, left to this process.
+    } else if (WIFEXITED(status) && WEXITSTATUS(status) == kNeedsReplacing) {
+      start_worker(run, *worker);
+    } else {
+      worker->process = 0;
       --running;
-      has_lost_a_worker |= *status != 0;
-    } else if (WallClock::now() >= next_progress && !run.has_failed) {
+      has_lost_a_worker |= status != 0;
+    }
+
+    const auto time = WallClock::now();
+    if (time >= next_inspection) {
+      for (Worker& worker : workers) {
+        if (worker.process != 0) worker.watchdog.inspect(worker.progress);
+      }
+      next_inspection = time + Watchdog::kPeriod;
+    }
+    if (time >= next_progress && !run.is_over) {
       print_totals(run, "so far", start);
-      next_progress = WallClock::now() +
-                      std::max<WallClock::duration>(kProgressPeriod, (next_progress - start) / 8);
+      next_progress = time + std::max<WallClock::duration>(kProgressPeriod, (time - start) / 8);
     }
   }
+  return has_lost_a_worker;
+}
+
+/// Runs the schedules. Ends the process if one fails.
+void supervise(Run& run, WallClock::time_point start) {
+  const std::span workers = std::span(run.workers).first(settings.jobs);
+  for (Worker& worker : workers) {
+    worker.out = memory_file();
+    worker.err = memory_file();
+    worker.report = memory_file();
+    start_worker(run, worker);
+  }
+  const bool has_lost_a_worker = await_workers(run, workers, start);
 
   // Schedules are handed out in order, so this one is the same with any number of workers.
   const Worker& first = *std::ranges::min_element(workers, {}, &Worker::failed_schedule);
-  if (first.status != 0) {
+  if (first.failed_schedule != kNoSchedule) {
     copy_lines(first.out, STDOUT_FILENO);
     copy_lines(first.err, STDERR_FILENO);
     copy_lines(first.report, STDERR_FILENO);
-    print_totals(run, first.status == kFaultFound ? "FAILED" : "NOT CHECKED", start);
-    end_process(first.status);
+    const int status = judge(first);
+    print_totals(run, status == kFaultFound ? "FAILED" : "NOT CHECKED", start);
+    end_process(status);
   }
   if (!has_lost_a_worker) return;
   for (const Worker& worker : workers) copy_lines(worker.report, STDERR_FILENO);
@@ -327,25 +300,24 @@ std::uint64_t last_schedule() {
 
 }  // namespace
 
-Schedule fork_schedules() {
+void run_schedules(StartSchedule* start_schedule, const void* stack_end) {
   void* const shared =
       mmap(nullptr, sizeof(Run), PROT_READ | PROT_WRITE, MAP_SHARED | MAP_ANONYMOUS, -1, 0);
   checked(shared == MAP_FAILED ? -1 : 0, "mmap()");
   Run& run = *new (shared) Run;
+  run.start_schedule = start_schedule;
+  run.last_schedule = last_schedule();
   if (settings.bound) run.bounded.emplace(static_cast<unsigned>(*settings.bound));
 
+  std::fflush(nullptr);
+  prepare_processes();
+  take_snapshot(stack_end);  // For a replay too, which must start from the same state.
+
   const auto start = WallClock::now();
-  if (const std::uint64_t last = last_schedule(); last != 0) {
+  if (run.last_schedule != 0) {
     std::signal(SIGCHLD, SIG_DFL);
     const sigset_t set = only_sigchld();
     pthread_sigmask(SIG_BLOCK, &set, nullptr);
-    std::fflush(nullptr);
-    for (Worker& worker : std::span(run.workers).first(settings.jobs)) {
-      worker.out = memory_file();
-      worker.err = memory_file();
-      worker.report = memory_file();
-      if (fork_child() == 0) return work(run, worker, last);
-    }
     supervise(run, start);
   }
 
@@ -354,7 +326,7 @@ Schedule fork_schedules() {
       refuse("the bounded search has only %" PRIu64 " schedules", run.schedules.load());
     }
     Pinning::pin();
-    return begin_schedule(run, *std::construct_at(&run.workers[0].progress), *settings.replay);
+    run_schedule(run, *std::construct_at(&run.workers[0].progress), *settings.replay);
   }
   if (run.bounded) print_extent(run.bounded->extent());
   print_totals(run, "passed", start);

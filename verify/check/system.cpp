@@ -7,6 +7,7 @@
 
 #include <linux/futex.h>
 #include <linux/membarrier.h>
+#include <sys/mman.h>
 #include <sys/random.h>
 #include <sys/syscall.h>
 #include <sys/time.h>
@@ -114,6 +115,8 @@ SLUICE_HOOK(long, syscall, long number, long a, long b, long c, long d, long e, 
     case SYS_clock_gettime: return *argument_as<timespec>(b) = read_timespec(), 0;
     case SYS_nanosleep: return sleep_until(deadline_in(argument_as<timespec>(a)));
     case SYS_getrandom: return fill_with_entropy(argument_as<void>(a), static_cast<std::size_t>(b));
+    case SYS_mprotect:
+      return mprotect(argument_as<void>(a), static_cast<std::size_t>(b), static_cast<int>(c));
     case SYS_read: before_input(static_cast<int>(a)); break;
     case SYS_write: before_output(static_cast<int>(a)); break;
     case SYS_close: before_change(); break;

@@ -35,10 +35,11 @@ Checks the models, then weakens each memory order that they execute and requires
   --remember       note in verify/mutants/killers.txt which model killed each stubborn mutant
 
 As the first argument, these run whole programs under sluice-check instead. Names, and --schedules N,
-may follow.
+may follow the first two.
 
   --programs       sluice as it ships (verify/programs)
   --twins          the tests of sluice-check itself (tests/check)
+  --speed          time 10,000 and 100,000 schedules of two threads and a queue
 )";
 
 std::uint64_t positive_number(std::string_view text) {
