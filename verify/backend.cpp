@@ -56,8 +56,8 @@ void park(Atomic<std::uint32_t>& word, std::uint32_t expected, TimePoint deadlin
   };
 
   verify::step();
-  if (word.newest() != expected || verify::surprise(kSpuriousWakeOdds) || times_out()) {
-    verify::give_way(at);
+  if (word.newest() != expected || verify::deviate(kSpuriousWakeOdds) || times_out()) {
+    verify::yield(at);
     return;
   }
   verify::note("sleeps on", expected, at);
@@ -76,20 +76,20 @@ bool unpark(Atomic<std::uint32_t>* word, unsigned count, Where at) noexcept {
 void Descriptor::signal() noexcept {
   verify::step();
   ++signals_;
-  baton_.pass();
+  clock_.release();
   verify::wake(this);
 }
 
 std::uint64_t Descriptor::drain() noexcept {
   verify::step();
-  baton_.take();
+  clock_.acquire();
   return std::exchange(signals_, 0);
 }
 
 void Descriptor::poll() noexcept {
-  verify::give_way();
+  verify::yield();
   while (!is_readable()) verify::sleep_on(latest_);
-  latest_->baton_.take();
+  latest_->clock_.acquire();
 }
 
 Thread& Thread::operator=(Thread&& other) noexcept {
@@ -130,13 +130,13 @@ void Mutex::lock() {
 bool Mutex::try_lock() {
   verify::step();
   if (std::exchange(held_, true)) return false;
-  baton_.take();
+  clock_.acquire();
   return true;
 }
 
 void Mutex::unlock() {
   verify::step();
-  baton_.pass();
+  clock_.release();
   held_ = false;
   verify::wake(this);
 }

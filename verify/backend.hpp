@@ -85,7 +85,7 @@ class Atomic {
   }
   bool compare_exchange_weak(T& expected, T desired, Order order, std::optional<Order> failure,
                              Where at = Where::current()) noexcept {
-    return !verify::surprise(kSpuriousFailureOdds) &&
+    return !verify::deviate(kSpuriousFailureOdds) &&
            compare_exchange_strong(expected, desired, order, failure, at);
   }
 
@@ -250,11 +250,11 @@ template <std::integral N>
 // Waiting.
 
 inline void pause(unsigned /*times*/ = 1, Where at = Where::current()) noexcept {
-  verify::give_way(at);
+  verify::yield(at);
 }
 
 /// For models: one round of a loop that waits for another thread.
-inline void yield(Where at = Where::current()) noexcept { verify::give_way(at); }
+inline void yield(Where at = Where::current()) noexcept { verify::yield(at); }
 
 [[nodiscard]] inline TimePoint now() noexcept { return verify::virtual_now(); }
 
@@ -278,15 +278,15 @@ class Descriptor {
  private:
   static inline Descriptor* latest_ = nullptr;
   std::uint64_t signals_ = 0;
-  verify::Baton baton_;
+  verify::VectorClock clock_;
 };
 
 /// A token does not lead to its source, so all requests share this.
-inline verify::Baton stop_requests;
+inline verify::VectorClock stop_requests;
 
 inline void request_stop(std::stop_source& source) noexcept {
   verify::step();
-  stop_requests.pass();
+  stop_requests.release();
   source.request_stop();
 }
 
@@ -299,15 +299,15 @@ class StopCallback {
   explicit StopCallback(const std::stop_token& token, Initializer&& callback)
       : callback_(std::forward<Initializer>(callback)) {
     verify::step();
-    if (token.stop_requested()) stop_requests.take();
-    baton_.pass();
+    if (token.stop_requested()) stop_requests.acquire();
+    clock_.release();
     registration_.emplace(token, Invoke{this});
   }
   ~StopCallback() {
     verify::step();
     registration_.reset();
     while (running_) verify::sleep_on(this);
-    baton_.take();
+    clock_.acquire();
   }
   StopCallback(const StopCallback&) = delete;
   StopCallback& operator=(const StopCallback&) = delete;
@@ -318,16 +318,16 @@ class StopCallback {
 
     void operator()() const noexcept {
       self->running_ = true;
-      self->baton_.take();
+      self->clock_.acquire();
       self->callback_();
-      self->baton_.pass();
+      self->clock_.release();
       self->running_ = false;
       verify::wake(self);
     }
   };
 
   Callback callback_;
-  verify::Baton baton_;
+  verify::VectorClock clock_;
   bool running_ = false;
   std::optional<std::stop_callback<Invoke>> registration_;
 };
@@ -380,7 +380,7 @@ class Mutex {
 
  private:
   bool held_ = false;
-  verify::Baton baton_;
+  verify::VectorClock clock_;
 };
 
 template <class T>

@@ -69,9 +69,9 @@ template <class T, class... Args>
   return new (allocate(sizeof(T))) T(std::forward<Args>(args)...);
 }
 
-/// Keeps the checker's containers off the program's heap. It also makes them types of their own:
-/// the linker keeps one copy of each inline function, and the program must keep its instrumented
-/// ones.
+/// Keeps the checker's containers off the program's heap. It also makes their types differ from the
+/// program's. The linker keeps one copy of each inline function, so a shared type could leave the
+/// program with the checker's uninstrumented copy.
 template <class T>
 struct ArenaAllocator {
   using value_type = T;

@@ -1,6 +1,7 @@
 #pragma once
 
-// The system's ways of saying a time. Every clock reads the same, so none needs converting.
+// From a timespec to a deadline. All clocks show the same virtual time, so the clock's id is
+// ignored.
 
 #include <algorithm>
 #include <chrono>
@@ -10,7 +11,7 @@
 
 namespace sluice::check {
 
-/// Centuries from now is never.
+/// kNever if `time` is null, or so large that the sum would overflow.
 [[nodiscard]] inline TimePoint add_time(TimePoint start, const timespec* time) {
   using std::chrono::seconds;
   if (time == nullptr || seconds(time->tv_sec) >=
@@ -20,7 +21,6 @@ namespace sluice::check {
   return start + seconds(std::max<std::time_t>(time->tv_sec, 0)) + Duration(time->tv_nsec);
 }
 
-/// Null is never.
 [[nodiscard]] inline TimePoint deadline_at(const timespec* time) { return add_time({}, time); }
 [[nodiscard]] inline TimePoint deadline_in(const timespec* time) { return add_time(now(), time); }
 

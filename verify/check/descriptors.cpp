@@ -1,7 +1,7 @@
 // Pipes, sockets and eventfds between the program's own threads.
 //
 // The descriptors are real, and a call is made only once it would not block. Until then its thread
-// sleeps, and looks again after each call that might have made a difference. Any output happens
+// sleeps, and polls again after each call that might have made one ready. Any output happens
 // before any later input, whatever their descriptors.
 
 #include "check/descriptors.hpp"
@@ -26,18 +26,19 @@
 namespace sluice::check {
 namespace {
 
-constinit Clock kernel;
+/// Shared by all descriptors. Its address is also the key on which their waiters sleep.
+constinit VectorClock any_descriptor;
 
-/// `look` must not block, and returns 0 while nothing is ready.
-int await_ready(TimePoint deadline, auto look) {
+/// `poll_once` must not block, and returns 0 while nothing is ready.
+int await_ready(TimePoint deadline, auto poll_once) {
   for (;;) {
     step();
-    if (const int ready = look()) {
-      kernel.acquire();
-      observe(&kernel, 0);
+    if (const int ready = poll_once()) {
+      any_descriptor.acquire();
+      observe(&any_descriptor, 0);
       return ready;
     }
-    if (!sleep_on(&kernel, {"on a file descriptor", nullptr, true}, deadline)) return 0;
+    if (!sleep_on(&any_descriptor, {"on a file descriptor", nullptr, true}, deadline)) return 0;
   }
 }
 
@@ -52,7 +53,7 @@ void await_event(int fd, short event, int flags) {
 void before_receiving(int fd, int flags) {
   await_event(fd, POLLIN, flags);
   note("reads a descriptor");
-  wake(&kernel);  // It makes room for a writer.
+  wake(&any_descriptor);  // It makes room for a writer.
 }
 
 void before_sending(int fd, int flags) {
@@ -60,8 +61,8 @@ void before_sending(int fd, int flags) {
   pollfd wanted{fd, POLLOUT, 0};
   if (poll(&wanted, 1, 0) == 0) await_event(fd, POLLOUT, flags);
   note("writes to a descriptor");
-  kernel.release();
-  wake(&kernel);
+  any_descriptor.release();
+  wake(&any_descriptor);
 }
 
 TimePoint deadline_in_ms(int timeout) {
@@ -75,52 +76,54 @@ void before_output(int fd) { before_sending(fd, 0); }
 
 void before_change() {
   step();
-  kernel.release();
-  wake(&kernel);
+  any_descriptor.release();
+  wake(&any_descriptor);
 }
 
 // The Call lasts through the original, so that a signal finds the thread in a known place.
-#define SLUICE_AFTER(preparation, name, ...) \
-  const Call call;                           \
-  if (call) preparation;                     \
+#define SLUICE_STEP_THEN_CALL(preparation, name, ...) \
+  const Call call;                                    \
+  if (call) preparation;                              \
   return original_##name(__VA_ARGS__)
 
 SLUICE_HOOK(ssize_t, read, int fd, void* data, size_t size) {
-  SLUICE_AFTER(before_input(fd), read, fd, data, size);
+  SLUICE_STEP_THEN_CALL(before_input(fd), read, fd, data, size);
 }
 SLUICE_HOOK(ssize_t, readv, int fd, const iovec* parts, int count) {
-  SLUICE_AFTER(before_input(fd), readv, fd, parts, count);
+  SLUICE_STEP_THEN_CALL(before_input(fd), readv, fd, parts, count);
 }
 SLUICE_HOOK(ssize_t, recv, int fd, void* data, size_t size, int flags) {
-  SLUICE_AFTER(before_receiving(fd, flags), recv, fd, data, size, flags);
+  SLUICE_STEP_THEN_CALL(before_receiving(fd, flags), recv, fd, data, size, flags);
 }
 SLUICE_HOOK(ssize_t, recvmsg, int fd, msghdr* message, int flags) {
-  SLUICE_AFTER(before_receiving(fd, flags), recvmsg, fd, message, flags);
+  SLUICE_STEP_THEN_CALL(before_receiving(fd, flags), recvmsg, fd, message, flags);
 }
 SLUICE_HOOK(int, eventfd_read, int fd, eventfd_t* value) {
-  SLUICE_AFTER(before_input(fd), eventfd_read, fd, value);
+  SLUICE_STEP_THEN_CALL(before_input(fd), eventfd_read, fd, value);
 }
 
 SLUICE_HOOK(ssize_t, write, int fd, const void* data, size_t size) {
-  SLUICE_AFTER(before_output(fd), write, fd, data, size);
+  SLUICE_STEP_THEN_CALL(before_output(fd), write, fd, data, size);
 }
 SLUICE_HOOK(ssize_t, writev, int fd, const iovec* parts, int count) {
-  SLUICE_AFTER(before_output(fd), writev, fd, parts, count);
+  SLUICE_STEP_THEN_CALL(before_output(fd), writev, fd, parts, count);
 }
 SLUICE_HOOK(ssize_t, send, int fd, const void* data, size_t size, int flags) {
-  SLUICE_AFTER(before_sending(fd, flags), send, fd, data, size, flags);
+  SLUICE_STEP_THEN_CALL(before_sending(fd, flags), send, fd, data, size, flags);
 }
 SLUICE_HOOK(ssize_t, sendmsg, int fd, const msghdr* message, int flags) {
-  SLUICE_AFTER(before_sending(fd, flags), sendmsg, fd, message, flags);
+  SLUICE_STEP_THEN_CALL(before_sending(fd, flags), sendmsg, fd, message, flags);
 }
 SLUICE_HOOK(int, eventfd_write, int fd, eventfd_t value) {
-  SLUICE_AFTER(before_output(fd), eventfd_write, fd, value);
+  SLUICE_STEP_THEN_CALL(before_output(fd), eventfd_write, fd, value);
 }
 
-SLUICE_HOOK(int, close, int fd) { SLUICE_AFTER(before_change(), close, fd); }
-SLUICE_HOOK(int, shutdown, int fd, int how) { SLUICE_AFTER(before_change(), shutdown, fd, how); }
+SLUICE_HOOK(int, close, int fd) { SLUICE_STEP_THEN_CALL(before_change(), close, fd); }
+SLUICE_HOOK(int, shutdown, int fd, int how) {
+  SLUICE_STEP_THEN_CALL(before_change(), shutdown, fd, how);
+}
 SLUICE_HOOK(int, epoll_ctl, int epoll, int operation, int fd, epoll_event* event) {
-  SLUICE_AFTER(before_change(), epoll_ctl, epoll, operation, fd, event);
+  SLUICE_STEP_THEN_CALL(before_change(), epoll_ctl, epoll, operation, fd, event);
 }
 
 SLUICE_HOOK(int, poll, pollfd* fds, nfds_t count, int timeout) {

@@ -1,5 +1,5 @@
-// The program's heap. Most schedules never use an address twice, so that every late access shows.
-// The rest hand a freed block out again at once, as a real allocator does, which ABA needs.
+// The program's heap. Most schedules never use an address twice, so that every use after free
+// shows. The others reuse a freed block at once, as a real allocator does, to expose ABA bugs.
 
 #include "check/heap.hpp"
 
@@ -28,12 +28,12 @@ namespace {
 
 constexpr std::size_t kUnit = 16;
 constexpr std::size_t kLargestReused = 1024;
-constexpr std::size_t kSmallestReturned = 64 * kPage;
+constexpr std::size_t kSmallestReturned = 64 * kPage;  // To the kernel, when it is freed.
 constexpr unsigned kReuseOdds = 4;
 
 struct Header {
   std::size_t size;
-  std::uintptr_t seal;  // The block's address, inverted.
+  std::uintptr_t canary;  // The block's address, inverted.
 };
 static_assert(sizeof(Header) == kUnit);
 
@@ -96,7 +96,7 @@ void* allocate_block(std::size_t size, std::size_t alignment = kUnit) {
   if (heap.top == 0) {
     return alignment <= kUnit ? __libc_calloc(1, size) : __libc_memalign(alignment, size);
   }
-  // Past this a real system would refuse, and a program may count on that.
+  // A real system would refuse so large a block, and a program may test that.
   if (size > kHeap.size / 4 || alignment > kGiB) return errno = ENOMEM, nullptr;
   size = round_up(std::max(size, kUnit), kUnit);
   if (call && size <= kLargestReused && alignment <= kUnit) {
@@ -110,7 +110,7 @@ void* allocate_block(std::size_t size, std::size_t alignment = kUnit) {
   return pointer_to(begin);
 }
 
-void retire(Region memory) {
+void mark_freed(Region memory) {
   heap.last_freed =
       make<FreedBlock>(FreedBlock{memory, self->number, self->place, heap.last_freed, nullptr});
   flip_freed(memory);
@@ -119,7 +119,7 @@ void retire(Region memory) {
     madvise(pointer_to(first_page), memory.end() / kPage * kPage - first_page, MADV_DONTNEED);
   }
   if (!schedule.is_concurrent || memory.size > kLargestReused) return;
-  if (!heap.reuses) heap.reuses = schedule.search->surprise(kReuseOdds);
+  if (!heap.reuses) heap.reuses = schedule.search->deviate(kReuseOdds);
   if (!*heap.reuses) return;
   heap.last_freed->next_reusable =
       std::exchange(heap.reusable[memory.size / kUnit], heap.last_freed);
@@ -128,15 +128,15 @@ void retire(Region memory) {
 void free_block(void* block, const Call& call) {
   if (!kHeap.contains(address_of(block))) return __libc_free(block);
   if (!call) return;
-  if (header_of(block).seal != ~address_of(block)) {
+  if (header_of(block).canary != ~address_of(block)) {
     fail("invalid free", "T%u frees %p, which is not the start of a block.", self->number, block);
   }
   const Region memory{address_of(block), header_of(block).size};
   check_not_freed(memory, "second free");
-  // What the standard library frees, it has counted with atomics that the checker cannot see.
-  if (!is_in_standard_library(self->place.pc)) access(block, memory.size, Use::free);
+  // The standard library orders its frees by reference counts that the checker cannot see.
+  if (!is_in_standard_library(self->place.pc)) access(block, memory.size, AccessKind::free);
   forget(memory);
-  retire(memory);
+  mark_freed(memory);
 }
 
 }  // namespace
@@ -191,7 +191,7 @@ SLUICE_DEFINE(void*, realloc, void* block, std::size_t size) {
 
 SLUICE_HOOK(int, munmap, void* pages, std::size_t size) {
   if (const Call call; call) {
-    access(pages, size, Use::free);
+    access(pages, size, AccessKind::free);
     forget({address_of(pages), size});
   }
   return original_munmap(pages, size);

@@ -1,6 +1,7 @@
 #pragma once
 
-// A definition in the executable takes the place of the C library's, for shared libraries too.
+// Interposition: a function that the executable defines replaces the C library's, even for calls
+// from shared libraries.
 
 #include <utility>
 

@@ -27,16 +27,16 @@ constexpr unsigned kSpuriousFailureOdds = 16;
 
 constinit std::ptrdiff_t instrumented_units = 0;
 
-void plain_access(const volatile void* object, std::size_t size, Use use,
+void plain_access(const volatile void* object, std::size_t size, AccessKind use,
                   const void* pc = __builtin_return_address(0)) {
   const Call call(pc);
   if (!call || size == 0) return;
-  count_access(address_of(object), use == Use::write);
+  count_access(address_of(object), use == AccessKind::write);
   access(object, size, use);
 }
 
 /// The standard library copies memory that it guards with atomics which the checker cannot see.
-void library_access(const void* object, std::size_t size, Use use,
+void library_access(const void* object, std::size_t size, AccessKind use,
                     const void* pc = __builtin_return_address(0)) {
   if (in_program != nullptr && !is_in_standard_library(pc)) plain_access(object, size, use, pc);
 }
@@ -55,7 +55,7 @@ class AtomicStep {
     newest_ = *object;
     if (!schedule.is_concurrent) return;
     stores_ = &state_of<SizedStores>(object);
-    stores_->expect(newest_);
+    stores_->match_memory(newest_);
   }
 
   [[nodiscard]] T newest() const { return newest_; }
@@ -63,9 +63,9 @@ class AtomicStep {
   T load(std::memory_order order) {
     const T value = stores_ == nullptr ? newest_ : static_cast<T>(stores_->load(order));
     if (value == newest_) {
-      note("loads %#" PRIx64, digest(value));
+      note("loads %#" PRIx64, to_64_bits(value));
     } else {
-      note_surprise("loads a STALE %#" PRIx64, digest(value));
+      note_deviation("loads a STALE %#" PRIx64, to_64_bits(value));
     }
     finish_reading(value);
     return value;
@@ -86,23 +86,25 @@ class AtomicStep {
     finish_writing(what, value);
   }
 
-  static std::uint64_t digest(Bits value) {
+  /// For the history and the spin detector.
+  static std::uint64_t to_64_bits(Bits value) {
     return static_cast<std::uint64_t>(value ^ value >> 64);
   }
 
  private:
+  /// A type of its own for each T, so that atomics of different sizes share no state.
   struct SizedStores : Stores {};
 
   void finish_reading(T value) {
-    access(object_, sizeof(T), Use::atomic_read);
-    observe(object_, digest(value));
+    access(object_, sizeof(T), AccessKind::atomic_read);
+    observe(object_, to_64_bits(value));
   }
 
   void finish_writing(const char* what, T value) {
-    note(what, digest(value));
-    access(object_, sizeof(T), Use::atomic_write);
+    note(what, to_64_bits(value));
+    access(object_, sizeof(T), AccessKind::atomic_write);
     *object_ = value;
-    observe_change(object_, digest(newest_), digest(value));
+    observe_change(object_, to_64_bits(newest_), to_64_bits(value));
   }
 
   volatile T* object_;
@@ -110,7 +112,7 @@ class AtomicStep {
   Stores* stores_ = nullptr;
 };
 
-// Outside a schedule a process has one thread, so an atomic needs no care.
+// Outside a schedule a process has one thread, so plain accesses will do.
 
 template <class T>
 T load(const Call& call, const volatile T* object, int order) {
@@ -149,9 +151,9 @@ bool compare_exchange(const Call& call, Strength strength, volatile T* object, T
   AtomicStep<T> atomic(object);
   if (atomic.newest() != expected) {
     expected = atomic.newest();
-    note("fails to swap; finds %#" PRIx64, atomic.digest(expected));
-  } else if (strength == Strength::weak && schedule.search->surprise(kSpuriousFailureOdds)) {
-    note_surprise("FAILS SPURIOUSLY to swap");
+    note("fails to swap; finds %#" PRIx64, atomic.to_64_bits(expected));
+  } else if (strength == Strength::weak && schedule.search->deviate(kSpuriousFailureOdds)) {
+    note_deviation("FAILS SPURIOUSLY to swap");
   } else {
     atomic.update("swaps in %#" PRIx64, desired, to_order(order));
     return true;
@@ -197,10 +199,10 @@ SLUICE_DEFINE(void, __tsan_func_exit) {
 
 #define SLUICE_ACCESSES(kind, size)                               \
   SLUICE_DEFINE(void, __tsan_##kind##read##size, void* object) {  \
-    plain_access(object, size, Use::read);                        \
+    plain_access(object, size, AccessKind::read);                 \
   }                                                               \
   SLUICE_DEFINE(void, __tsan_##kind##write##size, void* object) { \
-    plain_access(object, size, Use::write);                       \
+    plain_access(object, size, AccessKind::write);                \
   }
 SLUICE_ACCESSES(, 1)
 SLUICE_ACCESSES(, 2)
@@ -213,29 +215,32 @@ SLUICE_ACCESSES(unaligned_, 8)
 SLUICE_ACCESSES(unaligned_, 16)
 
 SLUICE_DEFINE(void, __tsan_read_range, void* object, std::size_t size) {
-  plain_access(object, size, Use::read);
+  plain_access(object, size, AccessKind::read);
 }
 SLUICE_DEFINE(void, __tsan_write_range, void* object, std::size_t size) {
-  plain_access(object, size, Use::write);
+  plain_access(object, size, AccessKind::write);
 }
-SLUICE_DEFINE(void, __tsan_vptr_read, void** vptr) { plain_access(vptr, sizeof *vptr, Use::read); }
+SLUICE_DEFINE(void, __tsan_vptr_read, void** vptr) {
+  plain_access(vptr, sizeof *vptr, AccessKind::read);
+}
 SLUICE_DEFINE(void, __tsan_vptr_update, void** vptr, void* value) {
-  // A destructor stores the table that is there already, and may then stop the object's threads.
-  plain_access(vptr, sizeof *vptr, *vptr == value ? Use::read : Use::write);
+  // A destructor stores the vptr that is there already before it joins the object's threads. That
+  // changes nothing, so it counts as a read.
+  plain_access(vptr, sizeof *vptr, *vptr == value ? AccessKind::read : AccessKind::write);
 }
 
 SLUICE_HOOK(void*, memmove, void* to, const void* from, std::size_t size) {
-  library_access(from, size, Use::read);
-  library_access(to, size, Use::write);
+  library_access(from, size, AccessKind::read);
+  library_access(to, size, AccessKind::write);
   return original_memmove(to, from, size);
 }
 SLUICE_HOOK(void*, memset, void* to, int byte, std::size_t size) {
-  library_access(to, size, Use::write);
+  library_access(to, size, AccessKind::write);
   return original_memset(to, byte, size);
 }
 SLUICE_HOOK(int, memcmp, const void* a, const void* b, std::size_t size) {
-  library_access(a, size, Use::read);
-  library_access(b, size, Use::read);
+  library_access(a, size, AccessKind::read);
+  library_access(b, size, AccessKind::read);
   return original_memcmp(a, b, size);
 }
 
@@ -297,13 +302,14 @@ SLUICE_DEFINE(void, __tsan_atomic_thread_fence, int order) {
 SLUICE_DEFINE(void, __tsan_atomic_signal_fence, int /*order*/) {}
 
 // Annotations, which libraries make when they find themselves under ThreadSanitizer. Those that
-// describe their atomics add nothing to what the checker sees, and it takes no suppressions.
+// describe their atomics add nothing to what the checker sees, and those that suppress reports
+// are ignored.
 
 SLUICE_DEFINE(void, __tsan_acquire, void* object) {
-  if (const Call call; call) state_of<Clock>(object).acquire();
+  if (const Call call; call) state_of<VectorClock>(object).acquire();
 }
 SLUICE_DEFINE(void, __tsan_release, void* object) {
-  if (const Call call; call) state_of<Clock>(object).release();
+  if (const Call call; call) state_of<VectorClock>(object).release();
 }
 SLUICE_DEFINE(void, sluice_check_ignore) {}
 SLUICE_ALIAS(__tsan_ignore_thread_begin, sluice_check_ignore);

@@ -23,18 +23,18 @@ namespace sluice::check {
 namespace {
 
 struct Lock {
-  const Thread* holder = nullptr;  // Not a reader.
+  const Thread* holder = nullptr;  // Null if only readers hold it.
   unsigned depth = 0;
-  Clock unlocked;
+  VectorClock unlocked;
 };
 
-/// What a reader's unlock carries. Only writers acquire it.
-struct ReadersClock : Clock {};
+/// Released by a reader's unlock, and acquired only by writers.
+struct ReadersClock : VectorClock {};
 
 enum class Hold { exclusive, shared, none };
 
 struct LockKind {
-  const char* waiting;
+  const char* waiting;  // These two are for the report.
   const char* taken;
   Hold hold;
 };
@@ -50,12 +50,12 @@ void step_on(const volatile void* object) {
   check_not_freed({address_of(object), 1}, "use");
 }
 
-/// Such a use races only with the object's construction and destruction.
-void touch(const volatile void* object) { access(object, 1, Use::read); }
+/// Using a lock counts as a read, so it races only with construction and destruction.
+void record_use(const volatile void* object) { access(object, 1, AccessKind::read); }
 
 /// `attempt` returns 0, EBUSY or another error. Without a deadline there is only one attempt.
-int take(const volatile void* object, const LockKind& kind, std::optional<TimePoint> deadline,
-         auto attempt) {
+int acquire_lock(const volatile void* object, const LockKind& kind,
+                 std::optional<TimePoint> deadline, auto attempt) {
   for (;;) {
     step_on(object);
     Lock& lock = state_of<Lock>(object);
@@ -65,7 +65,7 @@ int take(const volatile void* object, const LockKind& kind, std::optional<TimePo
       if (&kind == &kWriteLock) state_of<ReadersClock>(object).acquire();
       if (kind.hold == Hold::exclusive) lock.holder = self, ++lock.depth;
       note(kind.taken);
-      touch(object);
+      record_use(object);
     }
     if (error != EBUSY) return error;
     if (!deadline) {
@@ -78,20 +78,21 @@ int take(const volatile void* object, const LockKind& kind, std::optional<TimePo
   }
 }
 
-/// Follows the real call, with no step between.
-void give_back(const volatile void* object, Hold hold) {
+/// Records an unlock or a post. Call it after the real one, with no step between.
+void record_release(const volatile void* object, Hold hold) {
   Lock& lock = state_of<Lock>(object);
   note(hold == Hold::none ? "posts" : "unlocks");
-  touch(object);
+  record_use(object);
   (hold == Hold::shared ? state_of<ReadersClock>(object) : lock.unlocked).release();
   if (hold == Hold::exclusive && lock.depth != 0 && --lock.depth == 0) lock.holder = nullptr;
   wake(const_cast<const void*>(object));
-  // Here and not on locking, so that a thread which polls under the lock gives way without it.
+  // Here and not on locking, so that a thread which polls under the lock yields only once it has
+  // released it.
   if (hold != Hold::none) observe(object, 1);
 }
 
 int destroy(const volatile void* object, const Call& call) {
-  if (call) access(object, 1, Use::write);
+  if (call) access(object, 1, AccessKind::write);
   return 0;
 }
 
@@ -102,11 +103,11 @@ int destroy(const volatile void* object, const Call& call) {
 SLUICE_HOOK(int, pthread_mutex_trylock, pthread_mutex_t* mutex) {
   const auto attempt = [&] { return original_pthread_mutex_trylock(mutex); };
   const Call call;
-  return call ? take(mutex, kMutex, std::nullopt, attempt) : attempt();
+  return call ? acquire_lock(mutex, kMutex, std::nullopt, attempt) : attempt();
 }
 
 static int lock_mutex(pthread_mutex_t* mutex, TimePoint deadline) {
-  return take(mutex, kMutex, deadline, [&] {
+  return acquire_lock(mutex, kMutex, deadline, [&] {
     if (state_of<Lock>(mutex).holder != self) return original_pthread_mutex_trylock(mutex);
     const timespec past{};  // Unlike trylock, this can say EDEADLK.
     const int error = pthread_mutex_timedlock(mutex, &past);
@@ -136,7 +137,7 @@ SLUICE_HOOK(int, pthread_mutex_unlock, pthread_mutex_t* mutex) {
   const Call call;
   if (call) step_on(mutex);
   const int error = original_pthread_mutex_unlock(mutex);
-  if (call && error == 0) give_back(mutex, Hold::exclusive);
+  if (call && error == 0) record_release(mutex, Hold::exclusive);
   return error;
 }
 
@@ -150,20 +151,20 @@ SLUICE_HOOK(int, pthread_mutex_destroy, pthread_mutex_t* mutex) {
 SLUICE_HOOK(int, pthread_spin_trylock, pthread_spinlock_t* lock) {
   const auto attempt = [&] { return original_pthread_spin_trylock(lock); };
   const Call call;
-  return call ? take(lock, kSpinLock, std::nullopt, attempt) : attempt();
+  return call ? acquire_lock(lock, kSpinLock, std::nullopt, attempt) : attempt();
 }
 
 SLUICE_HOOK(int, pthread_spin_lock, pthread_spinlock_t* lock) {
   const Call call;
   if (!call) return original_pthread_spin_lock(lock);
-  return take(lock, kSpinLock, kNever, [&] { return original_pthread_spin_trylock(lock); });
+  return acquire_lock(lock, kSpinLock, kNever, [&] { return original_pthread_spin_trylock(lock); });
 }
 
 SLUICE_HOOK(int, pthread_spin_unlock, pthread_spinlock_t* lock) {
   const Call call;
   if (call) step_on(lock);
   const int error = original_pthread_spin_unlock(lock);
-  if (call) give_back(lock, Hold::exclusive);
+  if (call) record_release(lock, Hold::exclusive);
   return error;
 }
 
@@ -173,11 +174,11 @@ SLUICE_HOOK(int, pthread_spin_unlock, pthread_spinlock_t* lock) {
   SLUICE_HOOK(int, pthread_rwlock_try##mode, pthread_rwlock_t* lock) {                            \
     const auto attempt = [&] { return original_pthread_rwlock_try##mode(lock); };                 \
     const Call call;                                                                              \
-    return call ? take(lock, kind, std::nullopt, attempt) : attempt();                            \
+    return call ? acquire_lock(lock, kind, std::nullopt, attempt) : attempt();                    \
   }                                                                                               \
   static int take_##mode(const Call& call, pthread_rwlock_t* lock, const timespec* until) {       \
     const auto attempt = [&] { return original_pthread_rwlock_try##mode(lock); };                 \
-    return call ? take(lock, kind, deadline_at(until), attempt) : attempt();                      \
+    return call ? acquire_lock(lock, kind, deadline_at(until), attempt) : attempt();              \
   }                                                                                               \
   SLUICE_DEFINE(int, pthread_rwlock_##mode, pthread_rwlock_t* lock) {                             \
     return take_##mode(Call(), lock, nullptr);                                                    \
@@ -196,7 +197,8 @@ SLUICE_HOOK(int, pthread_rwlock_unlock, pthread_rwlock_t* lock) {
   const Call call;
   if (call) step_on(lock);
   const int error = original_pthread_rwlock_unlock(lock);
-  if (call) give_back(lock, state_of<Lock>(lock).holder == self ? Hold::exclusive : Hold::shared);
+  if (call)
+    record_release(lock, state_of<Lock>(lock).holder == self ? Hold::exclusive : Hold::shared);
   return error;
 }
 
@@ -204,7 +206,7 @@ SLUICE_HOOK(int, pthread_rwlock_unlock, pthread_rwlock_t* lock) {
 
 static int take_permit(const Call& call, sem_t* semaphore, std::optional<TimePoint> deadline) {
   if (!call) return sem_trywait(semaphore);
-  const int error = take(semaphore, kSemaphore, deadline, [&] {
+  const int error = acquire_lock(semaphore, kSemaphore, deadline, [&] {
     const int program_errno = errno;
     const bool taken = sem_trywait(semaphore) == 0;
     errno = program_errno;
@@ -237,7 +239,7 @@ SLUICE_HOOK(int, sem_post, sem_t* semaphore) {
   const Call call;
   if (call) step_on(semaphore);
   const int result = original_sem_post(semaphore);
-  if (call && result == 0) give_back(semaphore, Hold::none);
+  if (call && result == 0) record_release(semaphore, Hold::none);
   return result;
 }
 
@@ -255,10 +257,11 @@ static int wait_on(const Call& call, pthread_cond_t* condition, pthread_mutex_t*
                    const timespec* until) {
   if (!call) return until == nullptr ? 0 : ETIMEDOUT;  // There is no other thread.
   step_on(condition);
-  touch(condition);
+  record_use(condition);
   if (const int error = original_pthread_mutex_unlock(mutex)) return error;
-  give_back(mutex, Hold::exclusive);
-  const bool woken = sleep_lightly_on(condition, {"on a condition variable"}, deadline_at(until));
+  record_release(mutex, Hold::exclusive);
+  const bool woken =
+      sleep_or_wake_spuriously(condition, {"on a condition variable"}, deadline_at(until));
   lock_mutex(mutex, kNever);
   return woken ? 0 : ETIMEDOUT;
 }
@@ -266,7 +269,7 @@ static int wait_on(const Call& call, pthread_cond_t* condition, pthread_mutex_t*
 static int notify(const Call& call, pthread_cond_t* condition, unsigned count) {
   if (!call) return 0;
   step_on(condition);
-  touch(condition);
+  record_use(condition);
   note("notifies, and wakes %" PRIu64, wake(condition, count));
   return 0;
 }
@@ -304,7 +307,7 @@ namespace {
 struct Barrier {
   unsigned count = 1;
   unsigned arrived = 0;
-  Clock* round = nullptr;
+  VectorClock* round = nullptr;
 };
 
 }  // namespace
@@ -324,8 +327,8 @@ SLUICE_DEFINE(int, pthread_barrier_wait, pthread_barrier_t* object) {
   step_on(object);
   note("arrives at a barrier");
   Barrier& barrier = state_of<Barrier>(object);
-  if (barrier.arrived == 0) barrier.round = make<Clock>();
-  Clock& round = *barrier.round;
+  if (barrier.arrived == 0) barrier.round = make<VectorClock>();
+  VectorClock& round = *barrier.round;
   round.release();
   const bool is_last = ++barrier.arrived == barrier.count;
   if (is_last) {
@@ -338,18 +341,19 @@ SLUICE_DEFINE(int, pthread_barrier_wait, pthread_barrier_t* object) {
   return is_last ? PTHREAD_BARRIER_SERIAL_THREAD : 0;
 }
 
-// One-time initialisation. The initialiser runs under a lock, which an exception gives back.
+// One-time initialisation. The initialiser runs under a lock, which is released if it throws.
 
 namespace {
 
 constexpr LockKind kInitialisation{"for an initialisation", "may initialise", Hold::exclusive};
 
 void begin_initialising(const void* flag) {
-  take(flag, kInitialisation, kNever, [&] { return state_of<Lock>(flag).depth == 0 ? 0 : EBUSY; });
+  acquire_lock(flag, kInitialisation, kNever,
+               [&] { return state_of<Lock>(flag).depth == 0 ? 0 : EBUSY; });
 }
 
 void end_initialising(const void* flag, const Call& call) {
-  if (call) give_back(flag, Hold::exclusive);
+  if (call) record_release(flag, Hold::exclusive);
 }
 
 }  // namespace

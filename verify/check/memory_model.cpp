@@ -1,6 +1,6 @@
 // Relacy's threads and atomics without its fibers. It decides which stores a load may see, and the
 // search picks one. Relacy keeps seq_cst fences and seq_cst accesses apart, and so would offer
-// values that C++ forbids. These rules of [atomics.order] take them back:
+// values that C++ forbids. These rules of [atomics.order] exclude those:
 //
 // MEMORY1. A load after a seq_cst fence sees the seq_cst stores before that fence.
 // MEMORY2. A seq_cst load sees the stores before an earlier seq_cst fence.
@@ -27,7 +27,7 @@ struct SeqCstFence {
 };
 
 constinit std::array<View*, kMaxThreads> views{};
-constinit std::array<Timestamp, kMaxThreads> fenced{};  // What precedes the last seq_cst fence.
+constinit std::array<Timestamp, kMaxThreads> fence_view{};  // The view of the last seq_cst fence.
 constinit Vector<SeqCstFence>* seq_cst_fences = nullptr;
 
 View& own_view() { return *views[self->slot]; }
@@ -35,7 +35,7 @@ rl::thread_info_base& relacy() { return own_view(); }
 
 void fence_seq_cst(View& thread) {
   seq_cst_fences->push_back({static_cast<unsigned>(thread.index_), ++thread.own_acq_rel_order_});
-  thread.atomic_thread_fence_seq_cst(fenced.data());
+  thread.atomic_thread_fence_seq_cst(fence_view.data());
 }
 
 }  // namespace
@@ -65,7 +65,7 @@ class Context final : public LoadChooser {
 
   unsigned rand(unsigned /*limit*/, rl::sched_type /*question*/) override {
     const unsigned index = next_-- % rl::atomic_history_size;
-    return !must_be_seen(index) && schedule.search->surprise(kStaleLoadOdds) ? 1 : 0;
+    return !must_be_seen(index) && schedule.search->deviate(kStaleLoadOdds) ? 1 : 0;
   }
 
  private:
@@ -78,7 +78,8 @@ class Context final : public LoadChooser {
       if (view()[first.slot] >= first.time) return true;  // MEMORY1
     }
     return order_ == std::memory_order_seq_cst &&
-           fenced[static_cast<unsigned>(store.thread_id_)] >= store.acq_rel_timestamp_;  // MEMORY2
+           fence_view[static_cast<unsigned>(store.thread_id_)] >=
+               store.acq_rel_timestamp_;  // MEMORY2
   }
 
   const Stores::State* state_ = nullptr;
@@ -111,12 +112,12 @@ const Timestamp* view() { return own_view().acq_rel_order_; }
 
 bool has_seen_all_of(unsigned slot) { return view()[slot] >= views[slot]->own_acq_rel_order_; }
 
-void Clock::release() {
+void VectorClock::release() {
   ++own_view().own_acq_rel_order_;
   rl::foreach<kMaxThreads>(times_.data(), own_view().acq_rel_order_, rl::assign_max);
 }
 
-void Clock::acquire() const {
+void VectorClock::acquire() const {
   Timestamp* const own = own_view().acq_rel_order_;
   for (unsigned slot = 0; slot != slots_in_use; ++slot)
     own[slot] = std::max(own[slot], times_[slot]);
@@ -127,7 +128,7 @@ void Stores::record(unsigned index, Bits value) {
   state_->fences_before[index] = seq_cst_fences->size();
 }
 
-void Stores::expect(Bits value) {
+void Stores::match_memory(Bits value) {
   if (state_ == nullptr) {
     state_ = make<State>();
     std::ranges::fill(state_->data.history_[relacy().atomic_init(&state_->data)].first_seen_order_,

@@ -17,15 +17,16 @@ using Bits = __uint128_t;
 /// Once, before the schedules.
 void prepare_memory_model();
 
-/// Gives a new thread all that the calling one, if there is one, has seen.
+/// Starts a new thread's view as a copy of its creator's.
 void begin_view(const Thread& thread);
 
-/// For each slot, the time up to which its threads happen before the calling one.
+/// The calling thread's vector clock: for each slot, the latest time that happens before now.
 [[nodiscard]] const Timestamp* view();
+/// Whether all that the threads in `slot` have done happens before now.
 [[nodiscard]] bool has_seen_all_of(unsigned slot);
 
-/// What a lock, or the like, carries from the threads that release it to those that acquire it.
-class Clock {
+/// Makes each release() happen before every later acquire(), as a lock does.
+class VectorClock {
  public:
   void release();
   void acquire() const;
@@ -37,12 +38,12 @@ class Clock {
 /// The recent stores to one atomic object.
 class Stores {
  public:
-  /// Makes `value` the only one that can be loaded, unless it is the newest already. That follows
-  /// a write which the checker did not see.
-  void expect(Bits value);
+  /// Call it before each access, with the value in memory. If that is not the newest store's, a
+  /// write went unseen, and no older value can be loaded any more.
+  void match_memory(Bits value);
 
   [[nodiscard]] Bits load(std::memory_order order);
-  /// As a compare-exchange that fails does.
+  /// The load of a compare-exchange that fails, which is never stale.
   void load_newest(std::memory_order order);
   void store(Bits value, std::memory_order order);
   void update(Bits value, std::memory_order order);

@@ -18,7 +18,7 @@
 namespace sluice::check {
 namespace {
 
-constexpr std::size_t kUsualSteps = 20;
+constexpr std::size_t kDefaultRows = 20;
 constexpr std::size_t kEventsConsidered = 1024;
 constexpr std::size_t kDeepestStack = 40;
 
@@ -34,7 +34,8 @@ using Stack = Vector<const SourceLine*>;
   va_end(arguments)
 
 void print_stack(const Stack& all) {
-  // The standard library's calls say little. Of another's, the innermost and outermost say enough.
+  // Hides the standard library's frames. Of a run of another library's, it keeps the first and
+  // last.
   Stack stack;
   for (const SourceLine* line : all) {
     if (!settings.history && line->owner == Owner::standard) continue;
@@ -61,11 +62,11 @@ String state_of(const Thread& thread) {
     if (&thread == self) return "is running";
     return thread.place.frame == nullptr ? "has not begun" : "can run";
   }
-  const Thread* const culprit = thread.asleep.culprit == nullptr ? nullptr : *thread.asleep.culprit;
-  if (culprit == nullptr) return format("waits %s", thread.asleep.what);
+  const Thread* const awaited = thread.asleep.awaited == nullptr ? nullptr : *thread.asleep.awaited;
+  if (awaited == nullptr) return format("waits %s", thread.asleep.what);
   const bool joins = std::strcmp(thread.asleep.what, "to join") == 0;
   return format(joins ? "waits %s T%u" : "waits %s held by T%u", thread.asleep.what,
-                culprit->number);
+                awaited->number);
 }
 
 /// A line of the history, which stands for the steps in a row that one line of the program made.
@@ -95,7 +96,7 @@ Row row_for(const Event& event, const Stack& stack) {
 }
 
 bool continues(const Row& row, const Row& next) {
-  return !settings.history && !row.event->is_surprise && !next.event->is_surprise &&
+  return !settings.history && !row.event->is_deviation && !next.event->is_deviation &&
          row.event->thread == next.event->thread && row.line != nullptr && next.line != nullptr &&
          row.line->line == next.line->line && row.line->file == next.line->file;
 }
@@ -114,7 +115,7 @@ void print_history(std::span<const Event> events, const Symbols& symbols) {
 
   dprintf(report_fd, "\nThe last steps:\n");
   const std::size_t shown =
-      std::min<std::size_t>(rows.size(), settings.history.value_or(kUsualSteps));
+      std::min<std::size_t>(rows.size(), settings.history.value_or(kDefaultRows));
   for (const Row& row : std::span(rows).last(shown)) {
     String what = format(row.event->what, row.event->value);
     if (row.steps > 1) {
@@ -136,7 +137,7 @@ void print_schedule(Place earlier, bool with_history) {
   const std::size_t wanted = with_history ? settings.history.value_or(kEventsConsidered) : 0;
   events = events.last(std::min(events.size(), wanted));
 
-  if (is_in_standard_library(self->place.pc)) self->place = with_unreported_calls(self->place);
+  if (is_in_standard_library(self->place.pc)) self->place = with_uninstrumented_calls(self->place);
   Vector<Place> places{earlier};
   for (const Thread* thread : all_threads()) places.push_back(thread->place);
   for (const Event& event : events) places.push_back(event.place);
@@ -156,7 +157,7 @@ void print_schedule(Place earlier, bool with_history) {
   print_history(events, symbols);
 }
 
-/// As one word of a shell's command.
+/// Quotes `word` for a shell, if it needs that.
 String quoted(const char* word) {
   const auto is_plain = [](char c) {
     return std::isalnum(static_cast<unsigned char>(c)) != 0 ||
@@ -179,7 +180,7 @@ bool is_being_debugged() {
 void begin_report(int status) {
   in_program = nullptr;
   if (schedule.progress == nullptr) return;
-  // A second verdict is a crash of the report itself.
+  // A second verdict means that the report itself has crashed.
   if (const int first = schedule.progress->verdict.exchange(status)) end_process(first);
   if (self == nullptr || ftrylockfile(stdout) != 0) return;
   std::cout.flush();
@@ -233,7 +234,8 @@ void refuse(const char* pattern, ...) {
 
 void print_replay(std::uint64_t number) {
   if (settings.replay) return;
-  dprintf(report_fd, "\nTo replay it: %sSLUICE_CHECK_REPLAY=%" PRIu64, settings.shaping, number);
+  dprintf(report_fd, "\nTo replay it: %sSLUICE_CHECK_REPLAY=%" PRIu64, settings.replay_prefix,
+          number);
   for (const char* word : command_line) dprintf(report_fd, " %s", quoted(word).c_str());
   dprintf(report_fd, "\n");
 }
@@ -244,7 +246,7 @@ void end_process(int status) {
 
 }  // namespace sluice::check
 
-// The searches' way of giving up.
+// engine/search.hpp calls this when it cannot go on.
 void sluice::verify::fail(std::string_view why, Where /*at*/) {
   check::refuse("%.*s", static_cast<int>(why.size()), why.data());
 }

@@ -24,7 +24,7 @@ struct Event {
   const char* what;
   std::uint64_t value;
   Place place;
-  bool is_surprise;
+  bool is_deviation;
 };
 using History = verify::History<Event, Settings::kLongestHistory>;
 inline constinit History* history = nullptr;

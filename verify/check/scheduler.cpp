@@ -39,22 +39,22 @@ constexpr unsigned kMostDoublings = 20;
 constexpr unsigned kEarlyTimeoutOdds = 3;
 constexpr unsigned kSpuriousWakeOdds = 16;
 
-// A loop that the SpinDetector misses gives way after about this many steps.
-constexpr unsigned kLongestRun = 256;
+// A loop that the SpinDetector misses yields after about this many steps.
+constexpr unsigned kTimeSlice = 256;
 constexpr unsigned kAccessesPerStep = 128;
-constexpr unsigned kAccessesPerRun = 64 * kAccessesPerStep;
+constexpr unsigned kMostAccessesWithoutStep = 64 * kAccessesPerStep;
 
-// Threads are stuck once they have all spun for so many rounds with nothing changed, or have taken
-// a quarter of the steps that a schedule may. That halves each time, or long waits would be a
-// livelock.
+// For SCHEDULE4. Threads are stuck once they have all spun for this many rounds with nothing
+// changed, or have used a quarter of the step limit. That share halves with each skip, or several
+// long waits would add up to a livelock.
 constexpr unsigned kIdleRoundsUntilStuck = 1000;
 constexpr std::uint64_t kFewestStepsUntilStuck = 2'000;
 
-// The same for a deadline within the allowance.
+// For SCHEDULE3. While every thread spins, a skip is tried after this many rounds, or steps.
 constexpr unsigned kIdleRoundsPerSkip = 32;
 constexpr std::uint64_t kStepsPerSkip = 4'000;
 
-// For SCHEDULE5, in steps that change nothing.
+// For SCHEDULE5. A sleep is long once it has lasted this many steps that changed nothing.
 constexpr std::uint64_t kLongIdleSleep = 20'000;
 
 struct Scheduler {
@@ -65,8 +65,8 @@ struct Scheduler {
 
   std::uint64_t steps = 0;
   std::uint64_t last_change = 0;  // The step at which memory last changed.
-  unsigned run_length = 0;
-  unsigned longest_run = kLongestRun;
+  unsigned slice_used = 0;
+  unsigned time_slice = kTimeSlice;
   unsigned accesses = 0;  // Since the last step.
 
   Duration stall_allowance = std::chrono::seconds(settings.stall);
@@ -88,7 +88,7 @@ void wait_for_baton(Thread& thread) {
 void switch_thread() {
   Thread& next = *scheduler->in_slot[scheduler->threads.switch_thread(*schedule.search)];
   if (&next == self) return;
-  scheduler->run_length = 0;
+  scheduler->slice_used = 0;
   const int program_errno = errno;
   next.has_baton.store(1, std::memory_order_release);  // [baton]
   syscall(SYS_futex, &next.has_baton, FUTEX_WAKE_PRIVATE, 1);
@@ -106,7 +106,7 @@ bool may_stall_until(TimePoint time) { return time - now() <= scheduler->stall_a
 
 void stall_until(TimePoint time) {  // SCHEDULE3
   if (scheduler->threads.earliest_deadline() <= time)
-    note_surprise("STALLS past another's deadline");
+    note_deviation("STALLS past another's deadline");
   scheduler->stall_allowance -= time - now();
   advance_clock_to(time);
 }
@@ -116,7 +116,7 @@ bool is_stuck() {
          scheduler->steps - scheduler->busy_since >= scheduler->steps_until_stuck;
 }
 
-void note_progress() {
+void record_progress() {
   scheduler->idle_rounds = 0;
   scheduler->last_change = scheduler->steps;
 }
@@ -129,7 +129,7 @@ bool sleeps_since(const Thread& thread, std::uint64_t step) {
   return thread.asleep.what != nullptr && thread.deadline > now() && thread.asleep_since <= step;
 }
 
-/// Where the clock goes when threads wait for it.
+/// The earliest deadline of a long sleep, if there is one, and otherwise of any sleep.
 TimePoint next_deadline() {  // SCHEDULE5
   const auto ago = [](std::uint64_t steps) {
     return scheduler->steps - std::min(scheduler->steps, steps);
@@ -143,7 +143,8 @@ TimePoint next_deadline() {  // SCHEDULE5
   return overdue != kNever ? overdue : scheduler->threads.earliest_deadline();
 }
 
-void skip_if_awaited() {
+/// The running threads may be spinning until a sleeper wakes, so this moves the clock if it may.
+void skip_to_a_deadline() {
   TimePoint farthest = now();
   for (const Thread* thread : threads_in_slots()) {  // SCHEDULE5
     if (sleeps_since(*thread, scheduler->last_skip) && may_stall_until(thread->deadline)) {
@@ -165,7 +166,7 @@ void skip_if_awaited() {
 
 [[noreturn]] void fail_for_length() {
   if (scheduler->steps - scheduler->last_change >
-      std::max<std::uint64_t>(settings.steps / 2, kLongestRun)) {
+      std::max<std::uint64_t>(settings.steps / 2, kTimeSlice)) {
     fail("livelock",
          "The threads that can run only spin, and nothing has changed for %" PRIu64 " steps.",
          scheduler->steps - scheduler->last_change);
@@ -178,7 +179,7 @@ void skip_if_awaited() {
 }
 
 /// Switches to another thread, as the calling one cannot go on.
-void leave() {
+void switch_away() {
   if (scheduler->threads.none_can_run() && next_deadline() != kNever) {
     advance_clock_to(next_deadline());  // SCHEDULE2
   }
@@ -195,8 +196,8 @@ void leave() {
   switch_thread();
 }
 
-/// A slot whose last thread the caller has seen end loses nothing by being used again. Any other
-/// makes that thread seem to happen before the new one.
+/// Reusing a slot makes its last thread seem to happen before the new one, which could hide a race.
+/// So this prefers a slot for which that is true anyway, and then an unused one.
 unsigned take_slot() {
   auto& threads = scheduler->threads;
   for (verify::ThreadSet rest = threads.finished(); rest != 0; rest &= rest - 1) {
@@ -226,9 +227,10 @@ Thread& add_thread_in(unsigned slot) {
   return thread;
 }
 
-void find_callers() {
+/// Makes the thread's place the program's call into the standard library, for the report.
+void unwind_out_of_standard_library() {
   if (schedule.is_concurrent && is_in_standard_library(self->place.pc)) {
-    self->place = with_unreported_calls(self->place);
+    self->place = with_uninstrumented_calls(self->place);
     self->place.pc = self->place.frame->return_address;
     if (self->place.frame->caller != nullptr) self->place.frame = self->place.frame->caller;
   }
@@ -251,8 +253,8 @@ void become_main_thread(Region stack) {
 Thread& add_thread() {
   if (scheduler->all.size() == kMaxStarts) refuse("the limit is %u threads in all", kMaxStarts);
   schedule.is_concurrent = true;
-  find_callers();
-  note_progress();
+  unwind_out_of_standard_library();
+  record_progress();
   return add_thread_in(take_slot());
 }
 
@@ -265,11 +267,11 @@ void await_baton(Thread& thread) {
 void end_thread() {
   self->has_ended = true;
   wake(self);
-  note_progress();
+  record_progress();
   scheduler->busy_since = scheduler->steps;
   if (verify::size_of(scheduler->threads.finished()) + 1 == scheduler->threads.started()) return;
   scheduler->threads.finish();
-  leave();
+  switch_away();
 }
 
 std::span<Thread* const> all_threads() { return scheduler->all; }
@@ -277,47 +279,47 @@ std::span<Thread* const> all_threads() { return scheduler->all; }
 void step() {
   schedule.progress->steps.store(++scheduler->steps, std::memory_order_relaxed);
   scheduler->accesses = 0;
-  find_callers();
+  unwind_out_of_standard_library();
   if (scheduler->steps > settings.steps) fail_for_length();
-  if (++scheduler->run_length >= scheduler->longest_run) {
+  if (++scheduler->slice_used >= scheduler->time_slice) {
     // Of varying length, or it might always end where the thread holds a lock.
-    scheduler->longest_run = kLongestRun + (scheduler->longest_run + 1) % 61;
-    scheduler->run_length = 0;
-    give_way();
+    scheduler->time_slice = kTimeSlice + (scheduler->time_slice + 1) % 61;
+    scheduler->slice_used = 0;
+    yield();
   }
-  if (is_stuck()) skip_if_awaited();
+  if (is_stuck()) skip_to_a_deadline();
   if (schedule.is_concurrent) switch_thread();
 }
 
-void give_way() {
-  if (!scheduler->threads.give_way()) return;
+void yield() {
+  if (!scheduler->threads.yield()) return;
   if (++scheduler->idle_rounds % kIdleRoundsPerSkip == 0 ||
       scheduler->steps - scheduler->last_skip >= kStepsPerSkip) {
-    skip_if_awaited();
+    skip_to_a_deadline();
   }
 }
 
 void observe(const volatile void* object, std::uint64_t value) {
   const auto place = SpinDetector::mix(address_of(self->place.frame), address_of(self->place.pc));
-  if (self->spins.is_spinning(place, address_of(object), value)) give_way();
+  if (self->spins.is_spinning(place, address_of(object), value)) yield();
 }
 
 void observe_change(const volatile void* object, std::uint64_t before, std::uint64_t after) {
   if (before == after) return observe(object, after);
   self->spins.changed(address_of(object), before, after);
   const auto place = SpinDetector::mix(address_of(self->place.frame), address_of(self->place.pc));
-  if (self->spins.is_spinning(place, address_of(object), after)) return give_way();
-  note_progress();
+  if (self->spins.is_spinning(place, address_of(object), after)) return yield();
+  record_progress();
 }
 
 void count_access(std::uintptr_t address, bool is_write) {
   if (is_write && !self->stack.contains(address)) {
     self->spins.wrote();
-    note_progress();
+    record_progress();
   }
-  if (++scheduler->accesses != kAccessesPerRun) return;
-  scheduler->steps += kAccessesPerRun / kAccessesPerStep;
-  give_way();
+  if (++scheduler->accesses != kMostAccessesWithoutStep) return;
+  scheduler->steps += kMostAccessesWithoutStep / kAccessesPerStep;
+  yield();
   step();
 }
 
@@ -325,26 +327,26 @@ void note(const char* what, std::uint64_t value) {
   history->add({self, what, value, self->place, false});
 }
 
-void note_surprise(const char* what, std::uint64_t value) {
+void note_deviation(const char* what, std::uint64_t value) {
   history->add({self, what, value, self->place, true});
 }
 
-// A sleep that times out untouched is the same as one that returns at once and is then delayed. So
-// a thread that does go to sleep stays asleep while others can run.
+// An early timeout is chosen before the thread sleeps. Timing out later would add no behaviour, as
+// the scheduler can delay the thread after it returns.
 bool sleep_on(const void* key, Reason reason, TimePoint deadline) {
   const auto times_out_early = [&] {
     if (deadline <= now() || !may_stall_until(deadline) || scheduler->threads.is_alone() ||
-        !schedule.search->surprise(kEarlyTimeoutOdds)) {
+        !schedule.search->deviate(kEarlyTimeoutOdds)) {
       return false;
     }
-    note_surprise("REACHES ITS DEADLINE while others could run");
+    note_deviation("REACHES ITS DEADLINE while others could run");
     stall_until(deadline);
     return true;
   };
 
   self->clock_readings = 0;
   if (deadline <= now() || times_out_early()) {
-    give_way();
+    yield();
     return false;
   }
   self->asleep = reason;
@@ -352,22 +354,22 @@ bool sleep_on(const void* key, Reason reason, TimePoint deadline) {
   self->asleep_since = scheduler->steps;
   self->was_woken = false;
   note("sleeps");
-  scheduler->threads.expect_wake(key, deadline);
+  scheduler->threads.prepare_sleep(key, deadline);
   scheduler->threads.block();
-  leave();
+  switch_away();
   self->asleep = {};
   if (!self->was_woken) note("reaches its deadline");
-  // A waiter may use up a wake-up and still find that it is too late.
+  // A waiter may consume a wake-up and then find that its deadline has passed.
   if (self->was_woken) times_out_early();
   return self->was_woken;
 }
 
-bool sleep_lightly_on(const void* key, Reason reason, TimePoint deadline) {
-  if (deadline <= now() || !schedule.search->surprise(kSpuriousWakeOdds)) {
+bool sleep_or_wake_spuriously(const void* key, Reason reason, TimePoint deadline) {
+  if (deadline <= now() || !schedule.search->deviate(kSpuriousWakeOdds)) {
     return sleep_on(key, reason, deadline);
   }
-  note_surprise("WAKES SPURIOUSLY");
-  give_way();
+  note_deviation("WAKES SPURIOUSLY");
+  yield();
   return true;
 }
 

@@ -1,6 +1,6 @@
 #pragma once
 
-// Real threads that pass one baton. Whoever holds it runs, so the checker's state needs no lock,
+// Real threads that pass one baton. Only its holder runs, so the checker's state needs no lock,
 // and thread-locals, exceptions and debuggers work as they always do.
 
 #include <atomic>
@@ -21,9 +21,10 @@ using platform::kEveryone;
 using platform::kNever;
 using platform::TimePoint;
 
-/// At once, counting main. One more would double the size of Relacy's record of a store.
+/// Threads at once, counting main. One more would double the size of Relacy's record of a store.
 inline constexpr unsigned kMaxThreads = 63;
-/// In a whole schedule. A thread that has ended keeps its stack, so that no address is used twice.
+/// Threads in a whole schedule. One that has ended keeps its stack, so that no address is used
+/// twice.
 inline constexpr unsigned kMaxStarts = 4096;
 
 struct Thread;
@@ -31,15 +32,15 @@ struct Thread;
 /// Why a thread sleeps, in the words of the report.
 struct Reason {
   const char* what = nullptr;  ///< Follows "waits".
-  /// Where to find the thread that it waits for, if one is to blame.
-  const Thread* const* culprit = nullptr;
+  /// Points to the lock's holder, or the thread being joined, if there is one.
+  const Thread* const* awaited = nullptr;
   /// Whether something outside the program might end the wait.
   bool is_external = false;
 };
 
 struct Thread {
   unsigned number = 0;  ///< In order of starting; main is 0.
-  unsigned slot = 0;    ///< Its place in vector clocks, which a later thread may take over.
+  unsigned slot = 0;    ///< Its index in vector clocks, which a later thread may take over.
   pthread_t handle{};
   pid_t id = 0;
   Region stack{};
@@ -119,26 +120,26 @@ void end_thread();
 // Steps. Every operation that another thread can notice begins with one.
 
 void step();
-/// The next step is that of a thread that waits for another.
-void give_way();
-/// Says what the step just taken found. A thread that keeps finding the same gives way.
+/// Marks the calling thread as spinning, so that its next step prefers the others.
+void yield();
+/// Reports the value that the last step read. A thread that keeps reading the same ones yields.
 void observe(const volatile void* object, std::uint64_t value);
 /// As observe(), for a step that changed the object.
 void observe_change(const volatile void* object, std::uint64_t before, std::uint64_t after);
-/// For each ordinary access, so that a loop without any step ends too.
+/// Call it for each non-atomic access, so that a loop without any step is preempted too.
 void count_access(std::uintptr_t address, bool is_write);
 
 /// Adds to the history. `what` may have one conversion for `value`, of 64 bits.
 void note(const char* what, std::uint64_t value = 0);
-/// As note(), for something that the checker chose to do and a reader would not expect.
-void note_surprise(const char* what, std::uint64_t value = 0);
+/// As note(), for a deviation, such as a stale load. The report gives it a row of its own.
+void note_deviation(const char* what, std::uint64_t value = 0);
 
 // Sleeping, and virtual time.
 
 /// Returns true after wake(), and false at the deadline, which may come while others could run.
 bool sleep_on(const void* key, Reason reason, TimePoint deadline = kNever);
 /// As sleep_on(), but it may also return true for no reason.
-bool sleep_lightly_on(const void* key, Reason reason, TimePoint deadline);
+bool sleep_or_wake_spuriously(const void* key, Reason reason, TimePoint deadline);
 unsigned wake(const void* key, unsigned count = kEveryone);
 
 /// Reads the clock as the program does, which moves it.

@@ -30,10 +30,10 @@ void read_setting(const char* entry) {
     }
     return value;
   };
-  const auto shaping = [&](std::uint64_t value) {
-    const std::size_t used = std::strlen(settings.shaping);
-    std::snprintf(settings.shaping + used, sizeof settings.shaping - used, "%.*s=%" PRIu64 " ",
-                  static_cast<int>(equals - entry), entry, value);
+  const auto needed_for_replay = [&](std::uint64_t value) {
+    const std::size_t used = std::strlen(settings.replay_prefix);
+    std::snprintf(settings.replay_prefix + used, sizeof settings.replay_prefix - used,
+                  "%.*s=%" PRIu64 " ", static_cast<int>(equals - entry), entry, value);
     return value;
   };
 
@@ -48,11 +48,11 @@ void read_setting(const char* entry) {
   } else if (name == "HISTORY") {
     settings.history = number(1, Settings::kLongestHistory);
   } else if (name == "BOUND") {
-    settings.bound = shaping(number(0, 1'000'000));
+    settings.bound = needed_for_replay(number(0, 1'000'000));
   } else if (name == "STEPS") {
-    settings.steps = shaping(number(1, 1'000'000'000));
+    settings.steps = needed_for_replay(number(1, 1'000'000'000));
   } else if (name == "STALL") {
-    settings.stall = shaping(number(0, 1'000'000'000));
+    settings.stall = needed_for_replay(number(0, 1'000'000'000));
   } else {
     refuse(
         "%s: no such setting; there are SCHEDULES, REPLAY, FIRST, JOBS, HISTORY, BOUND, STEPS "

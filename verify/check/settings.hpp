@@ -8,7 +8,7 @@
 namespace sluice::check {
 
 struct Settings {
-  static constexpr std::uint64_t kUsualSchedules = 10'000;
+  static constexpr std::uint64_t kDefaultSchedules = 10'000;
   static constexpr std::uint64_t kMostJobs = 256;
   static constexpr std::uint64_t kLongestHistory = 4096;
 
@@ -21,8 +21,8 @@ struct Settings {
   std::uint64_t steps = 1'000'000;
   std::uint64_t stall = 4;  ///< In seconds.
 
-  /// Those that a replay must repeat, each followed by a space.
-  char shaping[256] = "";
+  /// The settings that a replay must repeat, as "NAME=VALUE " for each.
+  char replay_prefix[256] = "";
 };
 
 inline constinit Settings settings;

@@ -28,7 +28,7 @@ struct PastAccess {
   std::uint32_t time;
   std::uint16_t thread;
   Bytes bytes;
-  Use use;
+  AccessKind use;
 };
 
 struct Attachment {
@@ -95,17 +95,21 @@ Shadows& shadows() {
   return *instance;
 }
 
-bool writes(Use use) { return use != Use::read && use != Use::atomic_read; }
-bool is_atomic(Use use) { return use == Use::atomic_read || use == Use::atomic_write; }
+bool writes(AccessKind use) { return use != AccessKind::read && use != AccessKind::atomic_read; }
+bool is_atomic(AccessKind use) {
+  return use == AccessKind::atomic_read || use == AccessKind::atomic_write;
+}
 
-bool conflict(Use a, Use b) { return (writes(a) || writes(b)) && !(is_atomic(a) && is_atomic(b)); }
+bool conflict(AccessKind a, AccessKind b) {
+  return (writes(a) || writes(b)) && !(is_atomic(a) && is_atomic(b));
+}
 
-/// Whether all that conflicts with `old` conflicts with `use`.
-bool covers(Use use, Use old) {
+/// Whether every access that conflicts with `old` also conflicts with `use`.
+bool subsumes(AccessKind use, AccessKind old) {
   return (writes(use) || !writes(old)) && (!is_atomic(use) || is_atomic(old));
 }
 
-const char* to_string(Use use) {
+const char* to_string(AccessKind use) {
   constexpr std::array kNames{"read", "write", "atomic read", "atomic write", "free"};
   return kNames[static_cast<std::size_t>(use)];
 }
@@ -116,13 +120,14 @@ bool happens_before_now(const PastAccess& past) {
   return slot == self->slot || view()[slot] >= past.time;
 }
 
-[[noreturn]] void fail_for_race(const PastAccess& past, std::uintptr_t address, Use use) {
-  fail_after(past.place, use == Use::free ? "data race, and so a use after free" : "data race",
+[[noreturn]] void fail_for_race(const PastAccess& past, std::uintptr_t address, AccessKind use) {
+  fail_after(past.place,
+             use == AccessKind::free ? "data race, and so a use after free" : "data race",
              "Nothing orders T%u's %s of %p after this %s by T%u:", self->number, to_string(use),
              pointer_to(address), to_string(past.use), past.thread);
 }
 
-void access_word(std::uintptr_t address, Bytes bytes, Use use) {
+void access_word(std::uintptr_t address, Bytes bytes, AccessKind use) {
   WordShadow& word = shadows().at(address);
   // An ordinary access belongs to the time that the thread's next release will publish.
   const auto time = static_cast<std::uint32_t>(view()[self->slot] + (is_atomic(use) ? 0 : 1));
@@ -141,7 +146,7 @@ void access_word(std::uintptr_t address, Bytes bytes, Use use) {
     if ((past.bytes & bytes) != 0) {
       if (!happens_before_now(past)) {
         if (conflict(use, past.use)) fail_for_race(past, address, use);
-      } else if (covers(use, past.use)) {
+      } else if (subsumes(use, past.use)) {
         past.bytes &= static_cast<Bytes>(~bytes);
       }
     }
@@ -160,7 +165,7 @@ void access_word(std::uintptr_t address, Bytes bytes, Use use) {
     word.accesses = shadows().keep({last, self->place, time, thread, bytes, use});
   }
 
-  if (use != Use::write) return;
+  if (use != AccessKind::write) return;
   for (Attachment* attached = word.attachments; attached != nullptr; attached = attached->next) {
     if ((attached->first_byte & bytes) != 0) attached->state = nullptr;
   }
@@ -168,12 +173,12 @@ void access_word(std::uintptr_t address, Bytes bytes, Use use) {
 
 }  // namespace
 
-void access(const volatile void* object, std::size_t size, Use use) {
+void access(const volatile void* object, std::size_t size, AccessKind use) {
   const Region memory{address_of(object), size};
-  if (use == Use::free) {
+  if (use == AccessKind::free) {
     return shadows().for_each_in(memory, [](const WordShadow& word, std::uintptr_t address) {
       for (const PastAccess* past = word.accesses; past != nullptr; past = past->next) {
-        if (!happens_before_now(*past)) fail_for_race(*past, address, Use::free);
+        if (!happens_before_now(*past)) fail_for_race(*past, address, AccessKind::free);
       }
     });
   }

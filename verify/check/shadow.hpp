@@ -10,16 +10,17 @@
 
 namespace sluice::check {
 
-enum class Use : std::uint8_t { read, write, atomic_read, atomic_write, free };
+enum class AccessKind : std::uint8_t { read, write, atomic_read, atomic_write, free };
 
 /// Fails if the calling thread's access races, or is to freed memory. An atomic access must be
 /// reported after it has taken effect, as it may be ordered by its own acquire.
-void access(const volatile void* object, std::size_t size, Use use);
+void access(const volatile void* object, std::size_t size, AccessKind use);
 
-/// For memory that has been given back.
+/// Drops all that is known of memory that has been freed or unmapped.
 void forget(Region memory);
 
-/// The state that `kind` keeps at `object`, or null. An ordinary write there drops it.
+/// The checker's state for `object`, or null. `kind` tells apart several states at one address. A
+/// non-atomic write there drops them.
 [[nodiscard]] void*& attachment(const volatile void* object, const void* kind);
 
 /// The `T` that stands for the object at this address, which is made on first use.

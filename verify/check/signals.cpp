@@ -11,7 +11,7 @@
 namespace sluice::check {
 namespace {
 
-// One for all, as only one thread runs.
+// The threads share it, as only one runs at a time.
 constinit Region signal_stack{};
 
 std::array<int, 8> handled_signals() {
@@ -23,7 +23,7 @@ void on_signal(int signal, siginfo_t* details, void* context) {
   if (self != nullptr) {
     const auto ip = static_cast<ucontext_t*>(context)->uc_mcontext.gregs[REG_RIP];
     self->place =
-        with_unreported_calls({self->frame, pointer_to(static_cast<std::uintptr_t>(ip) + 1)});
+        with_uninstrumented_calls({self->frame, pointer_to(static_cast<std::uintptr_t>(ip) + 1)});
   }
   const unsigned thread = self != nullptr ? self->number : 0;
   if (signal == blocked_signal()) {

@@ -8,8 +8,8 @@
 
 namespace sluice::check {
 
-/// Tells that a thread is in a loop which only another can end: it is where it was, finds what it
-/// found, and has undone whatever it changed in between, as by unlocking a spin lock.
+/// Detects a loop that only another thread can end. The thread is back at the same place, reads the
+/// same value, and has undone its own changes since then, as by unlocking a spin lock.
 class SpinDetector {
  public:
   /// An atomic object went from one value to another.
@@ -35,7 +35,7 @@ class SpinDetector {
  private:
   static constexpr unsigned kRepeats = 2;
 
-  std::uint64_t changes_ = 0;
+  std::uint64_t changes_ = 0;  // A hash, in which a change and its reverse cancel out.
   unsigned repeats_ = 0;
   unsigned seen_ = 0;
   std::array<std::uint64_t, 16> recent_{};

@@ -63,7 +63,7 @@ bool is_in_standard_library(const void* pc) {
   return false;
 }
 
-Place with_unreported_calls(Place place) {
+Place with_uninstrumented_calls(Place place) {
   Unwinding unwinding{place};
   _Unwind_Backtrace(collect_call, &unwinding);
   while (unwinding.count != 0)

@@ -1,6 +1,6 @@
 #pragma once
 
-// Call stacks. Those of a schedule form one tree, so that every access can afford to remember its.
+// Call stacks. A schedule's stacks form one tree, so an access records its stack as one pointer.
 
 #include "check/arena.hpp"
 
@@ -30,10 +30,10 @@ struct Place {
 /// Notes where the C and C++ libraries are loaded.
 void find_standard_libraries();
 
-/// Those are not instrumented: they report neither their calls nor their atomics.
+/// Whether `pc` is in one of those libraries. They report neither their calls nor their atomics.
 [[nodiscard]] bool is_in_standard_library(const void* pc);
 
 /// Adds the calls between `place.frame` and `place.pc`, which must be on this thread's stack.
-[[nodiscard]] Place with_unreported_calls(Place place);
+[[nodiscard]] Place with_uninstrumented_calls(Place place);
 
 }  // namespace sluice::check

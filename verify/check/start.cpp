@@ -61,9 +61,9 @@ void find_originals() {
 [[gnu::used, gnu::section(".preinit_array")]] constinit Procedure* find_originals_first =
     find_originals;
 
-/// Starts the program again at the addresses that a debugger would give it. A sandbox may forbid
-/// that; the heap and the stacks are at fixed addresses anyway. It also has the shared libraries
-/// bind their symbols once, and not in every schedule.
+/// Executes the program again without address randomisation, as a debugger would, and with every
+/// symbol bound at once. A sandbox may forbid that; the heap and the stacks are at fixed addresses
+/// anyway.
 void restart_at_fixed_addresses() {
   const auto persona = static_cast<unsigned long>(personality(0xffff'ffff));
   if ((persona & ADDR_NO_RANDOMIZE) != 0 || getauxval(AT_SECURE) != 0) return;
@@ -91,7 +91,7 @@ void prepare_standard_streams() {
   static_cast<void>(make<std::ios_base::Init>());  // Once, and not in every schedule.
 }
 
-/// A process that the program forks runs by itself.
+/// A process that the program forks runs unchecked.
 void leave_schedule() {
   if (self == nullptr) return;
   in_program = self = nullptr;
@@ -160,7 +160,7 @@ SLUICE_HOOK(int, __libc_start_main, Main* main, int argc, char** argv, Procedure
   find_standard_libraries();
   prepare_memory_model();
   prepare_standard_streams();
-  // Or GoogleTest would go on, and the report would be of its last test.
+  // Otherwise GoogleTest would go on after a failure, and the report would be of its last test.
   setenv("GTEST_BREAK_ON_FAILURE", "1", 0);  // NOLINT(concurrency-mt-unsafe)
   on_exit(after_destructors, nullptr);
   pthread_atfork(nullptr, nullptr, leave_schedule);

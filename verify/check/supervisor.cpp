@@ -84,7 +84,7 @@ void await_sigchld(std::chrono::nanoseconds period) {
   sigtimedwait(&set, nullptr, &timeout);
 }
 
-/// A baton passes several times faster on one processor than between two. The choice is made again
+/// Keeps a worker on one processor, where threads switch several times faster. It chooses again
 /// now and then, so that runs side by side can spread out.
 class Pinning {
  public:
@@ -125,7 +125,7 @@ int judge(const Worker& worker) {
   return status;
 }
 
-void count(Run& run, const Progress& progress) {
+void add_to_totals(Run& run, const Progress& progress) {
   ++run.schedules;
   run.steps += progress.steps;
   unsigned most = run.most_threads;
@@ -135,9 +135,8 @@ void count(Run& run, const Progress& progress) {
 }
 
 void run_schedule(Run& run, Progress& progress, std::uint64_t number) {
-  // Made in both kinds of search, so that it takes the same room.
-  verify::Search* search = make<verify::StallingSearch<kMaxThreads>>(number);
-  if (run.bounded) search = &*run.bounded;
+  verify::Search* search = run.bounded ? &*run.bounded : nullptr;
+  if (search == nullptr) search = make<verify::StallingSearch<kMaxThreads>>(number);
   search->begin_schedule();
   const sigset_t set = only_sigchld();
   pthread_sigmask(SIG_UNBLOCK, &set, nullptr);
@@ -176,7 +175,7 @@ void reopen_input() {
       run_schedule(run, worker.progress, number);
     });
 
-    count(run, worker.progress);
+    add_to_totals(run, worker.progress);
     if (worker.wait_status != 0 || worker.progress.verdict != 0 || worker.progress.hangs()) {
       worker.failed_schedule = number;
       run.is_over = true;
@@ -295,7 +294,7 @@ std::uint64_t last_schedule() {
   // A bounded search finds a schedule by going through those before it.
   if (settings.replay) return settings.bound ? *settings.replay - 1 : 0;
   if (settings.bound && !settings.schedules) return kNoSchedule - 1;
-  return settings.first - 1 + settings.schedules.value_or(Settings::kUsualSchedules);
+  return settings.first - 1 + settings.schedules.value_or(Settings::kDefaultSchedules);
 }
 
 }  // namespace

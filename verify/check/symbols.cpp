@@ -65,7 +65,7 @@ String short_name(std::string_view name) {
 }
 
 /// "/a/b/../c" is "/a/c".
-String without_detours(String path) {
+String without_dot_dots(String path) {
   for (std::size_t up = 0; (up = path.find("/../", 1)) != npos;) {
     const std::size_t parent = path.rfind('/', up - 1);
     if (parent == npos) break;
@@ -78,7 +78,7 @@ Owner owner_of(const SourceLine& source) {
   const auto is_in = [&](const char* folder) { return source.file.find(folder) != npos; };
   if (source.line == 0 || is_in("/verify/check/") || is_in("/sysdeps/") || is_in("/nptl/") ||
       is_in("/csu/")) {
-    return Owner::nobody;
+    return Owner::hidden;
   }
   if (is_in("/c++/")) return Owner::standard;
   const bool is_sluice =
@@ -162,7 +162,7 @@ void Symbols::look_up(std::span<Address> addresses, const char* module, std::uin
         ++seen;
       } else if (seen - 1 < addresses.size() && read_line(output, second)) {
         const std::size_t colon = std::min(second.rfind(':'), second.size());
-        SourceLine source{short_name(first), without_detours(second.substr(0, colon))};
+        SourceLine source{short_name(first), without_dot_dots(second.substr(0, colon))};
         if (colon != second.size())
           source.line = static_cast<unsigned>(std::strtoul(&second[colon + 1], nullptr, 10));
         source.owner = owner_of(source);
@@ -183,7 +183,7 @@ Vector<const SourceLine*> Symbols::stack_at(Place place) const {
   for_each_call(place, [&](const void* pc) {
     for (const SourceLine& line :
          std::ranges::lower_bound(addresses_, pc, {}, &Address::pc)->lines) {
-      if (line.owner != Owner::nobody) stack.push_back(&line);
+      if (line.owner != Owner::hidden) stack.push_back(&line);
     }
   });
   return stack;

@@ -13,14 +13,14 @@ enum class Owner {
   program,
   library,   ///< sluice, or one that is installed on the system.
   standard,  ///< The headers of the C++ library.
-  nobody,    ///< The checker, and code without debug information.
+  hidden,    ///< The checker, and code without debug information.
 };
 
 struct SourceLine {
   String function;
   String file;
   unsigned line = 0;
-  Owner owner = Owner::nobody;
+  Owner owner = Owner::hidden;
 
   /// "name.cpp:12".
   [[nodiscard]] String position() const;

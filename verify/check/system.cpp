@@ -37,7 +37,8 @@ T* argument_as(long argument) {
   return static_cast<T*>(pointer_to(static_cast<std::uintptr_t>(argument)));
 }
 
-/// A wake-up orders no memory. One with a bitset wakes the others too, which a futex may always do.
+/// A wake-up creates no happens-before. One with a bitset wakes every waiter, which is allowed, as
+/// a futex may wake spuriously.
 long futex(const std::uint32_t* word, int operation, std::uint32_t value, const timespec* timeout,
            std::uint32_t bitset) {
   step();
@@ -58,7 +59,7 @@ long futex(const std::uint32_t* word, int operation, std::uint32_t value, const 
     return failure(EAGAIN);
   }
   const TimePoint deadline = command == FUTEX_WAIT ? deadline_in(timeout) : deadline_at(timeout);
-  return sleep_lightly_on(word, {"on a futex"}, deadline) ? 0 : failure(ETIMEDOUT);
+  return sleep_or_wake_spuriously(word, {"on a futex"}, deadline) ? 0 : failure(ETIMEDOUT);
 }
 
 long membarrier(long command) {
@@ -85,7 +86,7 @@ int sleep_until(TimePoint deadline) {
   return 0;
 }
 
-/// The same in a replay, and in every schedule of a bounded search.
+/// The numbers repeat in a replay, and in every schedule of a bounded search.
 std::uint64_t draw_entropy() {
   static constinit detail::Random drawn(0);
   return detail::Random(drawn.next() + (settings.bound ? 0 : schedule.number)).next();
@@ -111,7 +112,7 @@ SLUICE_HOOK(long, syscall, long number, long a, long b, long c, long d, long e, 
                    static_cast<std::uint32_t>(c), argument_as<timespec>(d),
                    static_cast<std::uint32_t>(f));
     case SYS_membarrier: return membarrier(static_cast<int>(a));
-    case SYS_sched_yield: return give_way(), step(), 0;
+    case SYS_sched_yield: return yield(), step(), 0;
     case SYS_clock_gettime: return *argument_as<timespec>(b) = read_timespec(), 0;
     case SYS_nanosleep: return sleep_until(deadline_in(argument_as<timespec>(a)));
     case SYS_getrandom: return fill_with_entropy(argument_as<void>(a), static_cast<std::size_t>(b));

@@ -1,4 +1,4 @@
-// Starting, ending and joining threads, and what libstdc++ shares between them out of sight.
+// Starting, ending and joining threads, and libstdc++'s uninstrumented reference counts.
 
 #include <cerrno>
 #include <cinttypes>
@@ -29,14 +29,15 @@ struct Launch {
   void* argument;
 };
 
-/// The clock of a thread's end.
-struct EndClock : Clock {};
+/// Released when a thread ends, and acquired by its join.
+struct EndClock : VectorClock {};
 
 constinit pthread_key_t ending_key;
 
-// A thread must hold the baton while its thread-locals are destroyed, and the destructors of keys
-// are the last to run. It then sleeps for good, as the rest of its exit would race with the others.
-void end_in_last_round(void* round) {
+// A thread must hold the baton while its thread-locals are destroyed. The destructors of pthread
+// keys run last, in rounds, so this one asks to be called again until the final round. The thread
+// then sleeps for good, as the rest of its exit would race with the others.
+void end_after_other_keys(void* round) {
   if (address_of(round) < PTHREAD_DESTRUCTOR_ITERATIONS) {
     pthread_setspecific(ending_key, pointer_to(address_of(round) + 1));
     return;
@@ -53,7 +54,7 @@ void end_in_last_round(void* round) {
 
 void end_after_destructors() {
   static constinit bool has_key = false;
-  if (!std::exchange(has_key, true)) pthread_key_create(&ending_key, end_in_last_round);
+  if (!std::exchange(has_key, true)) pthread_key_create(&ending_key, end_after_other_keys);
   pthread_setspecific(ending_key, pointer_to(1));
 }
 
@@ -171,7 +172,7 @@ SLUICE_DEFINE(int, thrd_create, void* /*handle*/, void* /*function*/, void* /*ar
 SLUICE_HOOK(int, sched_yield) {
   const Call call;
   if (!call) return original_sched_yield();
-  give_way();
+  yield();
   step();
   note("yields");
   return 0;
@@ -191,7 +192,7 @@ SLUICE_HOOK(int, sched_getcpu) {
 SLUICE_HOOK(void, _ZNSt15__exception_ptr13exception_ptr10_M_releaseEv, void** exception) {
   if (const Call call; call && *exception != nullptr && schedule.is_concurrent) {
     // Just before the object, where its destructor does not write.
-    Clock& references = state_of<Clock>(pointer_to(address_of(*exception) - 1));
+    VectorClock& references = state_of<VectorClock>(pointer_to(address_of(*exception) - 1));
     references.release();
     references.acquire();
   }

@@ -8,7 +8,7 @@
 
 namespace sluice::verify {
 
-/// The keys of the mutants that have an argument in place of a model.
+/// The keys of the "argued" mutants: those that no model kills, for a reason that the list gives.
 using Survivors = std::set<std::string>;
 
 /// Throws std::runtime_error if a key has no argument, or has two.

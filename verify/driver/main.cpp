@@ -29,10 +29,10 @@ Checks the models, then weakens each memory order that they execute and requires
   --mutant ID      replay with one order weakened; ID is a mutant's key, or FILE:LINE:ORDER with
                    the weaker order
   --at-most N      cut every search short after N schedules, for a first look
-  --only PART      hunt only the mutants with this in their keys; may be repeated
-  --survivors FILE the argued mutants (verify/mutants/survivors.txt)
+  --only PART      try only the mutants with this in their keys; may be repeated
+  --survivors FILE mutants that may survive, with reasons (verify/mutants/survivors.txt)
   --root FOLDER    where to read the sources (the tree that was built)
-  --remember       note in verify/mutants/killers.txt which model killed each stubborn mutant
+  --remember       note in verify/mutants/killers.txt the model that kills each slow-dying mutant
 
 As the first argument, these run whole programs under sluice-check instead. Names, and --schedules N,
 may follow the first two.
@@ -91,9 +91,9 @@ std::optional<Settings> parse(int argc, char** argv) {
   return settings;
 }
 
-/// What does not go through the seam, no model can see.
-bool report_seam(const Sources& sources) {
-  const std::vector<std::string> bypasses = sources.seam_bypasses();
+/// False if any code synchronises without sluice::platform, where no model can see it.
+bool report_platform_bypasses(const Sources& sources) {
+  const std::vector<std::string> bypasses = sources.platform_bypasses();
   for (const std::string& bypass : bypasses) {
     std::printf("FAIL: %s bypasses sluice::platform, so no model can see it\n", bypass.c_str());
   }
@@ -102,7 +102,7 @@ bool report_seam(const Sources& sources) {
 
 bool check(const Settings& settings) {
   const Sources sources(settings.root);
-  if (!report_seam(sources)) return false;  // First, as such a model may hang.
+  if (!report_platform_bypasses(sources)) return false;  // First, as such a model may hang.
   std::vector<Run> runs = plan_runs(settings);
   if (settings.replay && !settings.mutant) return replay(runs, sources);
 

@@ -14,17 +14,18 @@ namespace {
 
 using enum std::memory_order;
 
-// Each model gets a short try before any gets a long one, since most mutants die at once.
+// In schedules. Each model gets a short try before any gets a long one, since most mutants die at
+// once.
 constexpr std::uint64_t kFirstTry = 40;
 constexpr std::uint64_t kFirstBoundedTry = 1'000;  // Its first schedules are all much alike.
 constexpr std::uint64_t kGrowth = 5;
 constexpr std::uint64_t kLastTry = 125'000;
-constexpr std::uint64_t kWorthRemembering = 200;
+constexpr std::uint64_t kWorthRemembering = 200;  // A slower kill goes into killers.txt.
 
 struct Mutant {
   Mutation mutation;
-  /// Survives edits outside its function. It has the file and the function; the pairing, or the
-  /// wrapper that is called; and a number from the second such access in the function on:
+  /// A name that edits to other functions do not change. It has the file, the function, the pairing
+  /// or the wrapper that is called, a number if the function has several alike, and the weakening:
   /// "shuffle_ring.cpp snapshot load_head#2 load seq_cst>acquire".
   std::string key;
   /// For the command line: "first_error.hpp:10:relaxed".
@@ -32,7 +33,7 @@ struct Mutant {
 };
 
 struct Kill {
-  const Run* by = nullptr;
+  const Run* by = nullptr;  ///< Null if the mutant survived.
   Verdict verdict = Verdict::pass;
   std::uint64_t schedules = 0;
 };
@@ -71,7 +72,7 @@ bool contains(std::span<const Site> sites, const Site& site) {
   return std::ranges::any_of(sites, [&](const Site& other) { return same_place(site, other); });
 }
 
-/// In the order of the source.
+/// The library's sites that a passing run executed, in source order.
 std::vector<Site> executed_sites(std::span<const Run> runs, const Sources& sources) {
   std::vector<Site> sites;
   for (const Run& run : runs) {
@@ -92,7 +93,7 @@ std::vector<Site> executed_sites(std::span<const Run> runs, const Sources& sourc
 /// Every weakening by one step of an order at one of `sites`.
 std::vector<Mutant> find_mutants(std::span<const Site> sites, const Sources& sources) {
   std::vector<Mutant> mutants;
-  std::map<std::string, unsigned> namesakes;
+  std::map<std::string, unsigned> occurrences;
   for (const Site& site : sites) {
     if (site.order == relaxed) continue;
     std::string file = sources.path(site.origin());
@@ -105,7 +106,7 @@ std::vector<Mutant> find_mutants(std::span<const Site> sites, const Sources& sou
     }
     std::string access = " ";
     access.append(to_string(site.access)).append(" ").append(to_string(site.order)).append(">");
-    if (const unsigned nth = ++namesakes[place + access]; nth > 1) {
+    if (const unsigned nth = ++occurrences[place + access]; nth > 1) {
       place.append("#").append(std::to_string(nth));
     }
     file.append(":").append(std::to_string(site.origin().line())).append(":");
@@ -118,41 +119,42 @@ std::vector<Mutant> find_mutants(std::span<const Site> sites, const Sources& sou
 }
 
 /// Tries only schedules that passed without the mutation, so that a failure is the mutation's.
-Kill attack(const Mutation& mutation, const Run& run, std::uint64_t schedules) {
+Kill try_to_kill(const Mutation& mutation, const Run& run, std::uint64_t schedules) {
   Exploration exploration = run.exploration;
   exploration.max_schedules = std::min(schedules, run.findings.schedules);
   exploration.mutation = mutation;
   const auto attempt = [&](std::size_t, Findings& result) { explore(exploration, result); };
-  const Findings findings = in_workers<Findings>(1, 1, attempt).front();
+  const Findings findings = run_in_processes<Findings>(1, 1, attempt).front();
   return findings.verdict == Verdict::pass ? Kill{}
                                            : Kill{&run, findings.verdict, findings.schedules};
 }
 
-Kill hunt(const Mutation& mutation, std::span<const Run> runs, std::string_view likely_killer,
-          std::uint64_t last_try) {
-  std::vector<const Run*> hunters;
+/// Tries `likely_killer` in full, and then every run that executes the site, for longer and longer.
+Kill find_killer(const Mutation& mutation, std::span<const Run> runs,
+                 std::string_view likely_killer, std::uint64_t last_try) {
+  std::vector<const Run*> candidates;
   for (const Run& run : runs) {
     if (run.findings.verdict != Verdict::pass || !contains(run.findings.sites(), mutation.site)) {
       continue;
     }
     if (title(run) != likely_killer) {
-      hunters.push_back(&run);
-    } else if (const Kill kill = attack(mutation, run, run.findings.schedules); kill.by) {
+      candidates.push_back(&run);
+    } else if (const Kill kill = try_to_kill(mutation, run, run.findings.schedules); kill.by) {
       return kill;
     }
   }
   for (std::uint64_t schedules = kFirstTry; schedules <= last_try; schedules *= kGrowth) {
-    for (const Run* run : hunters) {
+    for (const Run* run : candidates) {
       if (run->exploration.bound && schedules < kFirstBoundedTry) continue;
-      if (const Kill kill = attack(mutation, *run, schedules); kill.by) return kill;
+      if (const Kill kill = try_to_kill(mutation, *run, schedules); kill.by) return kill;
     }
     if (schedules < kFirstBoundedTry) continue;
-    std::erase_if(hunters, [&](const Run* run) { return run->findings.schedules <= schedules; });
+    std::erase_if(candidates, [&](const Run* run) { return run->findings.schedules <= schedules; });
   }
   return {};
 }
 
-void remember(Killers killers, std::span<const Mutant> mutants, std::span<const Kill> kills) {
+void update_killers(Killers killers, std::span<const Mutant> mutants, std::span<const Kill> kills) {
   for (std::size_t i = 0; i != mutants.size(); ++i) {
     if (kills[i].by == nullptr) continue;
     killers.erase(mutants[i].key);
@@ -189,19 +191,19 @@ bool check_mutants(std::span<const Run> runs, const Sources& sources, const Sett
   const Survivors argued = read_survivors(settings.survivors);
   const Killers killers = read_killers();
   const auto kills =
-      in_workers<Kill>(mutants.size(), settings.jobs, [&](std::size_t i, Kill& kill) {
+      run_in_processes<Kill>(mutants.size(), settings.jobs, [&](std::size_t i, Kill& kill) {
         const auto killer = killers.find(mutants[i].key);
-        kill = hunt(mutants[i].mutation, runs, killer == killers.end() ? "" : killer->second,
-                    argued.contains(mutants[i].key) ? kFirstTry : kLastTry);
+        kill = find_killer(mutants[i].mutation, runs, killer == killers.end() ? "" : killer->second,
+                           argued.contains(mutants[i].key) ? kFirstTry : kLastTry);
       });
 
   int width = 0;
   for (const Mutant& m : mutants) width = std::max(width, static_cast<int>(m.key.size()));
-  std::printf("\n%-*s  %4s  %s\n", width, "mutant", "line", "fate");
-  bool all_is_well = true;
+  std::printf("\n%-*s  %4s  %s\n", width, "mutant", "line", "result");
+  bool has_passed = true;
   const auto row = [&](const std::string& key, unsigned line, bool fine, const std::string& fate) {
     std::printf("%-*s  %4u  %s%s\n", width, key.c_str(), line, fine ? "" : "FAIL: ", fate.c_str());
-    all_is_well &= fine;
+    has_passed &= fine;
   };
 
   std::size_t killed = 0;
@@ -225,7 +227,7 @@ bool check_mutants(std::span<const Run> runs, const Sources& sources, const Sett
   const bool is_whole_check =
       settings.filters.empty() && settings.only.empty() && !settings.at_most;
   if (is_whole_check) {
-    for (const OrderedCall& call : sources.ordered_calls_outside(sites)) {
+    for (const OrderedCall& call : sources.unexecuted_calls(sites)) {
       ++total;
       ++survived;
       row(call.file, call.first_line, false, "no model executes it");
@@ -237,8 +239,8 @@ bool check_mutants(std::span<const Run> runs, const Sources& sources, const Sett
   }
   std::printf("\n%zu mutants: %zu killed, %zu argued, %zu survived\n", total, killed,
               total - killed - survived, survived);
-  if (settings.remember) remember(is_whole_check ? Killers() : killers, mutants, kills);
-  return all_is_well;
+  if (settings.remember) update_killers(is_whole_check ? Killers() : killers, mutants, kills);
+  return has_passed;
 }
 
 }  // namespace sluice::verify

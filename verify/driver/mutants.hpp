@@ -11,9 +11,10 @@
 
 namespace sluice::verify {
 
-/// Hunts each mutant with the models that execute it, and prints the table. False if one survives
-/// without an argument, or dies despite one; or, when every model ran, if an access was never
-/// executed or an argument is for no mutant.
+/// Runs each mutant under the models that execute it, and prints the table. A failure kills it.
+///
+/// False if a mutant survives and is not in survivors.txt, or is there and dies. When every model
+/// ran, it is also false if an access was never executed, or if the list names an unknown mutant.
 [[nodiscard]] bool check_mutants(std::span<const Run> runs, const Sources& sources,
                                  const Settings& settings);
 

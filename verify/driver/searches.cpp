@@ -14,6 +14,7 @@ namespace {
 // A bounded search that needs more has too high a bound, and fails.
 constexpr std::uint64_t kMostBoundedSchedules = 3'000'000;
 
+/// A control is a model with a planted fault, which shows that the checker can find it.
 bool is_control(const Model& model) { return model.options.expected != Verdict::pass; }
 
 bool is_named(const Model& model, const std::string& part) {
@@ -33,7 +34,7 @@ std::vector<const Model*> selected_models(const Settings& settings) {
       models.push_back(&model);
     }
   }
-  // A control fails by design, and would hide the failure that a replay is after.
+  // A control fails by design, and would hide the failure that is to be replayed.
   const auto fails_by_design = [](const Model* model) { return is_control(*model); };
   if (settings.replay && !std::ranges::all_of(models, fails_by_design)) {
     std::erase_if(models, fails_by_design);
@@ -41,7 +42,8 @@ std::vector<const Model*> selected_models(const Settings& settings) {
   return models;
 }
 
-void deepen(std::span<Run> runs, std::uint64_t total) {
+/// Multiplies the random searches' schedules alike, until there are at least `total`.
+void scale_random_searches(std::span<Run> runs, std::uint64_t total) {
   const auto counts = [](const Run& run) {
     return !run.exploration.bound && !is_control(*run.model);
   };
@@ -98,7 +100,7 @@ Judgement judge(const Run& run, const Sources& sources) {
 
 void print_failure(const Findings& findings, const Sources& sources) {
   std::printf("%s in schedule %" PRIu64, to_string(findings.verdict), findings.schedules);
-  if (findings.verdict == Verdict::broken_promise || findings.verdict == Verdict::data_race ||
+  if (findings.verdict == Verdict::failed_expectation || findings.verdict == Verdict::data_race ||
       findings.verdict == Verdict::bad_memory) {
     std::printf(" at %s %s", sources.position(findings.failed_at).c_str(), findings.reason.data());
   }
@@ -120,9 +122,9 @@ const char* to_string(Verdict verdict) {
   switch (verdict) {
     case Verdict::crash: return "crash or hang";
     case Verdict::pass: return "pass";
-    case Verdict::broken_promise: return "broken promise";
+    case Verdict::failed_expectation: return "failed expectation";
     case Verdict::data_race: return "data race";
-    case Verdict::bad_memory: return "use of dead memory";
+    case Verdict::bad_memory: return "use of invalid memory";
     case Verdict::leak: return "leak";
     case Verdict::deadlock: return "deadlock";
     case Verdict::livelock: return "livelock";
@@ -145,7 +147,7 @@ std::vector<Run> plan_runs(const Settings& settings) {
            {.model = model->body, .bound = options.bound, .max_schedules = kMostBoundedSchedules}});
     }
   }
-  if (settings.deep) deepen(runs, *settings.deep);
+  if (settings.deep) scale_random_searches(runs, *settings.deep);
   for (Run& run : runs) {
     run.cut_short = settings.at_most && *settings.at_most < run.exploration.max_schedules;
     if (run.cut_short) run.exploration.max_schedules = *settings.at_most;
@@ -158,10 +160,11 @@ void execute(std::span<Run> runs, std::size_t jobs) {
     Findings findings;
     std::clock_t cpu_time;
   };
-  const auto results = in_workers<Timed>(runs.size(), jobs, [&](std::size_t i, Timed& result) {
-    explore(runs[i].exploration, result.findings);
-    result.cpu_time = std::clock();
-  });
+  const auto results =
+      run_in_processes<Timed>(runs.size(), jobs, [&](std::size_t i, Timed& result) {
+        explore(runs[i].exploration, result.findings);
+        result.cpu_time = std::clock();
+      });
   for (std::size_t i = 0; i != runs.size(); ++i) {
     runs[i].findings = results[i].findings;
     runs[i].seconds = static_cast<double>(results[i].cpu_time) / CLOCKS_PER_SEC;
@@ -201,7 +204,7 @@ bool report_runs(std::span<const Run> runs, const Sources& sources) {
 
 bool replay(std::span<const Run> runs, const Sources& sources) {
   for (const Run& run : runs) {
-    const Findings findings = in_workers<Findings>(1, 1, [&](std::size_t, Findings& result) {
+    const Findings findings = run_in_processes<Findings>(1, 1, [&](std::size_t, Findings& result) {
                                 explore(run.exploration, result);
                                 if (result.verdict != Verdict::pass) print_history(sources);
                               }).front();

@@ -13,7 +13,7 @@ namespace {
 
 constexpr auto npos = std::string_view::npos;
 
-constexpr std::array kBehindTheSeam{
+constexpr std::array kUnmodelledNames{
     "std::atomic",
     "__atomic",
     "std::thread",
@@ -72,7 +72,7 @@ std::string_view last_name_in(std::string_view text) {
 
 enum class Use { call, member_call, scoped_call, declaration };
 
-/// Of the name that follows `text`.
+/// How the name that follows `text` is used.
 Use use_after(std::string_view text) {
   if (text.ends_with('.') || text.ends_with("->")) return Use::member_call;
   if (text.ends_with("::")) return Use::scoped_call;
@@ -90,10 +90,10 @@ struct Parentheses {
   unsigned orders = 0;
   unsigned strong_orders = 0;
   bool declares_caller = false;
-  bool hands_caller_on = false;
+  bool forwards_caller = false;
 };
 
-/// An order outside any stands for itself.
+/// Every pair in the file. A strong order that is in no parentheses gets an entry of its own.
 std::vector<Parentheses> parentheses_in(const std::string& file,
                                         const std::vector<std::string>& lines) {
   std::vector<Parentheses> open;
@@ -115,7 +115,7 @@ std::vector<Parentheses> parentheses_in(const std::string& file,
         open.back().orders += rest.starts_with("memory_order") ? 1U : 0U;
         open.back().strong_orders += starts_with_strong_order(rest) ? 1U : 0U;
         open.back().declares_caller |= rest.starts_with("platform::Caller");
-        open.back().hands_caller_on |= rest.starts_with("caller)");
+        open.back().forwards_caller |= rest.starts_with("caller)");
       }
     }
   }
@@ -181,7 +181,7 @@ std::string_view Sources::pairing(Where at) const {
   return {};
 }
 
-std::vector<OrderedCall> Sources::ordered_calls_outside(std::span<const Site> executed) const {
+std::vector<OrderedCall> Sources::unexecuted_calls(std::span<const Site> executed) const {
   std::vector<Parentheses> all;
   std::set<std::pair<std::string, std::string_view>> wrappers;
   std::set<std::string_view> other_functions;
@@ -196,10 +196,11 @@ std::vector<OrderedCall> Sources::ordered_calls_outside(std::span<const Site> ex
     }
   }
 
-  // Text cannot tell a member from its namesake in another class, so those are left out.
+  // The text does not show an object's class, so a member call is left out if a function that is
+  // not a wrapper has the same name.
   const auto calls_a_wrapper = [&](const Parentheses& call) {
     return wrappers.contains({subsystem_of(call.place.file), call.name}) && call.orders == 0 &&
-           !call.declares_caller && !call.hands_caller_on &&
+           !call.declares_caller && !call.forwards_caller &&
            (call.use == Use::call ||
             (call.use == Use::member_call && !other_functions.contains(call.name)));
   };
@@ -210,28 +211,28 @@ std::vector<OrderedCall> Sources::ordered_calls_outside(std::span<const Site> ex
     if (calls_a_wrapper(call)) wrapper_calls.push_back(call.place);
   }
 
-  const auto strike_off = [&](std::vector<OrderedCall>& calls, Where at) {
+  const auto remove_call_at = [&](std::vector<OrderedCall>& calls, Where at) {
     const auto call = std::ranges::find_if(calls, [&, file = path(at)](const OrderedCall& c) {
       return c.file == file && c.first_line <= at.line() && at.line() <= c.last_line;
     });
     if (call != calls.end()) calls.erase(call);
   };
   for (const Site& site : executed) {
-    if (site.order != std::memory_order_relaxed) strike_off(accesses, site.at);
+    if (site.order != std::memory_order_relaxed) remove_call_at(accesses, site.at);
     if (site.is_wrapped() || site.access == Access::inner_call) {
-      strike_off(wrapper_calls, site.origin());
+      remove_call_at(wrapper_calls, site.origin());
     }
   }
   accesses.insert(accesses.end(), wrapper_calls.begin(), wrapper_calls.end());
   return accesses;
 }
 
-std::vector<std::string> Sources::seam_bypasses() const {
+std::vector<std::string> Sources::platform_bypasses() const {
   std::vector<std::string> bypasses;
   for (const auto& [path, lines] : files_) {
     if (!is_shipped_path(path) && !path.starts_with("verify/models/")) continue;
     for (std::size_t i = 0; i != lines.size(); ++i) {
-      for (const std::string_view name : kBehindTheSeam) {
+      for (const std::string_view name : kUnmodelledNames) {
         if (code_of(lines[i]).find(name) == npos) continue;
         bypasses.push_back(std::string(name) + " at " + path + ":" + std::to_string(i + 1));
       }

@@ -28,17 +28,17 @@ class Sources {
   [[nodiscard]] std::string path(Where at) const;
   [[nodiscard]] std::string position(Where at) const;
   [[nodiscard]] std::string_view line(Where at) const;
+  /// Whether it is in the library, outside platform/.
   [[nodiscard]] bool is_shipped(Where at) const;
 
   /// The `[name]` in the comment above the statement, or nothing.
   [[nodiscard]] std::string_view pairing(Where at) const;
 
-  /// The shipped calls that none of `executed`, accounts for.
-  [[nodiscard]] std::vector<OrderedCall> ordered_calls_outside(
-      std::span<const Site> executed) const;
+  /// The library's ordered calls that match none of the `executed` sites.
+  [[nodiscard]] std::vector<OrderedCall> unexecuted_calls(std::span<const Site> executed) const;
 
-  /// Where shipped code or a model names an atomic, thread, lock or clock that is not the seam's.
-  [[nodiscard]] std::vector<std::string> seam_bypasses() const;
+  /// Where shipped code or a model names an atomic, thread, lock or clock without sluice::platform.
+  [[nodiscard]] std::vector<std::string> platform_bypasses() const;
 
  private:
   [[nodiscard]] std::string_view line(const std::string& path, std::size_t number) const;
@@ -46,7 +46,8 @@ class Sources {
   std::map<std::string, std::vector<std::string>> files_;
 };
 
-/// Without its class, parameters or lambdas, which compilers spell differently.
+/// The enclosing function's name, without its class, parameters or lambdas, which compilers spell
+/// differently.
 [[nodiscard]] std::string_view function_name(Where at);
 
 [[nodiscard]] std::vector<std::string> read_lines(const std::string& path);

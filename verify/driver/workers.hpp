@@ -21,7 +21,8 @@ namespace sluice::verify {
 /// is whatever it had written by then.
 template <class Result, class Job>
   requires std::is_trivially_copyable_v<Result>
-[[nodiscard]] std::vector<Result> in_workers(std::size_t count, std::size_t at_once, Job job) {
+[[nodiscard]] std::vector<Result> run_in_processes(std::size_t count, std::size_t at_once,
+                                                   Job job) {
   if (count == 0) return {};
   const std::size_t bytes = count * sizeof(Result);
   void* memory = mmap(nullptr, bytes, PROT_READ | PROT_WRITE, MAP_SHARED | MAP_ANONYMOUS, -1, 0);

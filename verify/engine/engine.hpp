@@ -29,15 +29,16 @@ inline constexpr unsigned kLivelockSteps = 20'000;
 /// A number below `count`.
 [[nodiscard]] unsigned choose(unsigned count);
 [[nodiscard]] bool one_in(unsigned odds);
-/// As one_in(), but a bounded search counts `true` against its bound.
-[[nodiscard]] bool surprise(unsigned odds);
+/// As one_in(), for a deviation: a departure from the plainest schedule, such as a preemption, a
+/// stale load or a spurious failure. A bounded search counts each `true` against its bound.
+[[nodiscard]] bool deviate(unsigned odds);
 
 // Verdicts.
 
 /// Ends the search as a failure.
 [[noreturn]] void fail(std::string_view why, Where at = Where::current());
 
-/// Records that this schedule got somewhere worth getting; see Options::reaches.
+/// Records that this schedule took a path that Options::reaches can require.
 void reached(const char* label, Where at = Where::current());
 
 /// Adds a line to the history that is printed when a failure is replayed.
@@ -55,15 +56,15 @@ bool around_each_schedule(void (*before)(), void (*after)());
 
 /// Lets other threads run, or freezes this one. Every atomic operation begins with a step.
 void step();
-/// A step by a thread that is waiting for another.
-void give_way(Where at = Where::current());
+/// A step in a spin loop, after which the other threads are preferred.
+void yield(Where at = Where::current());
 /// How many steps the calling thread has taken.
 [[nodiscard]] unsigned steps_taken();
 
 [[nodiscard]] unsigned start_thread(std::function<void()> body);
 void join_thread(unsigned thread);
 
-/// Blocks until wake(), or until the deadline if no other thread can get anywhere.
+/// Blocks until wake(), or until the deadline if every other thread is blocked or spinning.
 void sleep_on(const void* key, platform::TimePoint deadline = platform::kNever);
 unsigned wake(const void* key, unsigned count = platform::kEveryone);
 
@@ -73,8 +74,9 @@ bool await_quiet();
 /// From now until thaw(), `thread` may be suspended at any step or freeze_point(). A random search
 /// does so at one step in `odds`. The thread calls `when_frozen` first, which must take no step.
 void allow_freezing(unsigned thread, unsigned odds = 10, std::function<void()> when_frozen = {});
-/// From now until thaw(), `thread` gets past no step.
+/// Suspends `thread` at its next step, until thaw().
 void freeze(unsigned thread);
+/// A place that is not a step, at which the calling thread may be frozen.
 void freeze_point(unsigned odds);
 void thaw(unsigned thread);
 
@@ -82,14 +84,14 @@ void thaw(unsigned thread);
 
 [[nodiscard]] platform::TimePoint virtual_now();
 void advance_clock_to(platform::TimePoint time);
-/// How many sleeps ran to their deadline because nothing else could happen. Where a wake-up was
-/// owed, that is a lost one.
+/// How many sleeps ran to their deadline because no thread could make progress. If a sleeper
+/// should have been woken, that shows a lost wake-up.
 [[nodiscard]] unsigned idle_timeouts();
 
 // Memory.
 
-/// Stands for some ordinary data. Accesses that no happens-before orders are a data race;
-/// construction and destruction count as writes.
+/// The race detector's record of some non-atomic data. Conflicting accesses must be ordered by
+/// happens-before. Construction and destruction count as writes.
 class Shadow {
  public:
   explicit Shadow(Where at = Where::current());
@@ -110,18 +112,18 @@ class Shadow {
 class Caller {
  public:
   Caller(Where at = Where::current()) noexcept;
-  /// A copy only hands the original on.
+  /// A copy forwards the original to an inner wrapper, and records nothing.
   Caller(const Caller& /*original*/) noexcept {}
   Caller& operator=(const Caller&) = delete;
   ~Caller();
 
-  /// On whose behalf the calling thread makes the access `at`; line 0 if that is in no wrapper.
+  /// The call site of the wrapper that makes the access `at`, or line 0 if `at` is in no wrapper.
   [[nodiscard]] static Where of(Where at);
 
  private:
   Where at_;
   Caller* older_ = nullptr;
-  bool served_ = false;
+  bool is_matched_ = false;
 };
 
 /// An atomic word under Relacy's memory model. Each call is a site that the driver can weaken.
@@ -156,11 +158,12 @@ class Word {
 void fence_this_thread();
 void fence_all_threads();
 
-/// Happens-before without an atomic, for what the standard library promises to order.
-class Baton {
+/// Makes each release() happen before every later acquire(), without an atomic. It models the
+/// ordering that the standard library or the kernel promises.
+class VectorClock {
  public:
-  void pass();
-  void take();
+  void release();
+  void acquire();
 
  private:
   std::array<std::size_t, kMaxThreads> clock_{};

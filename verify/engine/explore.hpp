@@ -16,7 +16,7 @@ namespace sluice::verify {
 enum class Verdict {
   crash,  ///< The worker died or hung before it had a verdict.
   pass,
-  broken_promise,
+  failed_expectation,
   data_race,
   bad_memory,  ///< Used before construction or after destruction, or freed twice.
   leak,
@@ -30,8 +30,8 @@ enum class Access {
   store,
   update,
   compare_exchange,
-  label,
-  inner_call,  ///< Of one wrapper by another.
+  label,       ///< A call of reached().
+  inner_call,  ///< A call from one wrapper to another; see Caller.
 };
 
 /// A place in the source that a model executed.
@@ -41,33 +41,37 @@ struct Site {
   std::memory_order order;
   const char* label;  ///< For reached().
   bool took_effect;   ///< False for a compare-exchange that never succeeded.
-  Where caller{};     ///< Of the wrapper that `at` is in, if it is in one.
+  Where caller{};     ///< The call site of the wrapper that contains `at`, if one does.
 
   [[nodiscard]] bool is_wrapped() const { return caller.line() != 0; }
   /// Where a reader would say that the access is made.
   [[nodiscard]] Where origin() const { return is_wrapped() ? caller : at; }
 };
 
+/// One site's memory order, weakened.
 struct Mutation {
   Site site;
   std::memory_order weaker;
 };
 
+/// One search of one model.
 struct Exploration {
   void (*model)() = nullptr;
-  /// Tries every schedule with at most this many surprises; without it, draws them at random.
+  /// Tries every schedule with at most this many deviations; without it, draws them at random.
   std::optional<unsigned> bound{};
   std::uint64_t first_seed = 1;
   std::uint64_t max_schedules = 0;
   std::optional<Mutation> mutation{};
 };
 
+/// How much of the space of schedules a search has covered.
 enum class Extent {
-  sampled,
-  to_the_bound,
-  exhaustive,  ///< The bound never cut a schedule off.
+  sampled,       ///< A random search, or a bounded one that stopped early.
+  to_the_bound,  ///< Every schedule within the bound.
+  exhaustive,    ///< The bound never cut a schedule off.
 };
 
+/// The result of an Exploration.
 struct Findings {
   static constexpr std::size_t kMostSites = 1024;
 

@@ -30,7 +30,7 @@ class Journal {
   }
   [[nodiscard]] std::uint64_t schedule() const { return findings_->schedules; }
 
-  /// The one entry for this place in the source.
+  /// Records that `site` was executed, and returns its entry.
   Site& visit(const Site& site) {
     for (std::size_t hash = site.origin().line() * 61 + site.origin().column();; ++hash) {
       Site*& known = site_index_[hash % site_index_.size()];
@@ -39,7 +39,7 @@ class Journal {
     }
   }
 
-  /// As written, unless `site` is the one being weakened.
+  /// The order in the source, or the weaker one if `site` is the mutation's.
   [[nodiscard]] std::memory_order order_of(const Site& site) const {
     return mutation_ && same_place(mutation_->site, site) ? mutation_->weaker : site.order;
   }
@@ -47,9 +47,9 @@ class Journal {
   void add(const Event& event) { history_.add(event); }
   [[nodiscard]] std::span<const Event> events() { return history_.latest(); }
 
-  /// Relacy reports a fault by leaving the fiber, so its position is stored beforehand.
-  void blame(Where at) { findings_->failed_at = at; }
-  void explain(std::string_view why) {
+  /// Relacy does not return from an access that fails, so call this before each.
+  void set_failure_position(Where at) { findings_->failed_at = at; }
+  void set_failure_reason(std::string_view why) {
     why.copy(findings_->reason.data(), findings_->reason.size() - 1);
   }
 

@@ -27,7 +27,7 @@ Site& visit(Access access, std::memory_order order, Where at, bool took_effect =
   return journal.visit({at, access, order, nullptr, took_effect, Caller::of(at)});
 }
 
-/// Each thread's living Callers, as a list from the newest.
+/// For each thread, a list of its Callers that exist, newest first.
 constinit std::array<Caller*, kMaxThreads> callers{};
 
 bool is_in_wrapper(Where at) { return std::strstr(at.function_name(), "Caller)") != nullptr; }
@@ -41,9 +41,9 @@ T& object_in(Storage& storage) {
 using Variable = rl::var<int>;
 using Atomic = rl::atomic<Word::Bits>;
 
-// Relacy would take a step of its own inside each operation.
-struct Indivisible : rl::preemption_disabler {
-  Indivisible() : preemption_disabler(rl::ctx()) {}
+// Without this, Relacy could switch threads again inside each operation.
+struct NoPreemption : rl::preemption_disabler {
+  NoPreemption() : preemption_disabler(rl::ctx()) {}
 };
 
 }  // namespace
@@ -55,12 +55,12 @@ Caller::~Caller() {
 }
 
 // In f(g()), either Caller may be made first, and both live to the end of the expression. But g
-// runs first, so the one that belongs to an access is the newest that has not had its own yet.
+// runs first, so the one that belongs to an access is the newest that is not yet matched with one.
 Where Caller::of(Where at) {
   Caller* const newest = callers[this_thread()];
   if (newest == nullptr || !is_in_wrapper(at)) return {};
   for (Caller* caller = newest; caller != nullptr; caller = caller->older_) {
-    if (std::exchange(caller->served_, true)) continue;
+    if (std::exchange(caller->is_matched_, true)) continue;
     if (!is_in_wrapper(caller->at_)) return caller->at_;
     journal.visit({caller->at_, Access::inner_call, std::memory_order_relaxed, nullptr, true});
   }
@@ -84,17 +84,17 @@ Shadow::~Shadow() {
 }
 
 void Shadow::read(Where at) const {
-  journal.blame(at);
+  journal.set_failure_position(at);
   object_in<Variable>(variable_)(kNowhere).load();
 }
 
 void Shadow::write(Where at) {
-  journal.blame(at);
+  journal.set_failure_position(at);
   object_in<Variable>(variable_)(kNowhere).store(0);
 }
 
 Word::Word(Bits initial, Where at) : lifetime_(at) {
-  const Indivisible indivisible;
+  const NoPreemption no_preemption;
   (new (atomic_.data()) Atomic)->store(initial, rl::mo_relaxed, kNowhere);
 }
 
@@ -109,7 +109,7 @@ void Word::begin_access(Where at) const {
 
 Word::Bits Word::load(std::memory_order order, Where at) const {
   begin_access(at);
-  const Indivisible indivisible;
+  const NoPreemption no_preemption;
   const Site& site = visit(Access::load, order, at);
   const Bits value = object_in<Atomic>(atomic_).load(order_at(site), kNowhere);
   note(value == newest() ? "loads" : "loads STALE", value, site.origin());
@@ -118,7 +118,7 @@ Word::Bits Word::load(std::memory_order order, Where at) const {
 
 void Word::store(Bits value, std::memory_order order, Where at) {
   begin_access(at);
-  const Indivisible indivisible;
+  const NoPreemption no_preemption;
   const Site& site = visit(Access::store, order, at);
   object_in<Atomic>(atomic_).store(value, order_at(site), kNowhere);
   note("stores", value, site.origin());
@@ -126,7 +126,7 @@ void Word::store(Bits value, std::memory_order order, Where at) {
 
 Word::Bits Word::update(Update function, Bits operand, std::memory_order order, Where at) {
   begin_access(at);
-  const Indivisible indivisible;
+  const NoPreemption no_preemption;
   const Bits value = function(newest(), operand);
   const Site& site = visit(Access::update, order, at);
   note("updates to", value, site.origin());
@@ -136,7 +136,7 @@ Word::Bits Word::update(Update function, Bits operand, std::memory_order order, 
 bool Word::compare_exchange(Bits& expected, Bits desired, std::memory_order order,
                             std::optional<std::memory_order> failure, Where at) {
   begin_access(at);
-  const Indivisible indivisible;
+  const NoPreemption no_preemption;
   const bool only_loads = failure && newest() != expected;
   Site& site = only_loads ? visit(Access::load, *failure, at, false)
                           : visit(Access::compare_exchange, order, at, false);
@@ -149,27 +149,27 @@ bool Word::compare_exchange(Bits& expected, Bits desired, std::memory_order orde
 
 void fence_this_thread() {
   step();
-  const Indivisible indivisible;
+  const NoPreemption no_preemption;
   rl::ctx().atomic_thread_fence_seq_cst();
 }
 
 void fence_all_threads() {
   step();
-  const Indivisible indivisible;
+  const NoPreemption no_preemption;
   rl::ctx().atomic_thread_fence_seq_cst();
   rl::ctx().rl_global_fence();
   rl::ctx().atomic_thread_fence_seq_cst();
   reached("system-wide fence");
 }
 
-void Baton::pass() {
+void VectorClock::release() {
   if (std::exchange(schedule_, this_schedule()) != this_schedule()) clock_ = {};
   rl::thread_info_base& thread = *rl::ctx().threadx_;
   ++thread.own_acq_rel_order_;
   rl::foreach<kMaxThreads>(clock_.data(), thread.acq_rel_order_, rl::assign_max);
 }
 
-void Baton::take() {
+void VectorClock::acquire() {
   if (schedule_ != this_schedule()) return;
   rl::foreach<kMaxThreads>(rl::ctx().threadx_->acq_rel_order_, clock_.data(), rl::assign_max);
 }

@@ -27,13 +27,14 @@ using ThreadSet = std::uint64_t;
   return static_cast<unsigned>(std::countr_zero(set));
 }
 
-/// Who may take the next step. Picking from `surprising` is a preemption.
+/// The threads that may take the next step. Picking from `preempting` is a deviation.
 struct Candidates {
-  ThreadSet expected;
-  ThreadSet surprising;
-  bool after_giving_way;
+  ThreadSet by_default;
+  ThreadSet preempting;
+  bool follows_a_yield;
 };
 
+/// Makes every choice in a schedule. engine.hpp describes choose(), one_in() and deviate().
 class Search {
  public:
   virtual ~Search() = default;
@@ -45,7 +46,8 @@ class Search {
 
   virtual unsigned choose(unsigned count) = 0;
   virtual bool one_in(unsigned odds) = 0;
-  virtual bool surprise(unsigned odds) = 0;
+  virtual bool deviate(unsigned odds) = 0;
+  /// The thread that takes the next step.
   virtual unsigned pick(Candidates candidates) = 0;
 };
 
@@ -67,12 +69,12 @@ class RandomSearch final : public Search {
 
   unsigned choose(unsigned count) override { return static_cast<unsigned>(random_.below(count)); }
   bool one_in(unsigned odds) override { return choose(odds) == 0; }
-  bool surprise(unsigned odds) override { return one_in(odds); }
+  bool deviate(unsigned odds) override { return one_in(odds); }
 
   unsigned pick(Candidates candidates) override {
-    const unsigned odds = candidates.after_giving_way ? 3 : run_length_;
-    const bool preempt = candidates.surprising != 0 && one_in(odds);
-    return weighted(preempt ? candidates.surprising : candidates.expected);
+    const unsigned odds = candidates.follows_a_yield ? 3 : run_length_;
+    const bool preempt = candidates.preempting != 0 && one_in(odds);
+    return weighted(preempt ? candidates.preempting : candidates.by_default);
   }
 
  private:
@@ -119,28 +121,29 @@ class StallingSearch final : public Search {
 
   unsigned choose(unsigned count) override { return random_.choose(count); }
   bool one_in(unsigned odds) override { return random_.one_in(odds); }
-  bool surprise(unsigned odds) override { return random_.surprise(odds); }
+  bool deviate(unsigned odds) override { return random_.deviate(odds); }
 
   unsigned pick(Candidates candidates) override {
-    const ThreadSet all = candidates.expected | candidates.surprising;
-    time_ += candidates.after_giving_way ? kCostOfSpinning : 1;
+    const ThreadSet all = candidates.by_default | candidates.preempting;
+    time_ += candidates.follows_a_yield ? kTicksPerYield : 1;
     for (ThreadSet rest = stalled_; rest != 0; rest &= rest - 1) {
       if (stalled_until_[nth_of(rest, 0)] <= time_) stalled_ &= ~only(nth_of(rest, 0));
     }
     if ((all & ~stalled_) == 0) stalled_ &= ~only(any_of(all));
     if (stall_odds_ != 0 && !std::has_single_bit(all & ~stalled_) && one_in(stall_odds_)) {
-      const ThreadSet running = candidates.expected & ~stalled_;
+      const ThreadSet running = candidates.by_default & ~stalled_;
       stall(any_of(running != 0 && one_in(2) ? running : all & ~stalled_));
     }
 
-    const ThreadSet expected = candidates.expected & ~stalled_;
-    const ThreadSet surprising = candidates.surprising & ~stalled_;
-    if (expected == 0) return any_of(surprising);
-    return random_.pick({expected, preempts_ ? surprising : 0, candidates.after_giving_way});
+    const ThreadSet by_default = candidates.by_default & ~stalled_;
+    const ThreadSet preempting = candidates.preempting & ~stalled_;
+    if (by_default == 0) return any_of(preempting);
+    return random_.pick({by_default, preempts_ ? preempting : 0, candidates.follows_a_yield});
   }
 
  private:
-  static constexpr unsigned kCostOfSpinning = 4;
+  /// Stalls end sooner while the other threads only spin.
+  static constexpr unsigned kTicksPerYield = 4;
 
   unsigned any_of(ThreadSet set) { return nth_of(set, choose(size_of(set))); }
 
@@ -157,7 +160,7 @@ class StallingSearch final : public Search {
   std::array<std::uint64_t, kThreads> stalled_until_{};
 };
 
-/// Depth-first through every schedule with at most `bound` surprises: Musuvathi and Qadeer's
+/// Depth-first through every schedule with at most `bound` deviations: Musuvathi and Qadeer's
 /// context bounding, with stale loads and spurious failures counted beside the preemptions.
 class BoundedSearch final : public Search {
  public:
@@ -165,7 +168,7 @@ class BoundedSearch final : public Search {
 
   void begin_schedule() override {
     depth_ = 0;
-    surprises_ = 0;
+    deviations_ = 0;
   }
 
   bool end_schedule() override {
@@ -176,49 +179,49 @@ class BoundedSearch final : public Search {
 
   [[nodiscard]] Extent extent() const override {
     if (!finished_) return Extent::sampled;
-    return cut_off_ ? Extent::to_the_bound : Extent::exhaustive;
+    return has_met_bound_ ? Extent::to_the_bound : Extent::exhaustive;
   }
 
   unsigned choose(unsigned count) override {
     if (count == 1) return 0;
     if (depth_ == path_.size()) fail("a schedule has too many choices for a bounded search");
     if (depth_ == length_) path_[length_++] = {.count = count, .taken = 0};
-    const Fork& fork = path_[depth_++];
-    if (fork.count != count) fail("the code did something else when given the same choices");
-    return fork.taken;
+    const Choice& choice = path_[depth_++];
+    if (choice.count != count) fail("the code did something else when given the same choices");
+    return choice.taken;
   }
 
   bool one_in(unsigned /*odds*/) override { return choose(2) == 1; }
 
-  bool surprise(unsigned /*odds*/) override {
-    if (surprises_ == bound_) {
-      cut_off_ = true;
+  bool deviate(unsigned /*odds*/) override {
+    if (deviations_ == bound_) {
+      has_met_bound_ = true;
       return false;
     }
     const unsigned taken = choose(2);
-    surprises_ += taken;
+    deviations_ += taken;
     return taken == 1;
   }
 
   unsigned pick(Candidates candidates) override {
-    const bool preempt = candidates.surprising != 0 && surprise(1);
-    const ThreadSet set = preempt ? candidates.surprising : candidates.expected;
+    const bool preempt = candidates.preempting != 0 && deviate(1);
+    const ThreadSet set = preempt ? candidates.preempting : candidates.by_default;
     return nth_of(set, choose(size_of(set)));
   }
 
  private:
-  struct Fork {
+  struct Choice {
     unsigned count;
     unsigned taken;
   };
 
   unsigned bound_;
-  unsigned surprises_ = 0;
-  bool cut_off_ = false;
+  unsigned deviations_ = 0;
+  bool has_met_bound_ = false;
   bool finished_ = false;
   std::size_t depth_ = 0;
   std::size_t length_ = 0;
-  std::array<Fork, 1U << 15> path_{};
+  std::array<Choice, 1U << 15> path_{};
 };
 
 }  // namespace sluice::verify

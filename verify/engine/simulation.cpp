@@ -22,7 +22,8 @@
 #include "engine/search.hpp"
 #include "engine/threads.hpp"
 
-// Relacy replaces only the unsized operators, and inline. Every other file must find them all here.
+// Relacy replaces only the unsized operators new and delete, and defines them inline. This file
+// adds the sized ones, and emits Relacy's, so that every other file links to them.
 void operator delete(void* memory, std::size_t /*size*/) noexcept { ::operator delete(memory); }
 void operator delete[](void* memory, std::size_t /*size*/) noexcept { ::operator delete[](memory); }
 
@@ -40,7 +41,7 @@ constexpr unsigned kIdleRoundsPerTimeout = 12;
 
 /// Kills the process after this much CPU time, or never for 0. The wall clock would also count the
 /// time that a run spends suspended.
-void expire_after(unsigned seconds) {
+void limit_cpu_time(unsigned seconds) {
   const itimerval timer{.it_interval = {}, .it_value = {.tv_sec = seconds, .tv_usec = 0}};
   setitimer(ITIMER_PROF, &timer, nullptr);
 }
@@ -85,13 +86,13 @@ bool switch_thread() {
   return true;
 }
 
-/// What Relacy asks of a scheduler.
+/// The interface that Relacy requires of a scheduler.
 struct Scheduler {
   struct shared_context_t {};
   Scheduler(rl::test_params&, shared_context_t&, rl::thread_id_t) {}
 
   static rl::thread_id_t iteration_begin(rl::iteration_t schedule) {
-    if (schedule % 1024 == 1) expire_after(kHangSeconds);
+    if (schedule % 1024 == 1) limit_cpu_time(kHangSeconds);
     journal.begin_schedule(schedule);
     run.threads = {};
     run.fibers = {};
@@ -110,9 +111,10 @@ struct Scheduler {
     return static_cast<rl::thread_id_t>(run.threads.current());
   }
 
-  // Answering 0 to the only other question keeps freed memory out of use, so a late access shows.
+  // Relacy asks whether a load is stale, and whether to reuse freed memory. Never reusing it
+  // exposes every use after free.
   static unsigned rand(unsigned, rl::sched_type question) {
-    return question == rl::sched_type_atomic_load && surprise(kStaleLoadOdds) ? 1 : 0;
+    return question == rl::sched_type_atomic_load && deviate(kStaleLoadOdds) ? 1 : 0;
   }
 
   static rl::thread_id_t create_thread() {
@@ -136,7 +138,7 @@ struct Scheduler {
   static void set_state(std::istream&) {}
 };
 
-void run_to_the_end(const std::function<void()>& body) {
+void run_and_catch(const std::function<void()>& body) {
   try {
     body();
   } catch (const std::exception& error) {
@@ -160,7 +162,7 @@ struct Simulation : rl::test_suite<Simulation, 1> {
   static constexpr rl::thread_id_t dynamic_thread_count = kMaxThreads - 1;
   static void thread(unsigned) {
     for (const Fixture& fixture : fixtures()) fixture.before();
-    run_to_the_end(run.exploration->model);
+    run_and_catch(run.exploration->model);
     for (const Fixture& fixture : fixtures()) fixture.after();
   }
 };
@@ -168,7 +170,7 @@ struct Simulation : rl::test_suite<Simulation, 1> {
 Verdict verdict_of(rl::test_result_e result) {
   switch (result) {
     case rl::test_result_success: return Verdict::pass;
-    case rl::test_result_user_assert_failed: return Verdict::broken_promise;
+    case rl::test_result_user_assert_failed: return Verdict::failed_expectation;
     case rl::test_result_data_race: return Verdict::data_race;
     case rl::test_result_memory_leak:
     case rl::test_result_resource_leak: return Verdict::leak;
@@ -178,8 +180,8 @@ Verdict verdict_of(rl::test_result_e result) {
   }
 }
 
-// After a thread has blocked, Relacy stops giving it stale values. Nothing promises that.
-void forget_blocking() { rl::ctx().threadx_->last_yield_ = 0; }
+// After a thread has blocked, Relacy stops giving it stale values. C++ does not promise that.
+void allow_stale_loads() { rl::ctx().threadx_->last_yield_ = 0; }
 
 }  // namespace
 
@@ -196,7 +198,7 @@ void explore(const Exploration& exploration, Findings& findings) {
   params.output_stream = params.progress_stream = &discard;
   params.execution_depth_limit = UINT_MAX;
   const Verdict verdict = verdict_of(rl::run_test<Simulation, Scheduler>(params, discard, false));
-  expire_after(0);
+  limit_cpu_time(0);
   // What an abandoned thread holds is on Relacy's heap, which is gone.
   for (Fiber& fiber : run.fibers) std::construct_at(&fiber);
 
@@ -213,11 +215,11 @@ bool around_each_schedule(void (*before)(), void (*after)()) {
 
 unsigned choose(unsigned count) { return run.search->choose(count); }
 bool one_in(unsigned odds) { return run.search->one_in(odds); }
-bool surprise(unsigned odds) { return run.search->surprise(odds); }
+bool deviate(unsigned odds) { return run.search->deviate(odds); }
 
 void fail(std::string_view why, Where at) {
-  journal.blame(at);
-  journal.explain(why);
+  journal.set_failure_position(at);
+  journal.set_failure_reason(why);
   rl::ctx().fail_test("", rl::test_result_user_assert_failed, kNowhere);
   std::terminate();
 }
@@ -245,9 +247,9 @@ void step() {
   rl::ctx().sched();
 }
 
-void give_way(Where at) {
-  note("gives way", 0, at);
-  if (run.threads.give_way() && ++run.idle_rounds % kIdleRoundsPerTimeout == 0) {
+void yield(Where at) {
+  note("yields", 0, at);
+  if (run.threads.yield() && ++run.idle_rounds % kIdleRoundsPerTimeout == 0) {
     run.threads.expire_earliest_sleep();
   }
   step();
@@ -257,7 +259,7 @@ unsigned start_thread(std::function<void()> body) {
   const unsigned thread = run.threads.started();
   if (thread == kMaxThreads) fail("the model starts more than kMaxThreads threads");
   const auto enter = [](void* fiber) -> void* {
-    run_to_the_end(std::exchange(static_cast<Fiber*>(fiber)->body, nullptr));
+    run_and_catch(std::exchange(static_cast<Fiber*>(fiber)->body, nullptr));
     return nullptr;
   };
   Fiber& fiber = run.fibers[thread];
@@ -268,13 +270,13 @@ unsigned start_thread(std::function<void()> body) {
 
 void join_thread(unsigned thread) {
   run.fibers[thread].handle->wait(false, false, kNowhere);
-  forget_blocking();
+  allow_stale_loads();
 }
 
 void sleep_on(const void* key, platform::TimePoint deadline) {
-  run.threads.expect_wake(key, deadline);
+  run.threads.prepare_sleep(key, deadline);
   rl::ctx().park_current_thread(false, false, false, kNowhere);
-  forget_blocking();
+  allow_stale_loads();
 }
 
 unsigned wake(const void* key, unsigned count) {

@@ -53,8 +53,8 @@ class Threads {
     sleeps_[thread] = {};
   }
 
-  /// Says what the coming block() is for.
-  void expect_wake(const void* key, platform::TimePoint deadline) {
+  /// Sets the key and the deadline for the block() that follows.
+  void prepare_sleep(const void* key, platform::TimePoint deadline) {
     sleeps_[current_] = {key, deadline};
   }
 
@@ -74,7 +74,7 @@ class Threads {
     return woken;
   }
 
-  /// False on a deadlock.
+  /// Times a sleeper out if no thread can run. False on a deadlock.
   [[nodiscard]] bool ensure_one_can_run() {
     if (runnable_ == 0) expire_earliest_sleep();
     return runnable_ != 0;
@@ -88,26 +88,26 @@ class Threads {
     unblock(thread);
   }
 
-  /// True if this ends a round in which every thread that can run has given way. They may all be
+  /// True if this ends a round in which every thread that can run has yielded. They may all be
   /// waiting for a sleeper's deadline.
-  [[nodiscard]] bool give_way() {
-    gave_way_ |= only(current_);
-    spun_this_round_ |= only(current_);
-    if ((runnable_ & ~spun_this_round_) != 0) return false;
-    spun_this_round_ = 0;
+  [[nodiscard]] bool yield() {
+    yielded_ |= only(current_);
+    yielded_this_round_ |= only(current_);
+    if ((runnable_ & ~yielded_this_round_) != 0) return false;
+    yielded_this_round_ = 0;
     return true;
   }
 
-  /// The current thread is expected to go on until it blocks or gives way. One that gave way is not
-  /// expected again until the rest have, which keeps spinning threads from starving their holder.
+  /// Picks the next thread. By default the current one goes on until it blocks or yields. One that
+  /// has yielded then waits until the rest have too, so spinners cannot starve a lock's holder.
   unsigned switch_thread(Search& search) {
-    const bool gave_way = (gave_way_ & only(current_)) != 0;
-    if ((runnable_ & ~gave_way_) == 0) gave_way_ = size_of(runnable_) > 1 ? only(current_) : 0;
-    ThreadSet expected = runnable_ & ~gave_way_;
-    if ((expected & only(current_)) != 0) expected = only(current_);
+    const bool has_yielded = (yielded_ & only(current_)) != 0;
+    if ((runnable_ & ~yielded_) == 0) yielded_ = size_of(runnable_) > 1 ? only(current_) : 0;
+    ThreadSet by_default = runnable_ & ~yielded_;
+    if ((by_default & only(current_)) != 0) by_default = only(current_);
 
-    const unsigned next = search.pick({expected, runnable_ & ~expected, gave_way});
-    gave_way_ &= ~only(next);
+    const unsigned next = search.pick({by_default, runnable_ & ~by_default, has_yielded});
+    yielded_ &= ~only(next);
     return current_ = next;
   }
 
@@ -127,8 +127,8 @@ class Threads {
   unsigned started_ = 1;
   ThreadSet runnable_ = 1;
   ThreadSet finished_ = 0;
-  ThreadSet gave_way_ = 0;
-  ThreadSet spun_this_round_ = 0;
+  ThreadSet yielded_ = 0;
+  ThreadSet yielded_this_round_ = 0;
   unsigned idle_timeouts_ = 0;
   platform::TimePoint now_{std::chrono::hours(1)};
   std::array<Sleep, kThreads> sleeps_{};

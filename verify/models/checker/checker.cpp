@@ -26,7 +26,7 @@ SLUICE_MODEL(rejects_publishing_by_a_relaxed_store, .bound = 0, .expected = Verd
 }
 
 SLUICE_MODEL(rejects_store_buffering_without_seq_cst, .bound = 1,
-             .expected = Verdict::broken_promise) {
+             .expected = Verdict::failed_expectation) {
   std::array<Atomic<bool>, 2> flags;
   int alone = 0;
   const auto enter = [&](std::size_t me) {

@@ -19,7 +19,7 @@ struct Counter {
   /// Waiters may or may not run out of patience meanwhile.
   void add_inside() {
     const int before = count.read();
-    one_in(2) ? (advance_clock_to(platform::now() + 1ms), give_way()) : step();
+    one_in(2) ? (advance_clock_to(platform::now() + 1ms), yield()) : step();
     count.write() = before + 1;
   }
 

@@ -249,7 +249,7 @@ class GeneratedProgram {
     Call& call = pending.call;
     note(name(op).data(), call.asked, {});
     in_progress_[call.thread] = &pending;
-    if (takes_turns) earlier_calls_.take();
+    if (takes_turns) earlier_calls_.acquire();
     call.begin = ++clock_;
     if (is_push(op)) {
       perform_push(call, wait_for(patience));
@@ -259,7 +259,7 @@ class GeneratedProgram {
       perform_other(call);
     }
     call.end = ++clock_;
-    if (takes_turns) earlier_calls_.pass();
+    if (takes_turns) earlier_calls_.release();
     in_progress_[call.thread] = nullptr;
     return history_.emplace_back(std::move(call)).status;
   }
@@ -331,7 +331,7 @@ class GeneratedProgram {
   std::stop_source stop_;
   std::vector<std::exception_ptr> causes_;
   std::array<const Pending*, kMaxThreads> in_progress_{};
-  Baton earlier_calls_;
+  VectorClock earlier_calls_;
   test::History history_;
   std::uint64_t clock_ = 0;
   int last_value_ = 0;

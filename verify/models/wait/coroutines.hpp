@@ -48,7 +48,7 @@ class EventLoop {
     step();
     ++posts;
     jobs_.push_back({std::move(work), {}});
-    jobs_.back().posted.pass();
+    jobs_.back().posted.release();
     wake(this);
   }
 
@@ -56,7 +56,7 @@ class EventLoop {
     while (!jobs_.empty()) {
       Job job = std::move(jobs_.front());
       jobs_.pop_front();
-      job.posted.take();
+      job.posted.acquire();
       job.work();
       wake(this);
     }
@@ -72,7 +72,7 @@ class EventLoop {
  private:
   struct Job {
     std::function<void()> work;
-    Baton posted;
+    VectorClock posted;
   };
 
   std::list<Job> jobs_;
