@@ -21,7 +21,7 @@ namespace {
 
 using Numbers = sluice::FifoQueue<long>;
 
-/// The peer never has more questions open, so the loop never waits for room.
+/// The peer has at most this many questions open, so the loop never waits for room.
 constexpr int kWindow = 8;
 
 template <class Result>

@@ -69,7 +69,7 @@ std::string printable(std::string name) {
   return name;
 }
 
-/// What has no type counts towards the first type that its name has elsewhere.
+/// A feature without a type is counted under the first type that its name has in another record.
 void merge_untyped(Summary& summary) {
   for (auto entry = summary.begin(); entry != summary.end();) {
     const auto& [name, kind] = entry->first;

@@ -55,7 +55,7 @@ class SLUICE_API Runner {  // Exported whole, so that all shared objects agree o
 
   /// A stage calls this when the calling thread pops it. After the first time, it costs two loads.
   void note_consumer(PopKind kind) noexcept;
-  /// A stage calls this before it throws, to the calling thread, the error that cancelled it.
+  /// A stage calls this before its pop throws the error that cancelled the queue.
   void note_error_thrown() noexcept;
 
  private:
@@ -95,6 +95,7 @@ class SLUICE_API Runner {  // Exported whole, so that all shared objects agree o
   void start(Coordinator* coordinator);
   /// For a runner that could not be started, in part or at all.
   void fail_to_start(const std::exception_ptr& reason);
+  /// The body of a worker thread: repeat(), and then conclude().
   void work(ErasedOp op);
   [[nodiscard]] Status repeat(ErasedOp& op);
   void conclude(Status status, const std::exception_ptr& thrown);
@@ -103,7 +104,9 @@ class SLUICE_API Runner {  // Exported whole, so that all shared objects agree o
   [[nodiscard]] std::exception_ptr coordinator_error() const noexcept {
     return coordinator_->error_.get();
   }
+  /// Stops the coordinator with `error`, and then aborts.
   void fail(const std::exception_ptr& error);
+  /// Cancels the queue, and fires the operations' token.
   void abort(const std::exception_ptr& cause) noexcept;
   void abort_if_unfinished() noexcept;
   [[nodiscard]] bool aborted() const noexcept { return aborted_.load(std::memory_order_relaxed); }

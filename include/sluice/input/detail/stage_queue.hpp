@@ -47,7 +47,7 @@ class StageQueueBase : public QueueRef, public StatsProvider {
     if (watermarks.most_bytes != kNoByteLimit) budget_.emplace(watermarks.most_bytes);
   }
 
-  /// In items.
+  /// How many items the queue holds.
   [[nodiscard]] virtual std::size_t stored() const noexcept = 0;
   [[nodiscard]] virtual std::size_t capacity() const noexcept = 0;
 
@@ -82,7 +82,7 @@ class StageQueueBase : public QueueRef, public StatsProvider {
   void notify_next_producer() noexcept {
     if (stored() <= watermarks_.low) notify_producer();
   }
-  /// For when the queue has ended.
+  /// Call it once the queue has ended.
   void release_waiters() noexcept {
     high_wait_.close();
     low_wait_.close();
