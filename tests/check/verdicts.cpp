@@ -132,6 +132,12 @@ TWINS(memory_is_freed_once, "second free") {
   std::free(block);
 }
 
+TWINS(only_a_whole_block_is_freed, "invalid free") {
+  const std::atomic<char*> block = static_cast<char*>(std::malloc(64));
+  use(block);
+  std::free(block + (faulty ? 32 : 0));
+}
+
 /// Treiber's stack of three nodes. Without a tag, a pop that is overtaken brings a node back.
 TWINS(a_tag_prevents_aba, "abort") {
   constexpr unsigned kTag = 4;
