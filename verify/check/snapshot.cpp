@@ -72,11 +72,11 @@ class Snapshot {
         add_pages(between(begin, end));
       }
     }
-    // These are too large to go through page by page, and their use is known.
+    // These are too large to go through page by page, and no schedule has used them yet.
     add(inherited, Undo::copy);
-    for (const Region unused : {kHeap, kFreedBits}) {
-      add({unused.begin, kUsualHeap}, Undo::copy);
-      add(between(unused.begin + kUsualHeap, unused.end()), Undo::discard);
+    for (const Region region : {kHeap, kFreedBits}) {
+      add({region.begin, kUsualHeap}, Undo::copy);
+      add(between(region.begin + kUsualHeap, region.end()), Undo::discard);
     }
     for_each_copy(
         [](void* memory, void* copy, std::size_t size) { std::memcpy(copy, memory, size); });

@@ -1,8 +1,7 @@
 // Three levels of processes. The supervisor watches for hangs, and shows progress and the verdict.
 // Its workers are forks of it, made before the program's first constructor, and take schedules in
-// turn. A schedule is a child that runs in its worker's memory, which the worker then restores. So
-// each starts from the same state: the kernel renews all but the memory, and the snapshot does
-// that.
+// turn. A schedule is a child that runs in its worker's memory, which the worker then restores. All
+// else, such as descriptors and signal handlers, is the child's own, and ends with it.
 
 #include "check/supervisor.hpp"
 
@@ -229,7 +228,7 @@ void print_extent(verify::Extent extent) {
           *settings.bound);
 }
 
-/// Returns when all have ended: true if one of them died.
+/// Waits until every worker has ended. Returns true if one of them died.
 bool await_workers(Run& run, std::span<Worker> workers, WallClock::time_point start) {
   auto next_inspection = start;
   auto next_progress = start + kProgressPeriod;
