@@ -4,6 +4,7 @@
 #include <bit>
 #include <random>
 
+#include <sluice/platform/cache_hints.hpp>
 #include <sluice/platform/native.hpp>
 
 #include "packed_error.hpp"

@@ -16,6 +16,7 @@
 
 #include <sluice/detail/util/random.hpp>
 #include <sluice/platform/platform.hpp>
+#include <sluice/platform/wide_multiply.hpp>
 
 #include "../../src/platform/packed_error.hpp"
 #include "support/sleeper.hpp"

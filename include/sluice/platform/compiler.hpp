@@ -22,6 +22,10 @@
 #include <exception>
 #include <utility>
 
+#if defined(_MSC_VER) && !defined(__clang__)
+#include <intrin.h>
+#endif
+
 // Marks what crosses a shared library's boundary: a function that is defined in src/, or a type
 // that is thrown. No variable is exported, so users of a DLL need no dllimport and no macro.
 #if defined(SLUICE_BUILDING_DLL)

@@ -7,7 +7,8 @@
 #include <cstdint>
 #include <version>
 
-#include <sluice/platform/compiler.hpp>  // IWYU pragma: export
+#include <sluice/platform/cache_hints.hpp>  // IWYU pragma: export
+#include <sluice/platform/compiler.hpp>     // IWYU pragma: export
 
 #if defined(_LIBCPP_VERSION) && !defined(__cpp_lib_jthread)
 // A missing file ends the compilation at once, where an #error would be buried under others.

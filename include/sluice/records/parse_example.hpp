@@ -10,7 +10,7 @@
 #include <utility>
 
 #include <sluice/detail/util/prefetch.hpp>
-#include <sluice/platform/vocabulary.hpp>
+#include <sluice/platform/cache_hints.hpp>
 #include <sluice/records/detail/column.hpp>
 #include <sluice/records/errors.hpp>
 #include <sluice/records/feature_spec.hpp>

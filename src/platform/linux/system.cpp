@@ -14,6 +14,7 @@
 #include <sys/syscall.h>
 #include <unistd.h>
 
+#include <sluice/platform/interprocess.hpp>
 #include <sluice/platform/native.hpp>
 
 #include "../parking.hpp"
@@ -32,6 +33,18 @@ FutexTime to_futex_time(TimePoint time) noexcept {
   const auto seconds = std::chrono::floor<std::chrono::seconds>(time);
   return {static_cast<__kernel_long_t>(std::min(seconds.time_since_epoch(), kLatest).count()),
           static_cast<__kernel_long_t>((time - seconds).count())};
+}
+
+// `scope` is FUTEX_PRIVATE_FLAG, or 0 for a word that other processes map too.
+void futex_wait(void* word, int scope, std::uint32_t expected, TimePoint deadline) noexcept {
+  // The BITSET form takes an absolute time on CLOCK_MONOTONIC, which is steady_clock's.
+  const FutexTime until = to_futex_time(deadline);
+  syscall(SYS_futex, word, FUTEX_WAIT_BITSET | scope, expected,
+          deadline == kNever ? nullptr : &until, nullptr, FUTEX_BITSET_MATCH_ANY);
+}
+
+bool futex_wake(void* word, int scope, unsigned count) noexcept {
+  return syscall(SYS_futex, word, FUTEX_WAKE | scope, count, nullptr, nullptr, 0) > 0;
 }
 
 bool membarrier(int command) noexcept { return syscall(SYS_membarrier, command, 0, 0) == 0; }
@@ -59,14 +72,19 @@ void fence_all_threads() noexcept {
 }
 
 void park(Atomic<std::uint32_t>& word, std::uint32_t expected, TimePoint deadline) noexcept {
-  // The BITSET form takes an absolute time on CLOCK_MONOTONIC, which is steady_clock's.
-  const FutexTime until = to_futex_time(deadline);
-  syscall(SYS_futex, &word, FUTEX_WAIT_BITSET_PRIVATE, expected,
-          deadline == kNever ? nullptr : &until, nullptr, FUTEX_BITSET_MATCH_ANY);
+  futex_wait(&word, FUTEX_PRIVATE_FLAG, expected, deadline);
 }
 
 bool unpark(Atomic<std::uint32_t>* word, unsigned count) noexcept {
-  return syscall(SYS_futex, word, FUTEX_WAKE_PRIVATE, count, nullptr, nullptr, 0) > 0;
+  return futex_wake(word, FUTEX_PRIVATE_FLAG, count);
+}
+
+void park_shared(Atomic<std::uint32_t>& word, std::uint32_t expected, TimePoint deadline) noexcept {
+  futex_wait(&word, 0, expected, deadline);
+}
+
+bool unpark_shared(Atomic<std::uint32_t>& word, unsigned count) noexcept {
+  return futex_wake(&word, 0, count);
 }
 
 std::uint32_t current_processor() noexcept {

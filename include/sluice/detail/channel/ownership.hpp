@@ -65,7 +65,7 @@ class ChannelSide {
   RefCount refs_;  // All the ends together count as one.
   RefCount ends_;
   platform::Atomic<bool> unwound_{false};  // Reaches the last end through `ends_`.
-  [[maybe_unused]] Padding padding_;
+  Padding padding_;
 };
 
 template <class Queue>

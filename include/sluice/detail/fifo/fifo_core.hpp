@@ -187,8 +187,8 @@ class FifoCore {
   }
 
   [[nodiscard]] SLUICE_SLOW_PATH Outcome claim_slowly(SlotRun& run, Quick so_far) noexcept {
-    return runs_.is_plainly_empty() ? Outcome::blocked
-                                    : runs_.claim(1, run, Backoff(so_far, idling_));
+    return runs_.is_certainly_empty() ? Outcome::blocked
+                                      : runs_.claim(1, run, Backoff(so_far, idling_));
   }
 
   [[nodiscard]] Outcome claim_oldest_if(auto is_full, FilledCell& filled) noexcept {

@@ -157,7 +157,7 @@ class RunRing {
   }
 
   /// True if the ring is certainly empty. False means "not known".
-  [[nodiscard]] bool is_plainly_empty() const noexcept {
+  [[nodiscard]] bool is_certainly_empty() const noexcept {
     return is_vacant(end_at(load_head().run()));
   }
 

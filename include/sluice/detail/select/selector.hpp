@@ -36,7 +36,7 @@ class PeekableOperation : public O {
       : O(queue, std::forward<Args>(args)...), viewed_(queue) {}
 
   /// True if an attempt would certainly be `blocked`. False means "not known".
-  [[nodiscard]] bool is_plainly_blocked() const {
+  [[nodiscard]] bool is_certainly_blocked() const {
     if constexpr (!requires { viewed_.is_sealed(); }) {
       return false;
     } else if constexpr (std::same_as<typename O::Value, Status>) {
@@ -124,7 +124,7 @@ class Selector {
   [[nodiscard]] Outcome attempt_after_earlier(std::size_t last) {  // SELECT2
     std::array<bool, kCount> blocked{};
     for (std::size_t i = last; i != 0 && i < kCount; --i) {
-      blocked[i] = visit_(i, [](auto& operation) { return operation.is_plainly_blocked(); });
+      blocked[i] = visit_(i, [](auto& operation) { return operation.is_certainly_blocked(); });
       if (blocked[last]) return Outcome::blocked;
     }
     for (std::size_t i = 0; i != last && i + 1 < kCount; ++i) {

@@ -7,7 +7,7 @@
 #include <iterator>
 #include <ranges>
 
-#include <sluice/platform/vocabulary.hpp>
+#include <sluice/platform/wide_multiply.hpp>
 
 namespace sluice::detail {
 
