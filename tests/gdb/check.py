@@ -24,7 +24,7 @@ VARIABLES = {
     "*(sluice::ShuffleQueue<int>*)&zeros":
         "sluice::ShuffleQueue <not constructed, or damaged>",
     "*(sluice::SpscQueue<int>*)&zeros":
-        "sluice::SpscQueue <Cannot access memory at address 0x0>",
+        "sluice::SpscQueue <Cannot access memory at address 0x8>",
     "*(sluice::UnboundedQueue<int>*)&zeros":
         "sluice::UnboundedQueue <Cannot access memory at address 0x0>",
 }
