@@ -73,7 +73,8 @@ void EventCore::fence_and_wake_watchers() noexcept {
                                            std::memory_order_relaxed));
   wake(kEveryWaiter);
   const auto cleared = [&] {
-    return state & ~(kClearing | ((state & kRenewed) != 0 ? 0 : kWatched));
+    const bool is_renewed = (state & kRenewed) != 0;
+    return state & ~(is_renewed ? kClearing : kClearing | kWatched);
   };
   while (!state_.compare_exchange_strong(state, cleared(), std::memory_order_relaxed)) {  // EVENT5
   }

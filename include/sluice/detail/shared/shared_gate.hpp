@@ -77,7 +77,7 @@ class SharedGate {
     return others_cause_.get();
   }
 
-  /// kCauses or more if the CloseState has no text.
+  /// The index of the state's CauseText; kCauses or more if it has none.
   [[nodiscard]] static constexpr std::uint32_t cause_number(CloseState state) noexcept {
     return static_cast<std::uint32_t>(state) - static_cast<std::uint32_t>(CloseState::first_cause);
   }

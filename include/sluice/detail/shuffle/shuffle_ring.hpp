@@ -27,7 +27,7 @@ namespace sluice::detail {
 // SHUFFLE1. A call takes effect at one CAS, a push on the tail and a pop on the head. The new word
 //     says which writes to the ring are still to come, and any thread can make them.
 // SHUFFLE2. A thread moves the head or the tail on only after those writes have been made. So only
-//     the latest push and the latest pop can be unfinished, and others help them, and never wait.
+//     the latest push and the latest pop can be unfinished. Others help them instead of waiting.
 // SHUFFLE3. What a pop reads from the ring is valid only if the head has not moved since.
 // SHUFFLE4. Until the positions wrap, no ring word has the same value twice. It is stamped with its
 //     position; a slot only moves towards the tail; and a slot that is pushed again starts beyond
@@ -166,7 +166,7 @@ class ShuffleRing {
 
     ShuffleHead head;
     ShuffleTail tail;
-    std::uint32_t filled;  ///< Places from the head to the tail.
+    std::uint32_t filled;  ///< Positions from the head to the tail.
     std::uint32_t earmarked;
   };
 

@@ -17,7 +17,7 @@ enum class ShufflePosition : std::uint32_t {};
 /// The checker's positions have 8 bits, so that a model can take them all the way round.
 using ShuffleLaps = Laps<ShufflePosition, platform::tuned(0U, 24U)>;
 
-/// A new ring starts in the last lap before positions wrap, so that every test covers the wrap.
+/// A new ring starts in the last lap before positions wrap, so that the wrap is no rare event.
 [[nodiscard]] constexpr ShufflePosition first_position(const ShuffleLaps& laps) noexcept {
   return laps.start_of(-1);
 }

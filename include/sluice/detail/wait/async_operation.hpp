@@ -71,7 +71,7 @@ class AsyncOperation : public RefCountedWaker {
   /// Has `schedule` schedule the first step. If that throws, the caller must withdraw().
   void begin_later(Wake group, std::invocable auto schedule) {
     group_ = group;
-    listen_for_close();  // First, so that a close which has to wait for it is heard.
+    listen_for_close();  // First, so that it hears of any close that waits for this push.
     if constexpr (requires(O push) { push.begin_waiting(); }) operation().begin_waiting();
     const State before = make_runnable(0);
     schedule();
@@ -196,8 +196,9 @@ class AsyncOperation : public RefCountedWaker {
         return true;
       }
       if (entry == nullptr) return give_to_executor(stolen), false;  // Out of memory, so poll.
-      State idle = state & ~(kStolen | ((state & kWithdrawn) != 0 ? 0 : kBusy));
-      if constexpr (HoldsUpClose<O>) {  // The close may have come before it listened.
+      State idle = state & ~kStolen;
+      if ((state & kWithdrawn) == 0) idle &= ~kBusy;  // A withdrawn one must never run again.
+      if constexpr (HoldsUpClose<O>) {                // The close may have come before it listened.
         if (operation().closing_queue().is_closed()) idle |= kUrgent;
       }
       if (state_.compare_exchange_strong(state, idle, std::memory_order_release,  // [step], ASYNC3
