@@ -41,10 +41,15 @@ struct LockedRing {
   std::size_t pushes = 0;
 };
 
-template <class Ring>
+/// push_overwrite() has a shorter way for an `on_drop` that cannot throw, such as its default.
+enum class OnDrop { nothrow, may_throw };
+
+template <class Ring, OnDrop kOnDrop>
 void overwrite(benchmark::State& state, unsigned threads) {
   const auto into = [](Checksum& sum) {
-    return [&sum](const Record& record) { sum.add(ItemTraits<Record>::id(record)); };
+    return [&sum](const Record& record) noexcept(kOnDrop == OnDrop::nothrow) {
+      sum.add(ItemTraits<Record>::id(record));
+    };
   };
   alignas(128) Ring ring;
   Ledger ledger;
@@ -70,13 +75,21 @@ void overwrite(benchmark::State& state, unsigned threads) {
   ledger.audit(state);
 }
 
+template <OnDrop kOnDrop>
+void add_row(unsigned threads) {
+  const std::string row = "fifo/overwrite/" + std::to_string(threads) + "T/400B/cap1024/" +
+                          (kOnDrop == OnDrop::may_throw ? "may-throw/" : "");
+  add(row + "sluice",
+      [=](benchmark::State& state) { overwrite<SluiceRing, kOnDrop>(state, threads); });
+  add(row + "mutex-ring",
+      [=](benchmark::State& state) { overwrite<LockedRing, kOnDrop>(state, threads); });
+}
+
 const Suite suite([] {
   describe("mutex-ring", "An array under a std::mutex, whose oldest element is overwritten.");
   for (const unsigned threads : {1U, 4U}) {
-    const std::string row = "fifo/overwrite/" + std::to_string(threads) + "T/400B/cap1024/";
-    add(row + "sluice", [=](benchmark::State& state) { overwrite<SluiceRing>(state, threads); });
-    add(row + "mutex-ring",
-        [=](benchmark::State& state) { overwrite<LockedRing>(state, threads); });
+    add_row<OnDrop::nothrow>(threads);
+    add_row<OnDrop::may_throw>(threads);
   }
 });
 

@@ -294,7 +294,8 @@ class BasicQueue {
     [[nodiscard]] Status try_push(T&& value) noexcept(kNothrowPush) {
       if (!admission_) return queue_->verdict();
       const detail::MoveOffer<T> offer{std::addressof(value)};
-      return queue_->status_of(queue_->put_one(offer, detail::Pusher::admitted), Status::full);
+      return queue_->status_of(queue_->put_one_slowly(offer, detail::Pusher::admitted),
+                               Status::full);
     }
 
    private:

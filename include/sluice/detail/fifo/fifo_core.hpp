@@ -36,8 +36,8 @@ class FifoCore {
 
   // Pushing.
 
-  [[nodiscard]] SLUICE_FAST_PATH Quick claim_quickly(EmptyCells& empty) noexcept {
-    if (!closure_.admits(Pusher::fresh) || !runs_.find_end_quickly(empty.end_found)) [[unlikely]]
+  [[nodiscard]] SLUICE_FAST_PATH Quick claim_quickly(EmptyCells& empty, Pusher pusher) noexcept {
+    if (!closure_.admits(pusher) || !runs_.find_end_quickly(empty.end_found, pusher)) [[unlikely]]
       return Quick::complicated;
     empty.count = 1;
     const Quick quick = pool_.claim_quickly(empty.first);

@@ -20,10 +20,9 @@ namespace sluice::detail {
 
 template <class T>
 void drop(ElementQueue<T, FifoCore>& queue, FifoCore::FilledCell oldest, auto& on_drop) {
-  queue.return_permits(1);
-  const typename ElementQueue<T, FifoCore>::Emptying emptying(queue, oldest);
   // As std::invoke, whose header would add a tenth to the time that this one takes to compile.
-  std::apply(on_drop, std::forward_as_tuple(std::move(emptying.cell().get())));
+  queue.evict(oldest,
+              [&](T&& element) { std::apply(on_drop, std::forward_as_tuple(std::move(element))); });
 }
 
 /// Returns `blocked` if other calls hold every cell.

@@ -103,12 +103,12 @@ class RunRing {
   [[nodiscard]] Ticket end() const noexcept { return find_end().ticket; }
   /// True if the hint is the end, there is room, and the lap does not end there. A processor cannot
   /// overlap loads with a CAS, so this reads all that the append needs before the push's first CAS.
-  [[nodiscard]] SLUICE_FAST_PATH bool find_end_quickly(End& end) const noexcept {
+  [[nodiscard]] SLUICE_FAST_PATH bool find_end_quickly(End& end, Pusher pusher) const noexcept {
     const Ticket ticket = likely_end();
-    if (!before(ticket, load_limit())) [[unlikely]]
+    if (!may_overfill(pusher) && !before(ticket, load_limit())) [[unlikely]]
       return false;
     end = end_at(ticket);
-    return is_vacant(end);
+    return is_vacant(end) && !(may_overfill(pusher) && is_last(end.word));
   }
   /// One attempt, at the end that find_end_quickly() gave.
   [[nodiscard]] SLUICE_FAST_PATH bool append_quickly(const End& end, std::size_t slot) noexcept {

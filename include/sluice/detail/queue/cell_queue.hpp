@@ -88,9 +88,9 @@ class CellQueue {
 
   // Empty cells. Each claim ends in publish(), and in abandon() if that leaves any.
 
-  [[nodiscard]] SLUICE_FAST_PATH Quick claim_quickly(EmptyCells& empty) noexcept {
+  [[nodiscard]] SLUICE_FAST_PATH Quick claim_quickly(EmptyCells& empty, Pusher pusher) noexcept {
     if constexpr (kIrrevocable) return Quick::complicated;
-    return core_.claim_quickly(empty);
+    return core_.claim_quickly(empty, pusher);
   }
 
   [[nodiscard]] Outcome claim(EmptyCells& empty, std::size_t most, Pusher pusher,
@@ -128,7 +128,8 @@ class CellQueue {
     if (!(C::kTraits.sole_producer ? gate().admit_sole() : gate().admit())) [[unlikely]]
       return {0, verdict()};
     EmptyCells empty;
-    if (const Quick quick = core_.claim_quickly(empty); quick != Quick::done) [[unlikely]] {
+    if (const Quick quick = core_.claim_quickly(empty, Pusher::fresh); quick != Quick::done)
+        [[unlikely]] {
       const Claimed<std::size_t> slowly = reserve_slowly(quick, wait...);
       if (slowly.status != Status::ok) leave_reserved();
       return slowly;

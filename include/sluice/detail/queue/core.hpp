@@ -66,8 +66,8 @@ concept Core = Claim<typename C::EmptyCells> && Claim<typename C::FilledCells> &
                  // 2. Publishes as many as fit. The rest stay in `empty`, to be abandoned.
                  { core.publish(empty, pusher, so_far) } -> std::same_as<Attempt>;
                  core.abandon(empty);
-                 // The fast path of those two: one try, for one cell and a fresh pusher.
-                 { core.claim_quickly(empty) } -> std::same_as<Quick>;
+                 // The fast path of those two: one try, for one cell.
+                 { core.claim_quickly(empty, pusher) } -> std::same_as<Quick>;
                  { core.publish_quickly(empty) } -> std::same_as<Quick>;
 
                  // 3. Claims one filled cell; 1 to n; or all n or none.

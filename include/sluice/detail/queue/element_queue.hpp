@@ -53,24 +53,24 @@ class ElementQueue : public CellQueueFor<T, C> {
 
   /// Pushes one element, on the fast path if it can.
   template <class Offer>
-  [[nodiscard]] SLUICE_FAST_PATH Outcome put_one(Offer offer) {
+  [[nodiscard]] SLUICE_FAST_PATH Outcome put_one(Offer offer, Pusher pusher = Pusher::fresh) {
     EmptyCells empty;
-    if (const Quick quick = this->claim_quickly(empty); quick != Quick::done) [[unlikely]]
-      return put_one(offer, Pusher::fresh, quick);
+    if (const Quick quick = this->claim_quickly(empty, pusher); quick != Quick::done) [[unlikely]]
+      return put_one_slowly(offer, pusher, quick);
     fill_one(offer, empty);
     const Quick quick = core().publish_quickly(empty);
     if (quick == Quick::done) [[likely]]
       return Outcome::ok;
     // The slow path gets only the slot, so that the rest of `empty` can stay in registers.
     if constexpr (BoundedCore<C>)
-      return publish_one(offer, empty.front(), quick);
+      return publish_one(offer, empty.front(), pusher, quick);
     else
-      return publish_one(offer, empty);
+      return publish_one(offer, empty, pusher);
   }
 
   template <class Offer>
-  [[nodiscard]] SLUICE_SLOW_PATH Outcome put_one(Offer offer, Pusher pusher,
-                                                 Quick so_far = Quick::complicated) {
+  [[nodiscard]] SLUICE_SLOW_PATH Outcome put_one_slowly(Offer offer, Pusher pusher,
+                                                        Quick so_far = Quick::complicated) {
     for (EmptyCells empty;; so_far = Quick::complicated) {
       Outcome outcome = this->claim(empty, 1, pusher, so_far);
       if (outcome != Outcome::ok) return outcome;
@@ -87,7 +87,7 @@ class ElementQueue : public CellQueueFor<T, C> {
     if (!admission) return this->verdict();
     Waiter waiter(wait);
     EmptyCells empty;
-    Outcome outcome = put_one(offer, Pusher::admitted);
+    Outcome outcome = put_one_slowly(offer, Pusher::admitted);
     while (outcome == Outcome::blocked) {
       if (const Status status = this->await_room(empty, 1, waiter); status != Status::ok)
         return status;
@@ -134,28 +134,24 @@ class ElementQueue : public CellQueueFor<T, C> {
     const auto claimed = this->template claim_one<kBlocking>(wait...);
     if (claimed.status != Status::ok) [[unlikely]]
       return Result<T>(claimed.status);
-    const Emptying emptying(*this, claimed.cell);
+    const ReleaseGuard guard(*this, claimed.cell);
     if constexpr (C::kTraits.lookahead != 0)
-      prefetch_to_read(&emptying.cell(), C::kTraits.lookahead, 1);
-    return Result<T>(std::in_place, std::move(emptying.cell().get()));
+      prefetch_to_read(&guard.cell(), C::kTraits.lookahead, 1);
+    return Result<T>(std::in_place, std::move(guard.cell().get()));
   }
 
-  /// Destroys a claimed element and releases its cell, however the scope is left.
-  class Emptying {
-   public:
-    SLUICE_FAST_PATH Emptying(ElementQueue& queue, FilledCell filled) noexcept
-        : queue_(queue), filled_(filled), cell_(queue.cells(filled)[filled.slot]) {}
-    SLUICE_FAST_PATH ~Emptying() { queue_.template release<Touched::all>(filled_, cell_); }
-    Emptying(const Emptying&) = delete;
-    Emptying& operator=(const Emptying&) = delete;
-
-    [[nodiscard]] Cell& cell() const noexcept { return cell_; }
-
-   private:
-    ElementQueue& queue_;
-    FilledCell filled_;
-    Cell& cell_;
-  };
+  /// Gives a claimed element to `take`, for a producer that drops it. The cell's cache lines are
+  /// not dirtied for another core, as this one is likely to fill it next.
+  SLUICE_FAST_PATH void evict(FilledCell filled, auto take) {
+    this->return_permits(1);
+    Cell& cell = cells(filled)[filled.slot];
+    const Finally release([&] {
+      cell.destroy();
+      core().release(filled);
+    });
+    prefetch_to_write(&cell, C::kTraits.lookahead, 1);
+    take(std::move(cell.get()));
+  }
 
   /// Destroys a borrowed element and releases its cell.
   SLUICE_FAST_PATH void give_back(FilledCell filled) noexcept {
@@ -185,6 +181,23 @@ class ElementQueue : public CellQueueFor<T, C> {
  private:
   /// How much of an element its consumer is known to have read.
   enum class Touched { all, some };
+
+  /// Destroys a claimed element and releases its cell, however the scope is left.
+  class ReleaseGuard {
+   public:
+    SLUICE_FAST_PATH ReleaseGuard(ElementQueue& queue, FilledCell filled) noexcept
+        : queue_(queue), filled_(filled), cell_(queue.cells(filled)[filled.slot]) {}
+    SLUICE_FAST_PATH ~ReleaseGuard() { queue_.template release<Touched::all>(filled_, cell_); }
+    ReleaseGuard(const ReleaseGuard&) = delete;
+    ReleaseGuard& operator=(const ReleaseGuard&) = delete;
+
+    [[nodiscard]] Cell& cell() const noexcept { return cell_; }
+
+   private:
+    ElementQueue& queue_;
+    FilledCell filled_;
+    Cell& cell_;
+  };
 
   [[nodiscard]] static bool must_start_again(Outcome published) noexcept {
     return !BoundedCore<C> && published == Outcome::blocked;
@@ -223,14 +236,16 @@ class ElementQueue : public CellQueueFor<T, C> {
 
   // For a filled cell that the fast path could not publish.
   template <class Offer>
-  [[nodiscard]] SLUICE_SLOW_PATH Outcome publish_one(Offer offer, std::size_t slot, Quick so_far) {
+  [[nodiscard]] SLUICE_SLOW_PATH Outcome publish_one(Offer offer, std::size_t slot, Pusher pusher,
+                                                     Quick so_far) {
     EmptyCells empty = C::resume(slot);
-    return publish(offer, empty, Pusher::fresh, so_far).outcome;
+    return publish(offer, empty, pusher, so_far).outcome;
   }
   template <class Offer>
-  [[nodiscard]] SLUICE_FAST_PATH Outcome publish_one(Offer offer, const EmptyCells& empty) {
+  [[nodiscard]] SLUICE_FAST_PATH Outcome publish_one(Offer offer, const EmptyCells& empty,
+                                                     Pusher pusher) {
     take_back(offer, 0, EmptyCells(empty));
-    return put_one(offer, Pusher::fresh);
+    return put_one_slowly(offer, pusher);
   }
 
   /// Publishes filled cells, and gives the offer back the elements that the core refuses.

@@ -42,8 +42,8 @@ class ShuffleCore {
 
   // Pushing.
 
-  [[nodiscard]] SLUICE_FAST_PATH Quick claim_quickly(EmptyCells& empty) noexcept {
-    const Outcome found = ring_.find_window(Pusher::fresh, 1, empty.window);
+  [[nodiscard]] SLUICE_FAST_PATH Quick claim_quickly(EmptyCells& empty, Pusher pusher) noexcept {
+    const Outcome found = ring_.find_window(pusher, 1, empty.window);
     if (found == Outcome::blocked) return Quick::blocked;
     return found == Outcome::ok && claim_slots(empty, 1) ? Quick::done : Quick::complicated;
   }

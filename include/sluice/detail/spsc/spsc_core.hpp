@@ -44,9 +44,9 @@ class SpscCore {
 
   // Pushing.
 
-  [[nodiscard]] SLUICE_FAST_PATH Quick claim_quickly(EmptyCells& empty) noexcept {
+  [[nodiscard]] SLUICE_FAST_PATH Quick claim_quickly(EmptyCells& empty, Pusher pusher) noexcept {
     // The closure first: once closing, a suspended push may be running on the consumer's thread.
-    if (!closure_.admits(Pusher::fresh)) [[unlikely]]
+    if (!closure_.admits(pusher)) [[unlikely]]
       return Quick::complicated;
     if (producer_.ahead() == 0 && !find_room()) [[unlikely]]
       return Quick::blocked;

@@ -61,8 +61,8 @@ class UnboundedCore {
 
   // Pushing.
 
-  [[nodiscard]] SLUICE_FAST_PATH Quick claim_quickly(EmptyCells& empty) noexcept {
-    return closure_.admits(Pusher::fresh) ? claim_at_tail(empty, 1) : Quick::complicated;
+  [[nodiscard]] SLUICE_FAST_PATH Quick claim_quickly(EmptyCells& empty, Pusher pusher) noexcept {
+    return closure_.admits(pusher) ? claim_at_tail(empty, 1) : Quick::complicated;
   }
   [[nodiscard]] SLUICE_FAST_PATH Quick publish_quickly(const EmptyCells& empty) noexcept {
     if (!empty.segment->append(empty)) [[unlikely]]
