@@ -199,7 +199,7 @@ TARGETS = {
         AgainstPeer("fifo/blocking-round-trip/.*", 1, "folly"),
         AgainstPeer("shuffle/blocking/1thread/.*", 1, "mutex-pool"),
         AgainstPeer("shuffle/blocking-batch64/1P1C/2048B/.*", 3, "mutex-pool"),
-        AgainstPeer("fifo/overwrite/4T/.*", 2, "mutex-ring"),
+        AgainstPeer("fifo/overwrite/4T/400B/cap1024", 2, "mutex-ring"),
         AgainstOtherRow("fifo/blocking-64-into-1/.*", 1, "sluice", "blocking-64-into-1", "blocking"),
     ],
     "Waiting": [
@@ -224,7 +224,8 @@ TARGETS = {
         AgainstPeer("shared/stream/1MB/cap8", 5, "boost-mq|unix-socket"),
         AgainstPeer("shared/round-trip/.*", 1, "boost-mq|unix-socket"),
     ],
-    "Ordered stages": [
+    "Input pipeline": [
+        AgainstOtherRow("pipeline/images/4readers", 1.3, "sluice", "4readers", "4readers_by_value"),
         AgainstPeer("pipeline/map-20us/.*", 1.7, "one-thread"),
         AgainstPeer("pipeline/seeded/.*", 0.7, "one-thread"),
     ],
@@ -260,7 +261,10 @@ _REPORTED = "|".join([
     f"{_PUSH_POP}/work50-100ns",
     "fifo/fill-drain/2T/8B/cap1024",
     "fifo/blocking-1-into-64/.*",
+    "fifo/overwrite/4T/.*",
+    "fifo/try-round-trip/.*",
     "one-cpu/.*/cap1024",
+    "pipeline/images/.*",
     "shuffle/blocking/1P1C/8B/cap10000",
     f"shuffle/blocking-batch64/{_BALANCED}/8B/cap10000",
     "shuffle/blocking-batch64/.*/(256|2048)B/.*",

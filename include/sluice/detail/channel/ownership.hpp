@@ -3,10 +3,10 @@
 // Who owns a channel. Each of its two sides counts its ends, which keep the queue open, and its
 // references, which keep only the memory: calls in progress, handles and iterators.
 
-#include <array>
 #include <cstddef>
 #include <utility>
 
+#include <sluice/detail/util/gap.hpp>
 #include <sluice/detail/util/intrusive_ptr.hpp>
 #include <sluice/platform/platform.hpp>
 
@@ -59,13 +59,11 @@ class ChannelSide {
     if (channel().sides_.is_unique() || channel().sides_.decrement()) delete &channel();
   }
 
-  /// Each push or handle writes `refs_`, so keep it off the other side's line and the queue's.
-  using Padding = std::array<std::byte, 40>;
-
   RefCount refs_;  // All the ends together count as one.
   RefCount ends_;
   platform::Atomic<bool> unwound_{false};  // Reaches the last end through `ends_`.
-  Padding padding_;
+  /// Each push or handle writes `refs_`, so keep it off the other side's line and the queue's.
+  Gap<40> gap_;
 };
 
 template <class Queue>

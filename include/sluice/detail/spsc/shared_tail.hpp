@@ -3,7 +3,7 @@
 #include <cstdint>
 #include <limits>
 
-#include <sluice/detail/util/cache_line_gap.hpp>
+#include <sluice/detail/util/gap.hpp>
 #include <sluice/platform/asymmetric_fence.hpp>
 #include <sluice/platform/platform.hpp>
 
@@ -94,7 +94,7 @@ class SharedTail {
   const platform::AsymmetricFence fence_ =
       real_time_ ? platform::AsymmetricFence() : platform::AsymmetricFence::if_available();
   mutable platform::Atomic<Count> end_;
-  [[maybe_unused]] CacheLineGap before_count_;
+  CacheLineGap before_count_;
   mutable platform::Atomic<Count> count_{0};
 };
 

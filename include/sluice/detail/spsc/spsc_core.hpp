@@ -8,7 +8,7 @@
 #include <sluice/detail/queue/core.hpp>
 #include <sluice/detail/spsc/shared_tail.hpp>
 #include <sluice/detail/spsc/spsc_side.hpp>
-#include <sluice/detail/util/cache_line_gap.hpp>
+#include <sluice/detail/util/gap.hpp>
 #include <sluice/platform/platform.hpp>
 
 namespace sluice::detail {
@@ -212,13 +212,13 @@ class SpscCore {
 
   // These lie in the object, not in the arena. Following pointers to them cost a fifth of the
   // speed.
-  [[maybe_unused]] CacheLineGap before_head_;
+  CacheLineGap before_head_;
   platform::Atomic<Count> head_{0};  ///< [ cells released | borrowing ]
-  [[maybe_unused]] CacheLineGap before_producer_;
+  CacheLineGap before_producer_;
   SpscSide producer_;
-  [[maybe_unused]] CacheLineGap before_consumer_;
+  CacheLineGap before_consumer_;
   SpscSide consumer_;
-  [[maybe_unused]] CacheLineGap before_events_;
+  CacheLineGap before_events_;
 
   mutable Event room_{Event::Fencing::by_the_waiter};
   mutable Event elements_{Event::Fencing::by_the_waiter};

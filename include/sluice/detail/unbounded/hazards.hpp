@@ -6,6 +6,7 @@
 #include <utility>
 
 #include <sluice/detail/queue/arena.hpp>
+#include <sluice/detail/util/gap.hpp>
 #include <sluice/platform/platform.hpp>
 
 namespace sluice::detail {
@@ -81,7 +82,7 @@ class Hazards {
 
   struct PaddedSlot {
     Slot slot{nullptr};
-    std::array<std::byte, kLineBytes - sizeof(void*)> padding{};
+    Gap<kLineBytes - sizeof(void*)> gap;
   };
   struct Block {
     Block() noexcept = default;

@@ -1,12 +1,12 @@
 #pragma once
 
 #include <algorithm>
-#include <array>
 #include <bit>
 #include <cstddef>
 #include <cstdint>
 
 #include <sluice/detail/queue/core.hpp>
+#include <sluice/detail/util/gap.hpp>
 #include <sluice/platform/platform.hpp>
 
 namespace sluice::detail {
@@ -191,10 +191,10 @@ class Segment {
   void* cells_;
   std::size_t cell_count_;
   platform::Plain<Origin> origin_;
-  [[maybe_unused]] std::array<std::byte, 16> to_the_second_line_;
+  Gap<16> to_the_second_line_;
   platform::Atomic<std::size_t> unsettled_;
   platform::Atomic<std::size_t> pins_{0};
-  [[maybe_unused]] std::array<std::byte, 48> to_the_third_line_;
+  Gap<48> to_the_third_line_;
   platform::Atomic<Word>
       last_run_;  ///< A hint: the offset of a run, mostly the last, or of the end.
 };
