@@ -267,7 +267,7 @@ class BasicQueue {
 
   /// True after close() or cancel(), even while elements remain.
   [[nodiscard]] bool is_closed() const noexcept {
-    return queue_.core().closure() != detail::Closure::open;
+    return queue_.core().close_state() != detail::CloseState::open;
   }
   /// True once a cancel() has taken effect, even while elements remain.
   [[nodiscard]] bool is_cancelled() const noexcept { return queue_.is_cancelled(); }
@@ -292,7 +292,7 @@ class BasicQueue {
     /// Adds `value` as the queue's try_push() does, but is not refused by a close() that came after
     /// begin_push().
     [[nodiscard]] Status try_push(T&& value) noexcept(kNothrowPush) {
-      if (!admission_) return queue_->verdict();
+      if (!admission_) return queue_->end_status();
       const detail::MoveOffer<T> offer{std::addressof(value)};
       return queue_->status_of(queue_->put_one_slowly(offer, detail::Pusher::admitted),
                                Status::full);
@@ -319,7 +319,7 @@ class BasicQueue {
   [[nodiscard]] Event& closing_event() noexcept { return queue_.closing(); }
   /// For adapters: true once not even a waiting push can get in.
   [[nodiscard]] bool is_sealed() const noexcept {
-    return queue_.core().closure() == detail::Closure::sealed;
+    return queue_.core().close_state() == detail::CloseState::sealed;
   }
   /// For adapters: a number that changes whenever a pop takes effect. It orders nothing.
   [[nodiscard]] std::uint64_t progress() const noexcept { return queue_.core().progress(); }

@@ -67,7 +67,7 @@ class Core:
     """What one kind of queue holds."""
 
     size: int
-    closure: int
+    close_state: int
     capacity: Optional[int] = None
     remarks: tuple[str, ...] = ()
 
@@ -82,7 +82,7 @@ class FifoCore(Core):
     def __init__(self, core: gdb.Value) -> None:
         self.data, self.ring = core["cells_"]["data_"], core["runs_"]
         self.laps = Laps(self.ring["laps_"], shift=7)
-        self.closure = load(core["closure_"]["closure_"])
+        self.close_state = load(core["close_state_"]["close_state_"])
         self.capacity = int(self.ring["capacity_"])
 
         head = load(padded(self.ring["head_"])["place"])
@@ -114,7 +114,7 @@ class SpscCore(Core):
 
     def __init__(self, core: gdb.Value) -> None:
         self.data, self.length = core["cells_"]["data_"], int(core["cells_"]["size_"])
-        self.closure = load(core["closure_"]["closure_"])
+        self.close_state = load(core["close_state_"]["close_state_"])
         self.capacity = int(core["capacity_"])
         self.head = (load(core["head_"]) + 1) // 2
         # An end that is undecided is above every count.
@@ -134,7 +134,7 @@ class UnboundedCore(Core):
 
     def __init__(self, core: gdb.Value) -> None:
         self.segment_type = gdb.lookup_type("sluice::detail::Segment")
-        self.closure = load(core["closure_"]["closure_"])
+        self.close_state = load(core["close_state_"]["close_state_"])
         self.head = load(padded(core["head_"]))
         *_, last = self.segments(load(padded(core["tail_"])))
         last_run = load(last["last_run_"])
@@ -204,7 +204,7 @@ class ShuffleCore(Core):
         head = padded(self.ring["head_"])
         self.head, self.kind, drawn, self.operand = self.unpack(load(head["word"]))
         self.drawn = drawn + 1
-        tail, self.closure, _, self.last_slot = self.unpack(load(padded(self.ring["tail_"])))
+        tail, self.close_state, _, self.last_slot = self.unpack(load(padded(self.ring["tail_"])))
         self.filled = self.laps.distance(self.head, tail)
 
         recorded_at, earmarked = divmod(load(head["earmarked"]["bits_"]), 1 << 32)
@@ -265,15 +265,15 @@ class QueuePrinter:
                 raise Unreadable("no debug information; with clang, add -fstandalone-debug")
             core = CORES[name](internals["core_"])
             is_cancelled = load(padded(internals["producers_"])["gate"]["state_"]) & 2
-            require(core.closure < 3)
+            require(core.close_state < 3)
         except (gdb.error, Unreadable) as error:
             self.summary = f"{name} <{error}>"
             return
-        state = ("open", "closing", "closed")[core.closure]
+        state = ("open", "closing", "closed")[core.close_state]
         capacity = [f"capacity {core.capacity}"] if core.capacity else []
         self.core = core
         self.summary = ", ".join([f"{name} of size {core.size}", *capacity, *core.remarks,
-                                  "cancelled" if core.closure and is_cancelled else state])
+                                  "cancelled" if core.close_state and is_cancelled else state])
 
     def to_string(self) -> str:
         return self.summary

@@ -10,7 +10,7 @@ void RunRing::seal() noexcept {
   }
 }
 
-void RunRing::take_passed_words(std::size_t count) const noexcept {
+void RunRing::dirty_passed_words(std::size_t count) const noexcept {
   const RunPlace place{progress()};
   if (place.offset() != 0) return;
   const Ticket head = place.run();
@@ -19,7 +19,7 @@ void RunRing::take_passed_words(std::size_t count) const noexcept {
        end -= kWordsPerLine) {
     const Word& last = words_[end - 1];
     if (!is_run_at(head, {last.load(std::memory_order_relaxed)})) return;  // Long runs use few.
-    platform::take_line(&last);
+    platform::dirty_line(&last);
   }
 }
 

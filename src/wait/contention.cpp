@@ -29,7 +29,7 @@ void Backoff::idle() noexcept {
   hint.store(std::uint64_t{length} << 32 | nanoseconds_of(end), std::memory_order_relaxed);
 }
 
-bool BatchingDelay::drop_back(FunctionRef<std::size_t()> backlog) noexcept {
+bool BatchingDelay::pause(FunctionRef<std::size_t()> backlog) noexcept {
   constexpr std::uint32_t kShortest = 256;  // In nanoseconds.
   constexpr std::uint32_t kLongest = 8192;
   constexpr std::uint32_t kSlowestStream = 256;  // For each element.

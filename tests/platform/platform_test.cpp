@@ -165,7 +165,7 @@ TEST(TakeLine, LosesNoWriteOfAnotherThread) {
     for (std::uint64_t i = 0; i < kWrites; ++i) ++word;
     done = true;
   });
-  while (!done) platform::take_line(&word);
+  while (!done) platform::dirty_line(&word);
   writer.join();
   EXPECT_EQ(word, kWrites);
 }

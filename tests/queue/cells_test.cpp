@@ -211,8 +211,8 @@ TEST(Loops, BindToPlainDataAndText) {
 /// Each way of treating the lines that a pop has read, whatever this processor is.
 TYPED_TEST(Cells, TakingCacheLinesDamagesNoElement) {
   const bool usual = platform::shared_lines_stall_writes();
-  for (const bool takes_lines : {false, true}) {
-    platform::assume_shared_lines_stall_writes(takes_lines);
+  for (const bool dirties_lines : {false, true}) {
+    platform::assume_shared_lines_stall_writes(dirties_lines);
     auto queue = make_queue<TypeParam>(100);
     const Ints values = sequence(0x1010101, 0x1010101 + 5000);
     const std::jthread producer([&] { EXPECT_EQ(queue.push_many(values).status, ok); });

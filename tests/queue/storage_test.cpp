@@ -45,7 +45,7 @@ TEST(SlotPool, AShortBatchPopLeavesSinglePushesTheirTurn) {
   detail::SlotPool pool(64, storage.arena);
   for (std::size_t expected = 0; expected != detail::SlotPool::kPerBlock; ++expected) {
     std::size_t slot = 0;
-    ASSERT_EQ(pool.claim_quickly(slot), detail::Quick::done);
+    ASSERT_EQ(pool.claim_quickly(slot), detail::FastPath::done);
     ASSERT_EQ(slot, expected);
     if (slot % 3 == 2) pool.release({slot - 2, 3});
   }
@@ -59,7 +59,7 @@ TEST(TakeLines, WritesToNoCellButItsOwn) {
   for (std::size_t first = 0; first != kCells; ++first) {
     for (std::size_t end = first + 1; end <= kCells; ++end) {
       for (std::size_t i = 0; i != kCells; ++i) cells[i].emplace(kStored);
-      detail::take_lines(&cells[first], end - first);
+      detail::dirty_lines(&cells[first], end - first);
       std::size_t written = 0;
       for (std::size_t i = 0; i != kCells; ++i) {
         if (cells[i].get() == kStored) continue;

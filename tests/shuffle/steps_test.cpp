@@ -24,9 +24,9 @@ class BareCore : test::OwnArena, public ShuffleCore {
 
   Outcome push() {
     EmptyCells empty;
-    const Outcome claimed = claim(empty, 1, Pusher::fresh, Quick::complicated);
+    const Outcome claimed = claim(empty, 1, Pusher::fresh, FastPath::declined);
     return claimed != Outcome::ok ? claimed
-                                  : publish(empty, Pusher::fresh, Quick::complicated).outcome;
+                                  : publish(empty, Pusher::fresh, FastPath::declined).outcome;
   }
   Outcome pop() {
     FilledCell filled{};
@@ -98,7 +98,7 @@ TEST_P(Cost, IsConstantWhenFullAndWhileDrainingToTheLastElement) {
   churn(300'000);  // The spare slots are swept twice over.
   pushes_.expect_constant(1);
 
-  core_.shut(Closure::sealed);
+  core_.shut(CloseState::sealed);
   pop(kMillion + 1);
   pops_.expect_constant(1);
 }

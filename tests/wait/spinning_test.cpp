@@ -63,7 +63,7 @@ TEST(BatchingDelay, NeverIdlesForARealTimeQueue) {
   for (const detail::Idling idling : {detail::Idling::allowed, detail::Idling::never}) {
     detail::BatchingDelay delay(1024, idling);
     bool has_idled = false;
-    for (int i = 0; i < 100; ++i) has_idled |= delay.drop_back([] { return std::size_t{100}; });
+    for (int i = 0; i < 100; ++i) has_idled |= delay.pause([] { return std::size_t{100}; });
     EXPECT_EQ(has_idled, idling == detail::Idling::allowed);
   }
 }
@@ -71,7 +71,7 @@ TEST(BatchingDelay, NeverIdlesForARealTimeQueue) {
 TEST(BatchingDelay, IdlesForAnUnboundedQueueToo) {
   detail::BatchingDelay delay(SIZE_MAX);
   bool has_idled = false;
-  for (int i = 0; i < 100; ++i) has_idled |= delay.drop_back([] { return std::size_t{100}; });
+  for (int i = 0; i < 100; ++i) has_idled |= delay.pause([] { return std::size_t{100}; });
   EXPECT_TRUE(has_idled);
 }
 

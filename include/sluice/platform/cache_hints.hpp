@@ -37,13 +37,13 @@ SLUICE_FAST_PATH inline void prefetch_to_write(const void* base, std::size_t byt
 }
 
 /// Whether prefetch_to_write() fails to help with a line that this core shares with another, so
-/// that the write stalls. AMD's Zen 4 does that. take_line() is the remedy.
+/// that the write stalls. AMD's Zen 4 does that. dirty_line() is the remedy.
 [[nodiscard]] SLUICE_API bool shared_lines_stall_writes() noexcept;
 /// Overrides that for the queues that are made from now on, so that any machine can test both ways.
 SLUICE_API void assume_shared_lines_stall_writes(bool stall) noexcept;
 
 /// Takes a writable byte's cache line out of every other core.
-SLUICE_FAST_PATH inline void take_line([[maybe_unused]] const void* byte) noexcept {
+SLUICE_FAST_PATH inline void dirty_line([[maybe_unused]] const void* byte) noexcept {
 #if defined(__GNUC__) && defined(__x86_64__)
   // Not fetch_or(0), which clang turns into a load.
   __asm__("lock or{b $0, (%0)| byte ptr [%0], 0}" : : "r"(byte) : "cc");

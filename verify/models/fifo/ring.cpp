@@ -176,7 +176,7 @@ SLUICE_MODEL(bytes_that_flip_back_do_not_make_a_pool_seem_exhausted, .random = 1
     SLUICE_EXPECT(pool.claim(1, backoff).first == 0);
     pool.release(0);
     std::size_t slot = 0;
-    SLUICE_EXPECT(pool.claim_quickly(slot) == detail::Quick::done && slot == 1);
+    SLUICE_EXPECT(pool.claim_quickly(slot) == detail::FastPath::done && slot == 1);
     pool.release(1);
   };
   concurrently({flip_each_twice, [&] { SLUICE_EXPECT(!pool.is_exhausted()); }});
@@ -217,7 +217,7 @@ SLUICE_MODEL(a_slot_has_one_holder_however_it_is_claimed_and_released, .random =
       if (const unsigned way = choose(4); way < 2) {
         run = pool.claim(1 + way, backoff);
       } else if ((way == 2 ? pool.claim_quickly(run.first) : pool.claim_in_next_block(run.first)) ==
-                 detail::Quick::done) {
+                 detail::FastPath::done) {
         run.count = 1;
       }
       for (std::size_t slot = run.first; slot != run.end(); ++slot) ++cells.at(slot).write();

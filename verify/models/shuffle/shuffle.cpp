@@ -121,7 +121,7 @@ SLUICE_MODEL(stale_loads_do_not_hide_a_slot_that_has_been_freed, .random = 500, 
   detail::ShuffleCore::EmptyCells empty;
   const auto claim = [&] {
     empty = {};
-    return core.claim(empty, 1, detail::Pusher::fresh, detail::Quick::complicated) == Outcome::ok;
+    return core.claim(empty, 1, detail::Pusher::fresh, detail::FastPath::declined) == Outcome::ok;
   };
   for (std::size_t slot = 0; slot != shape.slot_count; ++slot) SLUICE_EXPECT(claim());
   Cue has_freed;
@@ -254,7 +254,7 @@ SLUICE_MODEL(a_reservation_holds_while_the_places_go_all_the_way_round, .random 
   for (int round = 0; round < 256; ++round) {
     ring.push(slot);
     slot = ring.pop();
-    SLUICE_EXPECT(ring.draw_quickly(slot) != detail::Quick::done);
+    SLUICE_EXPECT(ring.draw_quickly(slot) != detail::FastPath::done);
   }
 }
 

@@ -36,37 +36,38 @@ class FifoCore {
 
   // Pushing.
 
-  [[nodiscard]] SLUICE_FAST_PATH Quick claim_quickly(EmptyCells& empty, Pusher pusher) noexcept {
-    if (!closure_.admits(pusher) || !runs_.find_end_quickly(empty.end_found, pusher)) [[unlikely]]
-      return Quick::complicated;
+  [[nodiscard]] SLUICE_FAST_PATH FastPath claim_quickly(EmptyCells& empty, Pusher pusher) noexcept {
+    if (!close_state_.admits(pusher) || !runs_.find_end_quickly(empty.end_found, pusher))
+        [[unlikely]]
+      return FastPath::declined;
     empty.count = 1;
-    const Quick quick = pool_.claim_quickly(empty.first);
-    if (quick != Quick::complicated) [[likely]]
+    const FastPath quick = pool_.claim_quickly(empty.first);
+    if (quick != FastPath::declined) [[likely]]
       return quick;
     const QuickClaim next = claim_in_next_block(empty.end_found.word);
     empty.first = next.slot;
     return next.quick;
   }
 
-  [[nodiscard]] SLUICE_FAST_PATH Quick publish_quickly(const EmptyCells& empty) noexcept {
+  [[nodiscard]] SLUICE_FAST_PATH FastPath publish_quickly(const EmptyCells& empty) noexcept {
     if (!runs_.append_quickly(empty.end_found, empty.first)) [[unlikely]]
-      return Quick::lost_a_race;
+      return FastPath::lost_a_race;
     elements_.notify(1, [this] { return size(); });
-    return Quick::done;
+    return FastPath::done;
   }
 
   [[nodiscard]] SLUICE_SLOW_PATH Outcome claim(EmptyCells& empty, std::size_t most, Pusher pusher,
-                                               Quick so_far) noexcept {
+                                               FastPath so_far) noexcept {
     Backoff backoff(so_far, idling_);
-    if (!closure_.admits(pusher)) return Outcome::ended;
+    if (!close_state_.admits(pusher)) return Outcome::ended;
     const Ticket end = runs_.end();  // Not the hint, since commit() does not check for room.
     const std::size_t room = runs_.room_after(end, std::min(most, longest_run_), pusher);
     if (room == 0) return Outcome::blocked;
-    if (room == 1 && pool_.claim_quickly(empty.first) == Quick::done)
+    if (room == 1 && pool_.claim_quickly(empty.first) == FastPath::done)
       return empty.count = 1, Outcome::ok;
     SlotRun run;
     while ((run = pool_.claim(room, backoff)).empty()) {
-      if (is_out_of_cells()) return closure_.admits(pusher) ? Outcome::blocked : Outcome::ended;
+      if (is_out_of_cells()) return close_state_.admits(pusher) ? Outcome::blocked : Outcome::ended;
     }
     cells_.prefetch_to_write(run.first + std::max(run.count, kTraits.lookahead), run.count);
     runs_.prepare_to_append_after(end, run.count);
@@ -76,7 +77,7 @@ class FifoCore {
   }
 
   [[nodiscard]] SLUICE_SLOW_PATH Attempt publish(EmptyCells& empty, Pusher pusher,
-                                                 Quick so_far) noexcept {
+                                                 FastPath so_far) noexcept {
     const Attempt made = runs_.append(empty, pusher, Backoff(so_far, idling_));
     if (made.count != 0) elements_.notify(made.count, [this] { return size(); });
     empty.drop_front(made.count);
@@ -90,7 +91,8 @@ class FifoCore {
   // Popping.
 
   [[nodiscard]] SLUICE_FAST_PATH Outcome claim(FilledCell& filled) noexcept {
-    if (const Quick quick = runs_.claim_quickly(filled.slot); quick != Quick::done) [[unlikely]] {
+    if (const FastPath quick = runs_.claim_quickly(filled.slot); quick != FastPath::done)
+        [[unlikely]] {
       SlotRun run;  // Apart from `filled`, which can then stay in a register.
       if (const Outcome outcome = claim_slowly(run, quick); outcome != Outcome::ok) return outcome;
       filled.slot = run.first;
@@ -141,22 +143,22 @@ class FifoCore {
   static void keep(FilledCell /*filled*/) noexcept {}
 
   /// Dirties the ring's words that the head has left. Single pops do so once for each cache line.
-  SLUICE_FAST_PATH void take_passed_lines(FilledCell filled) const noexcept {
-    if (filled.slot % RunRing::kWordsPerLine == 0) runs_.take_passed_words(RunRing::kWordsPerLine);
+  SLUICE_FAST_PATH void dirty_passed_lines(FilledCell filled) const noexcept {
+    if (filled.slot % RunRing::kWordsPerLine == 0) runs_.dirty_passed_words(RunRing::kWordsPerLine);
   }
-  void take_passed_lines(const FilledCells& filled) const noexcept {
-    runs_.take_passed_words(filled.count);
+  void dirty_passed_lines(const FilledCells& filled) const noexcept {
+    runs_.dirty_passed_words(filled.count);
   }
 
   // Closing, and observers.
 
   [[nodiscard]] void* cells(const auto& /*claim*/) const noexcept { return cells_.data(); }
 
-  void shut(Closure closure) noexcept {
-    if (closure == Closure::sealed) runs_.seal();
-    closure_.advance_to(closure);
+  void shut(CloseState close_state) noexcept {
+    if (close_state == CloseState::sealed) runs_.seal();
+    close_state_.advance_to(close_state);
   }
-  [[nodiscard]] Closure closure() const noexcept { return closure_.get(); }
+  [[nodiscard]] CloseState close_state() const noexcept { return close_state_.get(); }
 
   [[nodiscard]] Event& room() const noexcept { return room_; }
   [[nodiscard]] Event& elements() const noexcept { return elements_; }
@@ -169,13 +171,13 @@ class FifoCore {
  private:
   struct QuickClaim {
     std::size_t slot;
-    Quick quick;
+    FastPath quick;
   };
 
   [[nodiscard]] SLUICE_SLOW_PATH QuickClaim claim_in_next_block(const RunRing::Word* end) noexcept {
     prefetch_to_write(end, kTraits.lookahead, kTraits.lookahead);
     std::size_t slot = 0;
-    const Quick quick = pool_.claim_in_next_block(slot);
+    const FastPath quick = pool_.claim_in_next_block(slot);
     cells_.prefetch_to_write(slot + kTraits.lookahead, kTraits.lookahead);
     return {slot, quick};
   }
@@ -186,7 +188,7 @@ class FifoCore {
     return pool_.is_exhausted();
   }
 
-  [[nodiscard]] SLUICE_SLOW_PATH Outcome claim_slowly(SlotRun& run, Quick so_far) noexcept {
+  [[nodiscard]] SLUICE_SLOW_PATH Outcome claim_slowly(SlotRun& run, FastPath so_far) noexcept {
     return runs_.is_certainly_empty() ? Outcome::blocked
                                       : runs_.claim(1, run, Backoff(so_far, idling_));
   }
@@ -206,7 +208,7 @@ class FifoCore {
   CellArray cells_;
   std::size_t longest_run_;
   Idling idling_;
-  ClosureFlag closure_;
+  AtomicCloseState close_state_;
   SlotPool pool_;
   RunRing runs_;
   mutable Event room_{Event::Fencing::when_watched};

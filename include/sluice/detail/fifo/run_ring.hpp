@@ -144,14 +144,14 @@ class RunRing {
 
   /// One attempt at one element. It declines at the end of a lap or of a longer run, and if there
   /// is no element.
-  [[nodiscard]] SLUICE_FAST_PATH Quick claim_quickly(std::size_t& slot) noexcept {
+  [[nodiscard]] SLUICE_FAST_PATH FastPath claim_quickly(std::size_t& slot) noexcept {
     const RunPlace head = load_head();
     const Word* const at = &words_[index_of(Ticket{head.bits})];
     const RunWord word{at->load(std::memory_order_seq_cst)};  // [run]
     slot = index_of(word.stamp());
     if (is_run_of_one_at(head, word) && !is_last(at)) [[likely]]
       return raced(move_head(head, {head.bits + kOneTicket}));
-    if (!continues_after(head, word)) return Quick::complicated;
+    if (!continues_after(head, word)) return FastPath::declined;
     slot += head.offset();
     return raced(move_head(head, head.further_in(1)));
   }
@@ -227,7 +227,7 @@ class RunRing {
   }
 
   /// After claiming `count`: dirties each cache line of words that the head has just left.
-  SLUICE_API void take_passed_words(std::size_t count) const noexcept;
+  SLUICE_API void dirty_passed_words(std::size_t count) const noexcept;
 
   // Observers.
 

@@ -51,28 +51,28 @@ class SlotPool {
   }
 
   /// One attempt at one slot that the cursor's block knows to be free.
-  [[nodiscard]] SLUICE_FAST_PATH Quick claim_quickly(std::size_t& slot) noexcept {
+  [[nodiscard]] SLUICE_FAST_PATH FastPath claim_quickly(std::size_t& slot) noexcept {
     const std::size_t i = cursor_->load(std::memory_order_relaxed);
     platform::Atomic<Block>& word = blocks_[i];
     Block block = word.load(std::memory_order_relaxed);
     if (known_free(block) == 0) [[unlikely]]
-      return Quick::complicated;
+      return FastPath::declined;
     slot = first_free(i, block);
     // [slot-reuse] acquire: pairs with release() and replace(); the last holder is done with it.
     if (!word.compare_exchange_strong(block, without_first_free(block), std::memory_order_acquire,
                                       std::memory_order_relaxed)) [[unlikely]] {
-      return Quick::lost_a_race;
+      return FastPath::lost_a_race;
     }
-    return Quick::done;
+    return FastPath::done;
   }
   /// One attempt in the next block, after collecting the slots that have been released there.
-  [[nodiscard]] SLUICE_FAST_PATH Quick claim_in_next_block(std::size_t& slot) noexcept {
+  [[nodiscard]] SLUICE_FAST_PATH FastPath claim_in_next_block(std::size_t& slot) noexcept {
     const std::size_t i = block_after(cursor_->load(std::memory_order_relaxed));
     const Flip* const flips = &flips_[i * kPerBlock];
     prefetch_to_read(flips, 4 * kPerBlock, 1);
     const Block found = load(i);
     const Block block = with_returns(found, flips);
-    if (known_free(block) == 0) return Quick::complicated;
+    if (known_free(block) == 0) return FastPath::declined;
     slot = first_free(i, block);
     cursor_->store(i, std::memory_order_relaxed);
     return raced(replace(i, found, without_first_free(block)));

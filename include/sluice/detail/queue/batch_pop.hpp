@@ -7,7 +7,7 @@
 #include <type_traits>
 #include <utility>
 
-#include <sluice/detail/queue/allowance.hpp>
+#include <sluice/detail/queue/batch_limit.hpp>
 #include <sluice/detail/queue/element_queue.hpp>
 #include <sluice/detail/queue/output_sink.hpp>
 #include <sluice/status.hpp>
@@ -22,17 +22,17 @@ class BatchPop {
   BatchPop(ElementQueue<T, C>& queue, Output output) : queue_(queue), sink_(std::move(output)) {}
 
   Transferred what_is_there(std::size_t most) {
-    Allowance allowance(queue_.capacity());
+    BatchLimit limit(queue_.capacity());
     Outcome outcome = Outcome::ok;
     while (count_ < most && outcome == Outcome::ok) {
       const std::size_t wanted =
-          allowance.limit(count_, most - count_, [this] { return queue_.size(); });
+          limit.allowed(count_, most - count_, [this] { return queue_.size(); });
       if (wanted == 0) break;
       FilledCells filled;
       outcome = queue_.claim(filled, safe_step(wanted));
       if (outcome == Outcome::ok) {
         drain(filled, filled.size());
-      } else if (count_ == 0 && outcome == Outcome::blocked && queue_.drop_back_for_elements()) {
+      } else if (count_ == 0 && outcome == Outcome::blocked && queue_.delay_for_elements()) {
         outcome = Outcome::ok;
       }
     }
@@ -52,7 +52,7 @@ class BatchPop {
   }
 
   Transferred exactly(std::size_t wanted, const Wait& wait) {
-    const bool sealed = queue_.core().closure() == Closure::sealed;
+    const bool sealed = queue_.core().close_state() == CloseState::sealed;
     if (wanted == 0 || (wanted > queue_.largest_batch() && !sealed))
       return as_they_come(wanted, wanted, wait);
     if constexpr (OutputSink<T, Output>::kCanReserve)

@@ -11,7 +11,7 @@
 #include <type_traits>
 #include <utility>
 
-#include <sluice/detail/queue/allowance.hpp>
+#include <sluice/detail/queue/batch_limit.hpp>
 #include <sluice/detail/queue/channel_operation.hpp>
 #include <sluice/detail/queue/element_queue.hpp>
 #include <sluice/detail/queue/range_elements.hpp>
@@ -30,7 +30,7 @@ class BatchPush {
  public:
   /// Without a `wait` it only tries.
   BatchPush(ElementQueue<T, C>& queue, const Wait* wait) noexcept
-      : queue_(queue), wait_(wait), allowance_(queue.capacity()) {}
+      : queue_(queue), wait_(wait), limit_(queue.capacity()) {}
 
   template <class Range>
   Transferred operator()(Range&& range) {
@@ -68,14 +68,14 @@ class BatchPush {
   /// Enters the gate when there is first something to push, so an empty batch is always `ok`.
   [[nodiscard]] bool is_admitted() noexcept {
     if (!admission_) admission_ = typename Queue::Admission(queue_);
-    if (!admission_) pushed_.status = queue_.verdict();
+    if (!admission_) pushed_.status = queue_.end_status();
     return static_cast<bool>(admission_);
   }
 
   /// How many of `wanted` the next step may push.
   [[nodiscard]] std::size_t allowed(std::size_t wanted) noexcept {
     if (wait_ != nullptr || !BoundedCore<C>) return wanted;
-    wanted = allowance_.limit(pushed_.count, wanted, [this] { return queue_.room(); });
+    wanted = limit_.allowed(pushed_.count, wanted, [this] { return queue_.room(); });
     if (wanted == 0) pushed_.status = Status::full;
     return wanted;
   }
@@ -149,7 +149,7 @@ class BatchPush {
       auto& source = detail::queue_of(range);
       const auto attempt = [&](std::size_t choice) {
         if (choice == 0) return source.is_drained() ? Outcome::ok : Outcome::blocked;
-        reserved = queue_.reserve_admitted(nullptr, Quick::complicated);
+        reserved = queue_.reserve_admitted(nullptr, FastPath::declined);
         return reserved.status == Status::full ? Outcome::blocked : Outcome::ok;
       };
       const auto event = [&](std::size_t choice) -> Event& {
@@ -160,7 +160,7 @@ class BatchPush {
       }
       if (reserved.status != Status::full) pushed_.status = reserved.status;
     } else {
-      reserved = queue_.reserve_admitted(waiter(), Quick::complicated);
+      reserved = queue_.reserve_admitted(waiter(), FastPath::declined);
       pushed_.status = reserved.status;
     }
     return reserved.status == Status::ok;
@@ -183,7 +183,7 @@ class BatchPush {
   std::optional<Waiter> waiter_;
   typename Queue::Admission admission_;
   typename Queue::EmptyCells empty_;
-  Allowance allowance_;
+  BatchLimit limit_;
   Transferred pushed_;
 };
 

@@ -83,19 +83,21 @@ class CellQueue {
   /// The most elements that one pop can claim before the core is sealed.
   [[nodiscard]] std::size_t largest_batch() const noexcept { return capacity() - core_.floor(); }
 
-  /// Whether a pop writes to the cache lines that it is done with. See takes_used_lines().
-  [[nodiscard]] bool takes_lines() const noexcept { return C::kTraits.sequential && takes_lines_; }
+  /// Whether a pop writes to the cache lines that it is done with. See dirtying_lines_pays().
+  [[nodiscard]] bool dirties_lines() const noexcept {
+    return C::kTraits.sequential && dirties_lines_;
+  }
 
   // Empty cells. Each claim ends in publish(), and in abandon() if that leaves any.
 
-  [[nodiscard]] SLUICE_FAST_PATH Quick claim_quickly(EmptyCells& empty, Pusher pusher) noexcept {
-    if constexpr (kIrrevocable) return Quick::complicated;
+  [[nodiscard]] SLUICE_FAST_PATH FastPath claim_quickly(EmptyCells& empty, Pusher pusher) noexcept {
+    if constexpr (kIrrevocable) return FastPath::declined;
     return core_.claim_quickly(empty, pusher);
   }
 
   [[nodiscard]] Outcome claim(EmptyCells& empty, std::size_t most, Pusher pusher,
-                              Quick so_far = Quick::complicated) {
-    const auto attempt = [&](Quick after) {
+                              FastPath so_far = FastPath::declined) {
+    const auto attempt = [&](FastPath after) {
       return kIrrevocable ? claim_for_good(empty, pusher) : core_.claim(empty, most, pusher, after);
     };
     return try_for_room(attempt, so_far);
@@ -107,7 +109,7 @@ class CellQueue {
   }
 
   [[nodiscard]] SLUICE_FAST_PATH Attempt publish(EmptyCells& empty, Pusher pusher,
-                                                 Quick so_far = Quick::complicated) noexcept {
+                                                 FastPath so_far = FastPath::declined) noexcept {
     const Attempt made = core_.publish(empty, kIrrevocable ? Pusher::reserved : pusher, so_far);
     if (kIrrevocable && made.count != 0) end_move();
     return made;
@@ -126,9 +128,9 @@ class CellQueue {
   [[nodiscard]] SLUICE_FAST_PATH Claimed<std::size_t> reserve(
       const std::same_as<Wait> auto&... wait) noexcept {
     if (!(C::kTraits.sole_producer ? gate().admit_sole() : gate().admit())) [[unlikely]]
-      return {0, verdict()};
+      return {0, end_status()};
     EmptyCells empty;
-    if (const Quick quick = core_.claim_quickly(empty, Pusher::fresh); quick != Quick::done)
+    if (const FastPath quick = core_.claim_quickly(empty, Pusher::fresh); quick != FastPath::done)
         [[unlikely]] {
       const Claimed<std::size_t> slowly = reserve_slowly(quick, wait...);
       if (slowly.status != Status::ok) leave_reserved();
@@ -139,9 +141,9 @@ class CellQueue {
   }
 
   /// For a caller that has an Admission, and so does not call leave_reserved().
-  [[nodiscard]] Claimed<std::size_t> reserve_admitted(Waiter* waiter, Quick so_far) noexcept {
+  [[nodiscard]] Claimed<std::size_t> reserve_admitted(Waiter* waiter, FastPath so_far) noexcept {
     EmptyCells empty;
-    const auto attempt = [&](Quick after = Quick::complicated) {
+    const auto attempt = [&](FastPath after = FastPath::declined) {
       if (kIrrevocable && gate().refuses(Pusher::admitted)) return Outcome::ended;  // GATE4
       return core_.claim(empty, 1, Pusher::admitted, after);
     };
@@ -157,7 +159,7 @@ class CellQueue {
 
   [[nodiscard]] SLUICE_FAST_PATH Status commit(std::size_t slot) noexcept {
     if constexpr (kIrrevocable) {
-      if (!gate().begin_move(Pusher::reserved)) return verdict();
+      if (!gate().begin_move(Pusher::reserved)) return end_status();
       producers_->permits.take();
     }
     EmptyCells empty = C::resume(slot);
@@ -167,7 +169,7 @@ class CellQueue {
   SLUICE_FAST_PATH void leave_reserved() noexcept {
     if constexpr (!C::kTraits.sole_producer) return leave();
     if (gate().leave_sole()) [[unlikely]]
-      settle();
+      advance_close();
   }
 
   // Filled cells. Each claim ends in the core's release().
@@ -217,8 +219,8 @@ class CellQueue {
   }
 
   /// After a pop was `blocked`: lets busy producers get ahead. Returns whether to try once more.
-  [[nodiscard]] SLUICE_SLOW_PATH bool drop_back_for_elements() noexcept {
-    return drop_back(*pop_delay_, [this] {
+  [[nodiscard]] SLUICE_SLOW_PATH bool delay_for_elements() noexcept {
+    return let_backlog_build(*pop_delay_, [this] {
       const std::size_t stored = size();
       return stored - std::min(stored, core_.floor());
     });
@@ -228,36 +230,36 @@ class CellQueue {
 
   void close() noexcept {
     gate().close();
-    settle();
+    advance_close();
     core_.room().notify_all();  // An earlier closer may be suspended before its own notification.
     closing_.notify_all();
   }
   void cancel(std::exception_ptr cause) noexcept {
     gate().cancel(std::move(cause));
-    settle();
+    advance_close();
     if constexpr (kIrrevocable) core_.room().notify_all();  // A move may delay the sealing (GATE4).
   }
 
   [[nodiscard]] bool is_cancelled() const noexcept {
-    return has_verdict() && gate().verdict() == Status::cancelled;
+    return has_end_status() && gate().end_status() == Status::cancelled;
   }
   [[nodiscard]] std::exception_ptr cause() const noexcept {
-    return has_verdict() ? gate().cause() : nullptr;
+    return has_end_status() ? gate().cause() : nullptr;
   }
   [[nodiscard]] Event& closing() noexcept { return closing_; }
 
   [[nodiscard]] Status status_of(Outcome outcome, Status if_blocked) noexcept {
     if (outcome == Outcome::ok) [[likely]]
       return Status::ok;
-    return outcome == Outcome::ended ? verdict() : if_blocked;
+    return outcome == Outcome::ended ? end_status() : if_blocked;
   }
 
   /// `closed` or `cancelled`, for a call that was refused. It first shuts the core as far as the
   /// gate says, so that the caller's later calls agree (GATE3). Not a cold path: g++ would then
   /// move the successful push out of line too.
-  [[nodiscard]] SLUICE_SLOW_PATH Status verdict() noexcept {
-    const Status status = gate().verdict();
-    settle();
+  [[nodiscard]] SLUICE_SLOW_PATH Status end_status() noexcept {
+    const Status status = gate().end_status();
+    advance_close();
     return status;
   }
 
@@ -274,16 +276,16 @@ class CellQueue {
   };
 
   [[nodiscard]] CloseGate& gate() const noexcept { return producers_->gate; }
-  [[nodiscard]] bool has_verdict() const noexcept {
-    return core_.closure() >= (kIrrevocable ? Closure::closing : Closure::sealed);
+  [[nodiscard]] bool has_end_status() const noexcept {
+    return core_.close_state() >= (kIrrevocable ? CloseState::closing : CloseState::sealed);
   }
 
   /// Tries once, unless the fast path has found the queue full, and again after a batching delay.
-  [[nodiscard]] SLUICE_FAST_PATH Outcome try_for_room(auto attempt, Quick so_far) {
-    const Outcome outcome = so_far == Quick::blocked ? Outcome::blocked : attempt(so_far);
+  [[nodiscard]] SLUICE_FAST_PATH Outcome try_for_room(auto attempt, FastPath so_far) {
+    const Outcome outcome = so_far == FastPath::blocked ? Outcome::blocked : attempt(so_far);
     if (outcome != Outcome::blocked) [[likely]]
       return outcome;
-    return drop_back_for_room() ? attempt(Quick::complicated) : outcome;
+    return delay_for_room() ? attempt(FastPath::declined) : outcome;
   }
 
   /// Claims one cell for an irrevocable move, so that a bounded core cannot refuse to publish it.
@@ -295,7 +297,7 @@ class CellQueue {
     if (!gate().begin_move(pusher)) return Outcome::ended;
     Rollback leaves([this] { end_move(); });
     // The cell comes first. Giving back a permit wakes a push, which may be this one.
-    const Outcome outcome = core_.claim(empty, 1, Pusher::reserved, Quick::complicated);
+    const Outcome outcome = core_.claim(empty, 1, Pusher::reserved, FastPath::declined);
     if (outcome != Outcome::ok) return outcome;
     if (needs_room && !permits.try_take()) return core_.abandon(empty), Outcome::blocked;
     if (BoundedCore<C> && !needs_room) permits.take();
@@ -303,10 +305,10 @@ class CellQueue {
     return Outcome::ok;
   }
 
-  [[nodiscard]] SLUICE_SLOW_PATH Claimed<std::size_t> reserve_slowly(Quick so_far) noexcept {
+  [[nodiscard]] SLUICE_SLOW_PATH Claimed<std::size_t> reserve_slowly(FastPath so_far) noexcept {
     return reserve_admitted(nullptr, so_far);
   }
-  [[nodiscard]] SLUICE_SLOW_PATH Claimed<std::size_t> reserve_slowly(Quick so_far,
+  [[nodiscard]] SLUICE_SLOW_PATH Claimed<std::size_t> reserve_slowly(FastPath so_far,
                                                                      const Wait& wait) noexcept {
     Waiter waiter(wait);
     return reserve_admitted(&waiter, so_far);
@@ -319,11 +321,11 @@ class CellQueue {
   }
   [[nodiscard]] SLUICE_SLOW_PATH Claimed<FilledCell> claim_after(Outcome outcome) noexcept {
     FilledCell filled{};
-    if (outcome == Outcome::blocked && drop_back_for_elements()) outcome = claim_again(filled);
+    if (outcome == Outcome::blocked && delay_for_elements()) outcome = claim_again(filled);
     return {filled, status_of(outcome, Status::empty)};
   }
   [[nodiscard]] SLUICE_SLOW_PATH Claimed<FilledCell> wait_to_claim(const Wait& wait = {}) noexcept {
-    static_cast<void>(drop_back_for_elements());
+    static_cast<void>(delay_for_elements());
     FilledCell filled{};
     Waiter waiter(wait);
     const Status status = persist(waiter, [&] { return claim_again(filled); });
@@ -335,18 +337,18 @@ class CellQueue {
     return outcome;
   }
 
-  [[nodiscard]] SLUICE_SLOW_PATH bool drop_back_for_room() noexcept {
-    return drop_back(producers_->delay, [this] { return room(); });
+  [[nodiscard]] SLUICE_SLOW_PATH bool delay_for_room() noexcept {
+    return let_backlog_build(producers_->delay, [this] { return room(); });
   }
-  [[nodiscard]] bool drop_back(BatchingDelay& delay, auto backlog) noexcept {
-    return kManagesContention && delay.has_moved(core_.progress()) && delay.drop_back(backlog);
+  [[nodiscard]] bool let_backlog_build(BatchingDelay& delay, auto backlog) noexcept {
+    return kManagesContention && delay.has_moved(core_.progress()) && delay.pause(backlog);
   }
 
   /// A pop: tries once, and then for as long as the Wait allows.
   [[nodiscard]] Status persist(Waiter& waiter, auto claim_once) noexcept {
     const auto attempt = [&] {
       const Outcome outcome = claim_once();
-      return outcome == Outcome::blocked && drop_back_for_elements() ? claim_once() : outcome;
+      return outcome == Outcome::blocked && delay_for_elements() ? claim_once() : outcome;
     };
     const Outcome first = attempt();
     return first == Outcome::blocked ? retry(waiter, core_.elements(), attempt)
@@ -355,25 +357,25 @@ class CellQueue {
   [[nodiscard]] Status retry(Waiter& waiter, Event& event, auto attempt) noexcept {
     const Status status = waiter.retry(OperationSet{1, [&](std::size_t) { return attempt(); },
                                                     [&](std::size_t) -> Event& { return event; }});
-    return status == Status::closed ? verdict() : status;
+    return status == Status::closed ? end_status() : status;
   }
 
   void leave() noexcept {
-    if (gate().leave()) settle();
+    if (gate().leave()) advance_close();
   }
   void end_move() noexcept {
-    if (gate().end_move()) settle();
+    if (gate().end_move()) advance_close();
   }
 
-  /// Brings the core to the closure that the gate says is due. Any thread may, at any time.
-  SLUICE_COLD_PATH void settle() noexcept {
-    const Closure due = gate().due();
-    if (due == Closure::open) return;
-    const bool was_behind = core_.closure() < due;
+  /// Brings the core to the close state that the gate says is due. Any thread may, at any time.
+  SLUICE_COLD_PATH void advance_close() noexcept {
+    const CloseState due = gate().due();
+    if (due == CloseState::open) return;
+    const bool was_behind = core_.close_state() < due;
     if (was_behind) core_.shut(due);
     // Only a select() that waits to push needs to hear of `closing`, so once is enough.
-    if (was_behind || due == Closure::sealed) core_.room().notify_all();
-    if (due == Closure::sealed) core_.elements().notify_all();
+    if (was_behind || due == CloseState::sealed) core_.room().notify_all();
+    if (due == CloseState::sealed) core_.elements().notify_all();
   }
 
   // The first and last members may share a cache line with another object, so calls seldom read
@@ -382,7 +384,7 @@ class CellQueue {
   C core_;
   Padded<Producers> producers_;
   Padded<BatchingDelay> pop_delay_;
-  const bool takes_lines_ = takes_used_lines();
+  const bool dirties_lines_ = dirtying_lines_pays();
   Event closing_;
 };
 

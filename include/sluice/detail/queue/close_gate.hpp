@@ -5,7 +5,7 @@
 #include <utility>
 
 #include <sluice/detail/error/first_error.hpp>
-#include <sluice/detail/queue/closure.hpp>
+#include <sluice/detail/queue/close_state.hpp>
 #include <sluice/platform/asymmetric_fence.hpp>
 #include <sluice/platform/platform.hpp>
 #include <sluice/status.hpp>
@@ -20,8 +20,9 @@ namespace sluice::detail {
 //
 // GATE1. Nobody is admitted once `closed` is set, so from then on that count only falls.
 // GATE2. `cancelled` is set only before the close is complete, that is, closed with nobody inside.
-//     So the verdict is final by the time the core is due to be sealed.
-// GATE3. The gate only says which Closure is due. A close takes effect when the core is shut, which
+//     So end_status() is final by the time the core is due to be sealed.
+// GATE3. The gate only says which CloseState is due. A close takes effect when the core is shut,
+// which
 //     any thread that finds the gate closed does before it reports so. Nobody waits for the closer.
 // GATE4. A move that cannot be undone must not be refused, so even a cancel lets it finish.
 // GATE5. Once `sole` is set, an SpscQueue's producer enters and leaves by a plain store, and then
@@ -73,18 +74,18 @@ class CloseGate {
     change([](State state) { return is_complete(state) ? state : state | kClosed | kCancelled; });
   }
 
-  [[nodiscard]] Closure due() const noexcept {
+  [[nodiscard]] CloseState due() const noexcept {
     const State state = look();
-    if (!has(state, kClosed)) return Closure::open;
+    if (!has(state, kClosed)) return CloseState::open;
     const bool is_over = has(state, kCancelled) ? !has_moves(state) : is_complete(state);
-    return is_over ? Closure::sealed : Closure::closing;
+    return is_over ? CloseState::sealed : CloseState::closing;
   }
   /// What a refused call reports.
-  [[nodiscard]] Status verdict() const noexcept {
+  [[nodiscard]] Status end_status() const noexcept {
     return has(look(), kCancelled) ? Status::cancelled : Status::closed;
   }
   [[nodiscard]] std::exception_ptr cause() const noexcept {
-    return verdict() == Status::cancelled ? cause_.get() : nullptr;
+    return end_status() == Status::cancelled ? cause_.get() : nullptr;
   }
 
  private:

@@ -14,7 +14,7 @@
 #include <cstdint>
 
 #include <sluice/detail/queue/arena.hpp>
-#include <sluice/detail/queue/closure.hpp>
+#include <sluice/detail/queue/close_state.hpp>
 #include <sluice/detail/wait/contention.hpp>
 #include <sluice/detail/wait/operation.hpp>
 #include <sluice/event.hpp>
@@ -57,7 +57,7 @@ template <class C>
 concept Core = Claim<typename C::EmptyCells> && Claim<typename C::FilledCells> &&
                requires(C core, const C view, C::Shape shape, Arena arena, C::EmptyCells empty,
                         C::FilledCell one, C::FilledCells filled, std::size_t n, Pusher pusher,
-                        Quick so_far, Closure closure) {
+                        FastPath so_far, CloseState close_state) {
                  { C::footprint(shape, arena.plan()) } -> std::same_as<std::size_t>;
                  C(shape, arena);
 
@@ -67,8 +67,8 @@ concept Core = Claim<typename C::EmptyCells> && Claim<typename C::FilledCells> &
                  { core.publish(empty, pusher, so_far) } -> std::same_as<Attempt>;
                  core.abandon(empty);
                  // The fast path of those two: one try, for one cell.
-                 { core.claim_quickly(empty, pusher) } -> std::same_as<Quick>;
-                 { core.publish_quickly(empty) } -> std::same_as<Quick>;
+                 { core.claim_quickly(empty, pusher) } -> std::same_as<FastPath>;
+                 { core.publish_quickly(empty) } -> std::same_as<FastPath>;
 
                  // 3. Claims one filled cell; 1 to n; or all n or none.
                  { core.claim(one) } -> std::same_as<Outcome>;
@@ -87,8 +87,8 @@ concept Core = Claim<typename C::EmptyCells> && Claim<typename C::FilledCells> &
                  { view.cells(filled) } -> std::same_as<void*>;
 
                  // One atomic orders this with each push. The caller notifies the events.
-                 core.shut(closure);
-                 { view.closure() } -> std::same_as<Closure>;
+                 core.shut(close_state);
+                 { view.close_state() } -> std::same_as<CloseState>;
 
                  { core.room() } -> std::same_as<Event&>;
                  { core.elements() } -> std::same_as<Event&>;

@@ -34,7 +34,7 @@ class ElementQueue : public CellQueueFor<T, C> {
   using value_type = T;
   using Cell = platform::Cell<T>;
   using Base::core;
-  using Base::takes_lines;
+  using Base::dirties_lines;
   using typename Base::EmptyCells;
   using typename Base::FilledCell;
   using typename Base::FilledCells;
@@ -55,11 +55,12 @@ class ElementQueue : public CellQueueFor<T, C> {
   template <class Offer>
   [[nodiscard]] SLUICE_FAST_PATH Outcome put_one(Offer offer, Pusher pusher = Pusher::fresh) {
     EmptyCells empty;
-    if (const Quick quick = this->claim_quickly(empty, pusher); quick != Quick::done) [[unlikely]]
+    if (const FastPath quick = this->claim_quickly(empty, pusher); quick != FastPath::done)
+        [[unlikely]]
       return put_one_slowly(offer, pusher, quick);
     fill_one(offer, empty);
-    const Quick quick = core().publish_quickly(empty);
-    if (quick == Quick::done) [[likely]]
+    const FastPath quick = core().publish_quickly(empty);
+    if (quick == FastPath::done) [[likely]]
       return Outcome::ok;
     // The slow path gets only the slot, so that the rest of `empty` can stay in registers.
     if constexpr (BoundedCore<C>)
@@ -70,8 +71,8 @@ class ElementQueue : public CellQueueFor<T, C> {
 
   template <class Offer>
   [[nodiscard]] SLUICE_SLOW_PATH Outcome put_one_slowly(Offer offer, Pusher pusher,
-                                                        Quick so_far = Quick::complicated) {
-    for (EmptyCells empty;; so_far = Quick::complicated) {
+                                                        FastPath so_far = FastPath::declined) {
+    for (EmptyCells empty;; so_far = FastPath::declined) {
       Outcome outcome = this->claim(empty, 1, pusher, so_far);
       if (outcome != Outcome::ok) return outcome;
       fill_one(offer, empty);
@@ -84,7 +85,7 @@ class ElementQueue : public CellQueueFor<T, C> {
   template <class Offer>
   [[nodiscard]] SLUICE_SLOW_PATH Status wait_to_put(Offer offer, const Wait& wait = {}) {
     const typename Base::Admission admission(*this);
-    if (!admission) return this->verdict();
+    if (!admission) return this->end_status();
     Waiter waiter(wait);
     EmptyCells empty;
     Outcome outcome = put_one_slowly(offer, Pusher::admitted);
@@ -161,7 +162,7 @@ class ElementQueue : public CellQueueFor<T, C> {
   void drain(FilledCells& filled, Sink<T> auto& sink) noexcept {
     do {
       Cell* const array = cells(filled);
-      if (takes_lines()) take_passed_lines(filled);
+      if (dirties_lines()) dirty_passed_lines(filled);
       filled.for_each_run([&](SlotRun run) { drain(array + run.first, run.count, sink); });
     } while (core().release(filled));
   }
@@ -237,7 +238,7 @@ class ElementQueue : public CellQueueFor<T, C> {
   // For a filled cell that the fast path could not publish.
   template <class Offer>
   [[nodiscard]] SLUICE_SLOW_PATH Outcome publish_one(Offer offer, std::size_t slot, Pusher pusher,
-                                                     Quick so_far) {
+                                                     FastPath so_far) {
     EmptyCells empty = C::resume(slot);
     return publish(offer, empty, pusher, so_far).outcome;
   }
@@ -251,7 +252,7 @@ class ElementQueue : public CellQueueFor<T, C> {
   /// Publishes filled cells, and gives the offer back the elements that the core refuses.
   template <class Offer>
   [[nodiscard]] Attempt publish(const Offer& offer, EmptyCells& empty, Pusher pusher,
-                                Quick so_far = Quick::complicated) {
+                                FastPath so_far = FastPath::declined) {
     const Attempt made = Base::publish(empty, pusher, so_far);
     if (empty.empty()) [[likely]]
       return made;
@@ -282,7 +283,7 @@ class ElementQueue : public CellQueueFor<T, C> {
     });
     do {
       EmptyCells next;
-      static_cast<void>(core().claim(next, 1, Pusher::reserved, Quick::complicated));  // GATE4
+      static_cast<void>(core().claim(next, 1, Pusher::reserved, FastPath::declined));  // GATE4
       const Finally abandon([&] { core().abandon(next); });
       Cell& from = cells(empty)[empty.front()];
       cells(next)[next.front()].emplace(std::move(from.get()));
@@ -295,7 +296,7 @@ class ElementQueue : public CellQueueFor<T, C> {
 
   SLUICE_FAST_PATH void drain(Cell* run, std::size_t count, Sink<T> auto& sink) const noexcept {
     const Finally lines([&] {
-      if (takes_lines()) take_lines(run, count);
+      if (dirties_lines()) dirty_lines(run, count);
     });
     if constexpr (MovesAsBytes<T> && requires(const T* block) { sink.take_block(block, count); }) {
       if (count != 1) {
@@ -311,16 +312,17 @@ class ElementQueue : public CellQueueFor<T, C> {
   template <Touched kTouched>
   SLUICE_FAST_PATH void release(FilledCell filled, Cell& cell) noexcept {
     cell.destroy();
-    if (takes_lines()) {
-      kTouched == Touched::all || sizeof(T) <= kLineBytes ? take_lines(&cell, 1)
-                                                          : take_first_line(&cell);
-      take_passed_lines(filled);
+    if (dirties_lines()) {
+      kTouched == Touched::all || sizeof(T) <= kLineBytes ? dirty_lines(&cell, 1)
+                                                          : dirty_first_line(&cell);
+      dirty_passed_lines(filled);
     }
     core().release(filled);
   }
 
-  SLUICE_FAST_PATH void take_passed_lines(const auto& filled) const noexcept {
-    if constexpr (requires { core().take_passed_lines(filled); }) core().take_passed_lines(filled);
+  SLUICE_FAST_PATH void dirty_passed_lines(const auto& filled) const noexcept {
+    if constexpr (requires { core().dirty_passed_lines(filled); })
+      core().dirty_passed_lines(filled);
   }
 };
 

@@ -48,7 +48,7 @@ class SharedGate {
   [[nodiscard]] CloseState load_state(platform::Caller = {}) const noexcept {
     return CloseState{words_.state.load(std::memory_order_seq_cst)};  // [gate]
   }
-  [[nodiscard]] Status verdict() const noexcept {
+  [[nodiscard]] Status end_status() const noexcept {
     return load_state() >= CloseState::cancelled ? Status::cancelled : Status::closed;
   }
 

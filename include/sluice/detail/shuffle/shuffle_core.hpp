@@ -42,20 +42,20 @@ class ShuffleCore {
 
   // Pushing.
 
-  [[nodiscard]] SLUICE_FAST_PATH Quick claim_quickly(EmptyCells& empty, Pusher pusher) noexcept {
+  [[nodiscard]] SLUICE_FAST_PATH FastPath claim_quickly(EmptyCells& empty, Pusher pusher) noexcept {
     const Outcome found = ring_.find_window(pusher, 1, empty.window);
-    if (found == Outcome::blocked) return Quick::blocked;
-    return found == Outcome::ok && claim_slots(empty, 1) ? Quick::done : Quick::complicated;
+    if (found == Outcome::blocked) return FastPath::blocked;
+    return found == Outcome::ok && claim_slots(empty, 1) ? FastPath::done : FastPath::declined;
   }
-  [[nodiscard]] SLUICE_FAST_PATH Quick publish_quickly(EmptyCells& empty) noexcept {
+  [[nodiscard]] SLUICE_FAST_PATH FastPath publish_quickly(EmptyCells& empty) noexcept {
     if (ring_.append(empty.front(), Pusher::fresh, empty.window) != Outcome::ok) [[unlikely]]
-      return Quick::complicated;
+      return FastPath::declined;
     ring_.notify_consumers(1, empty.window);
-    return Quick::done;
+    return FastPath::done;
   }
 
   [[nodiscard]] Outcome claim(EmptyCells& empty, std::size_t most, Pusher pusher,
-                              Quick /*so_far*/) noexcept {
+                              FastPath /*so_far*/) noexcept {
     if (empty.window.room == 0) {
       const Outcome outcome = ring_.find_window(pusher, most, empty.window);
       if (outcome != Outcome::ok) return outcome;
@@ -63,10 +63,10 @@ class ShuffleCore {
     const std::size_t room = empty.window.room;
     if (claim_slots(empty, std::min({most, room, largest_hold(capacity())}))) return Outcome::ok;
     empty.window.room = 0;
-    return admits(closure(), pusher) ? Outcome::blocked : Outcome::ended;
+    return admits(close_state(), pusher) ? Outcome::blocked : Outcome::ended;
   }
 
-  [[nodiscard]] Attempt publish(EmptyCells& empty, Pusher pusher, Quick /*so_far*/) noexcept {
+  [[nodiscard]] Attempt publish(EmptyCells& empty, Pusher pusher, FastPath /*so_far*/) noexcept {
     Attempt made{0, Outcome::ok};
     for (; !empty.empty(); empty.pop_front(), ++made.count) {
       made.outcome = ring_.append(empty.front(), pusher, empty.window);
@@ -86,10 +86,10 @@ class ShuffleCore {
   // Popping.
 
   [[nodiscard]] SLUICE_FAST_PATH Outcome claim(FilledCell& filled) noexcept {
-    const Quick quick = ring_.draw_quickly(filled.slot);
-    if (quick == Quick::done) [[likely]]
+    const FastPath quick = ring_.draw_quickly(filled.slot);
+    if (quick == FastPath::done) [[likely]]
       return Outcome::ok;
-    if (quick == Quick::complicated && ring_.is_certainly_at_floor()) return Outcome::blocked;
+    if (quick == FastPath::declined && ring_.is_certainly_at_floor()) return Outcome::blocked;
     return ring_.draw_one(filled.slot, quick);
   }
 
@@ -127,8 +127,8 @@ class ShuffleCore {
 
   [[nodiscard]] void* cells(const auto& /*claim*/) const noexcept { return cells_.data(); }
 
-  void shut(Closure closure) noexcept { ring_.shut(closure); }
-  [[nodiscard]] Closure closure() const noexcept { return ring_.closure(); }
+  void shut(CloseState close_state) noexcept { ring_.shut(close_state); }
+  [[nodiscard]] CloseState close_state() const noexcept { return ring_.close_state(); }
 
   [[nodiscard]] Event& room() const noexcept { return ring_.room(); }
   [[nodiscard]] Event& elements() const noexcept { return ring_.elements(); }

@@ -101,16 +101,16 @@ class ShuffleRing {
   // Popping. Each of these wakes producers for the room it makes.
 
   /// Draws one without a look at the tail: a word's stamp tells whether its position is filled.
-  [[nodiscard]] SLUICE_FAST_PATH Quick draw_quickly(SlotIndex& slot) noexcept {
+  [[nodiscard]] SLUICE_FAST_PATH FastPath draw_quickly(SlotIndex& slot) noexcept {
     const ShuffleHead head = load_finished();
-    if (!is_filled(laps_.after(head.position(), floor_))) return Quick::complicated;
+    if (!is_filled(laps_.after(head.position(), floor_))) return FastPath::declined;
     if (overfilled_.load(std::memory_order_relaxed) &&
         is_filled(laps_.after(head.position(), capacity_))) [[unlikely]] {
-      return Quick::complicated;  // SHUFFLE8
+      return FastPath::declined;  // SHUFFLE8
     }
     const std::uint32_t offset = first_offset(head.position());
-    const Quick quick = try_draw_one(head, offset, slot);
-    if (quick != Quick::done) return quick;
+    const FastPath quick = try_draw_one(head, offset, slot);
+    if (quick != FastPath::done) return quick;
     mark_finished(after_drawing(head, offset));
     room_.notify(1);
     return quick;
@@ -120,10 +120,10 @@ class ShuffleRing {
   [[nodiscard]] bool is_certainly_at_floor() const noexcept {
     const ShuffleHead head = load_head();
     const ShuffleTail tail = load_tail();
-    return tail.closure() != Closure::sealed &&
+    return tail.close_state() != CloseState::sealed &&
            laps_.distance(head.position(), tail.position()) <= floor_;
   }
-  [[nodiscard]] Outcome draw_one(SlotIndex& slot, Quick so_far = Quick::complicated) noexcept;
+  [[nodiscard]] Outcome draw_one(SlotIndex& slot, FastPath so_far = FastPath::declined) noexcept;
 
   /// The draws of single pops are known in advance. So one in every kLargestDraw predicts the slots
   /// of the next so many, and their cache misses overlap.
@@ -142,8 +142,8 @@ class ShuffleRing {
   [[nodiscard]] Outcome earmark(std::size_t count) noexcept;
   void draw_earmarked(std::size_t count, Draw& draw) noexcept;
 
-  void shut(Closure closure) noexcept;
-  [[nodiscard]] Closure closure() const noexcept { return load_tail().closure(); }
+  void shut(CloseState close_state) noexcept;
+  [[nodiscard]] CloseState close_state() const noexcept { return load_tail().close_state(); }
 
   [[nodiscard]] Event& room() const noexcept { return room_; }
   [[nodiscard]] Event& elements() const noexcept { return elements_; }
@@ -225,7 +225,7 @@ class ShuffleRing {
   [[nodiscard]] SLUICE_FAST_PATH bool try_append(SlotIndex slot, PushWindow& window) noexcept {
     const ShufflePosition position = window.tail.position();
     const std::uint32_t room = window.room - 1;
-    const ShuffleTail next = ShuffleTail::of(laps_.after(position), window.tail.closure(),
+    const ShuffleTail next = ShuffleTail::of(laps_.after(position), window.tail.close_state(),
                                              std::min(room, ShuffleTail::kMostRoom), slot);
     if (!move_tail(window.tail, next)) return false;
     finish_push(next);
@@ -251,23 +251,23 @@ class ShuffleRing {
   }
 
   /// Fails if the position is not filled, or the head has moved.
-  [[nodiscard]] SLUICE_FAST_PATH Quick try_draw_one(ShuffleHead head, std::uint32_t offset,
-                                                    SlotIndex& slot) noexcept {
+  [[nodiscard]] SLUICE_FAST_PATH FastPath try_draw_one(ShuffleHead head, std::uint32_t offset,
+                                                       SlotIndex& slot) noexcept {
     const ShufflePosition position = laps_.after_any(head.position(), offset);
     const Stamped chosen = at(position).load();
-    if (chosen.position != position) return Quick::complicated;
+    if (chosen.position != position) return FastPath::declined;
     const SlotIndex first = at(head.position()).load().value;
-    if (!move_head(head, after_drawing(head, offset))) return Quick::lost_a_race;
+    if (!move_head(head, after_drawing(head, offset))) return FastPath::lost_a_race;
     at(position).replace(chosen, {position, first});
     slot = chosen.value;
-    return Quick::done;
+    return FastPath::done;
   }
 
   [[nodiscard]] Outcome measure_window(Pusher pusher, PushWindow& window) noexcept;
   [[nodiscard]] Outcome append_slowly(SlotIndex slot, Pusher pusher, PushWindow& window) noexcept;
   template <class Step>
   [[nodiscard]] Outcome retry_pop(std::size_t least, Step step,
-                                  Quick so_far = Quick::complicated) noexcept;
+                                  FastPath so_far = FastPath::declined) noexcept;
   [[nodiscard]] bool try_draw_many(const Snapshot& seen, ShuffleHead::Kind kind,
                                    std::uint32_t count, Draw& draw) noexcept;
   [[nodiscard]] std::uint32_t offset_at(ShufflePosition head, std::uint32_t filled) const noexcept;

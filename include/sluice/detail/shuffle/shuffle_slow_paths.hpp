@@ -44,7 +44,7 @@ inline ShuffleRing::ShuffleRing(const ShuffleShape& shape, Arena& arena) noexcep
       idling_(arena.plan().idling()),
       stream_(Random(shape.seed).next()),
       words_(arena, shape.length),
-      tail_(arena, ShuffleTail::of(first_position(laps_), Closure::open, 0, 0).bits),
+      tail_(arena, ShuffleTail::of(first_position(laps_), CloseState::open, 0, 0).bits),
       head_(arena, earmarking(first_position(laps_), 0).bits,
             earmarking(first_position(laps_), 0).bits) {
   head_->earmarked.initialise({first_position(laps_), 0});
@@ -76,9 +76,9 @@ SLUICE_SLOW_PATH inline Outcome ShuffleRing::append_slowly(SlotIndex slot, Pushe
   }
 }
 
-inline void ShuffleRing::shut(Closure closure) noexcept {
-  for (ShuffleTail tail = load_tail(); tail.closure() < closure; tail = load_tail()) {
-    if (move_tail(tail, ShuffleTail::of(tail.position(), closure, tail.room(), tail.slot())))
+inline void ShuffleRing::shut(CloseState close_state) noexcept {
+  for (ShuffleTail tail = load_tail(); tail.close_state() < close_state; tail = load_tail()) {
+    if (move_tail(tail, ShuffleTail::of(tail.position(), close_state, tail.room(), tail.slot())))
       return;
   }
 }
@@ -111,10 +111,10 @@ SLUICE_FLAT_PATH inline DrawPlan ShuffleRing::plan_at(ShufflePosition head, std:
 /// Repeats `step(snapshot, available)` until it moves the head, or fewer than `least` may be taken.
 /// The tail only grows, so what a snapshot allows stays allowed for as long as its head stands.
 template <class Step>
-Outcome ShuffleRing::retry_pop(std::size_t least, Step step, Quick so_far) noexcept {
+Outcome ShuffleRing::retry_pop(std::size_t least, Step step, FastPath so_far) noexcept {
   for (Backoff backoff(so_far, idling_);; backoff.wait()) {
     const Snapshot seen = snapshot();
-    const bool sealed = seen.tail.closure() == Closure::sealed;
+    const bool sealed = seen.tail.close_state() == CloseState::sealed;
     const std::uint32_t available = seen.size() - (sealed ? 0 : std::min(seen.size(), floor_));
     if (available < least) return sealed ? Outcome::ended : Outcome::blocked;
     finish_latest_calls(seen);
@@ -122,12 +122,12 @@ Outcome ShuffleRing::retry_pop(std::size_t least, Step step, Quick so_far) noexc
   }
 }
 
-SLUICE_SLOW_PATH inline Outcome ShuffleRing::draw_one(SlotIndex& slot, Quick so_far) noexcept {
+SLUICE_SLOW_PATH inline Outcome ShuffleRing::draw_one(SlotIndex& slot, FastPath so_far) noexcept {
   return retry_pop(
       1,
       [&](const Snapshot& seen, std::uint32_t /*available*/) {
         const std::uint32_t offset = offset_at(seen.head.position(), seen.filled);
-        if (try_draw_one(seen.head, offset, slot) != Quick::done) return false;
+        if (try_draw_one(seen.head, offset, slot) != FastPath::done) return false;
         mark_finished(finished_mark(after_drawing(seen.head, offset), seen.earmarked));
         room_.notify(1);
         return true;

@@ -65,29 +65,31 @@ struct ShuffleHead {
 };
 
 //   63      32 31     30 29  25 24     0
-//  [ position | closure | room |  slot  ]
+//  [ position | close state | room |  slot  ]
 //
 /// The position after the last filled one, and the slot that the latest push put in that last one.
 /// `room` more pushes are known to fit, which spares them a look at the head.
 struct ShuffleTail {
-  using ClosureField = BitField<Closure, 30, 2>;
+  using ClosureField = BitField<CloseState, 30, 2>;
   using RoomField = BitField<std::uint32_t, kSlotBits, 5>;
   using SlotField = BitField<std::uint32_t, 0, kSlotBits>;
   static constexpr std::uint32_t kMostRoom = RoomField::kMax;
 
-  [[nodiscard]] static constexpr ShuffleTail of(ShufflePosition position, Closure closure,
+  [[nodiscard]] static constexpr ShuffleTail of(ShufflePosition position, CloseState close_state,
                                                 std::uint32_t room, std::uint32_t slot) noexcept {
-    return {PositionField::pack(position) | ClosureField::pack(closure) | RoomField::pack(room) |
-            SlotField::pack(slot)};
+    return {PositionField::pack(position) | ClosureField::pack(close_state) |
+            RoomField::pack(room) | SlotField::pack(slot)};
   }
   [[nodiscard]] constexpr ShufflePosition position() const noexcept {
     return PositionField::unpack(bits);
   }
-  [[nodiscard]] constexpr Closure closure() const noexcept { return ClosureField::unpack(bits); }
+  [[nodiscard]] constexpr CloseState close_state() const noexcept {
+    return ClosureField::unpack(bits);
+  }
   [[nodiscard]] constexpr std::uint32_t room() const noexcept { return RoomField::unpack(bits); }
   [[nodiscard]] constexpr std::uint32_t slot() const noexcept { return SlotField::unpack(bits); }
   [[nodiscard]] constexpr bool admits(Pusher pusher) const noexcept {
-    return detail::admits(closure(), pusher);
+    return detail::admits(close_state(), pusher);
   }
 
   std::uint64_t bits;

@@ -44,29 +44,30 @@ class SpscCore {
 
   // Pushing.
 
-  [[nodiscard]] SLUICE_FAST_PATH Quick claim_quickly(EmptyCells& empty, Pusher pusher) noexcept {
-    // The closure first: once closing, a suspended push may be running on the consumer's thread.
-    if (!closure_.admits(pusher)) [[unlikely]]
-      return Quick::complicated;
+  [[nodiscard]] SLUICE_FAST_PATH FastPath claim_quickly(EmptyCells& empty, Pusher pusher) noexcept {
+    // The close state first: once closing, a suspended push may be running on the consumer's
+    // thread.
+    if (!close_state_.admits(pusher)) [[unlikely]]
+      return FastPath::declined;
     if (producer_.ahead() == 0 && !find_room()) [[unlikely]]
-      return Quick::blocked;
+      return FastPath::blocked;
     empty = take(producer_, 1);
-    return Quick::done;
+    return FastPath::done;
   }
-  [[nodiscard]] SLUICE_FAST_PATH Quick publish_quickly(const EmptyCells& /*empty*/) noexcept {
-    return append(1) ? Quick::done : Quick::complicated;
+  [[nodiscard]] SLUICE_FAST_PATH FastPath publish_quickly(const EmptyCells& /*empty*/) noexcept {
+    return append(1) ? FastPath::done : FastPath::declined;
   }
 
   [[nodiscard]] Outcome claim(EmptyCells& empty, std::size_t most, Pusher pusher,
-                              Quick /*so_far*/) noexcept {
-    if (!closure_.admits(pusher)) return Outcome::ended;
+                              FastPath /*so_far*/) noexcept {
+    if (!close_state_.admits(pusher)) return Outcome::ended;
     if (producer_.ahead() < most && !find_room()) return Outcome::blocked;
     empty = take(producer_, most);
     return Outcome::ok;
   }
 
   [[nodiscard]] SLUICE_FAST_PATH Attempt publish(EmptyCells& empty, Pusher /*pusher*/,
-                                                 Quick /*so_far*/) noexcept {
+                                                 FastPath /*so_far*/) noexcept {
     producer_.let_go();
     if (!append(empty.count)) [[unlikely]]
       return {0, Outcome::ended};
@@ -126,11 +127,11 @@ class SpscCore {
 
   [[nodiscard]] void* cells(const auto& /*claim*/) const noexcept { return cells_.data(); }
 
-  void shut(Closure closure) noexcept {
-    if (closure == Closure::sealed) tail_.seal();
-    closure_.advance_to(closure);
+  void shut(CloseState close_state) noexcept {
+    if (close_state == CloseState::sealed) tail_.seal();
+    close_state_.advance_to(close_state);
   }
-  [[nodiscard]] Closure closure() const noexcept { return closure_.get(); }
+  [[nodiscard]] CloseState close_state() const noexcept { return close_state_.get(); }
 
   [[nodiscard]] Event& room() const noexcept { return room_; }
   [[nodiscard]] Event& elements() const noexcept { return elements_; }
@@ -205,7 +206,7 @@ class SpscCore {
 
   CellArray cells_;
   std::size_t capacity_;
-  ClosureFlag closure_;
+  AtomicCloseState close_state_;
   // Before the events: if the system-wide fence becomes unavailable in between, the producer fences
   // more than it must, not less.
   SharedTail tail_;

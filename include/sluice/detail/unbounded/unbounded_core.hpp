@@ -61,25 +61,25 @@ class UnboundedCore {
 
   // Pushing.
 
-  [[nodiscard]] SLUICE_FAST_PATH Quick claim_quickly(EmptyCells& empty, Pusher pusher) noexcept {
-    return closure_.admits(pusher) ? claim_at_tail(empty, 1) : Quick::complicated;
+  [[nodiscard]] SLUICE_FAST_PATH FastPath claim_quickly(EmptyCells& empty, Pusher pusher) noexcept {
+    return close_state_.admits(pusher) ? claim_at_tail(empty, 1) : FastPath::declined;
   }
-  [[nodiscard]] SLUICE_FAST_PATH Quick publish_quickly(const EmptyCells& empty) noexcept {
+  [[nodiscard]] SLUICE_FAST_PATH FastPath publish_quickly(const EmptyCells& empty) noexcept {
     if (!empty.segment->append(empty)) [[unlikely]]
-      return Quick::complicated;
+      return FastPath::declined;
     elements_.notify(empty.count, [this] { return size(); });
-    return Quick::done;
+    return FastPath::done;
   }
 
   /// Throws std::bad_alloc.
   [[nodiscard]] SLUICE_SLOW_PATH Outcome claim(EmptyCells& empty, std::size_t most, Pusher pusher,
-                                               Quick so_far) {
-    if (!closure_.admits(pusher)) return Outcome::ended;
+                                               FastPath so_far) {
+    if (!close_state_.admits(pusher)) return Outcome::ended;
     most = std::min(most, Segment::kLongestRun);
     for (Backoff backoff(so_far);; backoff.wait()) {
-      const Quick quick = claim_at_tail(empty, most);
-      if (quick == Quick::done) return Outcome::ok;
-      if (quick == Quick::complicated) break;
+      const FastPath quick = claim_at_tail(empty, most);
+      if (quick == FastPath::done) return Outcome::ok;
+      if (quick == FastPath::declined) break;
     }
     Segment* const fresh = store_.take();
     empty = {{0, std::min(most, fresh->cell_count())}, fresh, false};
@@ -87,10 +87,10 @@ class UnboundedCore {
   }
 
   [[nodiscard]] SLUICE_SLOW_PATH Attempt publish(EmptyCells& empty, Pusher /*pusher*/,
-                                                 Quick /*so_far*/) noexcept {
-    const Outcome outcome = !empty.is_linked                        ? link_segment(empty)
-                            : publish_quickly(empty) == Quick::done ? Outcome::ok
-                                                                    : Outcome::blocked;
+                                                 FastPath /*so_far*/) noexcept {
+    const Outcome outcome = !empty.is_linked                           ? link_segment(empty)
+                            : publish_quickly(empty) == FastPath::done ? Outcome::ok
+                                                                       : Outcome::blocked;
     return {outcome == Outcome::ok ? std::exchange(empty.count, 0) : 0, outcome};
   }
 
@@ -163,11 +163,11 @@ class UnboundedCore {
     return filled.place.segment()->cells();
   }
 
-  void shut(Closure closure) noexcept {
-    if (closure == Closure::sealed) seal();
-    closure_.advance_to(closure);
+  void shut(CloseState close_state) noexcept {
+    if (close_state == CloseState::sealed) seal();
+    close_state_.advance_to(close_state);
   }
-  [[nodiscard]] Closure closure() const noexcept { return closure_.get(); }
+  [[nodiscard]] CloseState close_state() const noexcept { return close_state_.get(); }
 
   [[nodiscard]] Event& room() const noexcept { return room_; }
   [[nodiscard]] Event& elements() const noexcept { return elements_; }
@@ -233,22 +233,23 @@ class UnboundedCore {
 
   // Pushing.
 
-  /// One attempt. It is `complicated` if the tail's segment has no cell left.
-  [[nodiscard]] SLUICE_FAST_PATH Quick claim_at_tail(EmptyCells& empty, std::size_t most) noexcept {
+  /// One attempt. It is `declined` if the tail's segment has no cell left.
+  [[nodiscard]] SLUICE_FAST_PATH FastPath claim_at_tail(EmptyCells& empty,
+                                                        std::size_t most) noexcept {
     Position tail{tail_->load(std::memory_order_relaxed)};
     const std::size_t count = std::min(most, tail.number());
     if (count == 0) [[unlikely]]
-      return Quick::complicated;
+      return FastPath::declined;
     // [tail] acquire: pairs with move_tail().
     if (!tail_->compare_exchange_strong(tail.bits, tail.bits - count, std::memory_order_acquire,
                                         std::memory_order_relaxed)) [[unlikely]] {
-      return Quick::lost_a_race;
+      return FastPath::lost_a_race;
     }
     Segment* const segment = tail.segment();
     empty = {{segment->cell_count() - tail.number(), count}, segment, true};
     platform::prefetch_to_write(segment->cells(),
                                 (empty.first + kCellsPrefetchedAhead) * cell_size_);
-    return Quick::done;
+    return FastPath::done;
   }
 
   /// `blocked` if another push has linked a segment first (LIST1).
@@ -366,7 +367,7 @@ class UnboundedCore {
   }
 
   std::size_t cell_size_;
-  ClosureFlag closure_;
+  AtomicCloseState close_state_;
   Padded<Cursor> tail_;
   Padded<Cursor> head_;
   mutable Event elements_;

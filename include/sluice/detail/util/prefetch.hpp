@@ -19,13 +19,13 @@ inline constexpr std::size_t kMostPrefetched = 32 * kLineBytes;
 /// Whether a consumer should dirty the cache lines that it has read, so that the producer's core
 /// loses its copy before the next lap. On some processors a shared copy stalls the next write. The
 /// checker's memory has no lines.
-[[nodiscard]] inline bool takes_used_lines() noexcept {
+[[nodiscard]] inline bool dirtying_lines_pays() noexcept {
   return platform::tuned(platform::shared_lines_stall_writes(), false);
 }
 
 /// For cells that are empty and still ours: writes to each cache line that ends in them.
 template <class Cell>
-SLUICE_FAST_PATH inline void take_lines(Cell* cells, std::size_t count) noexcept {
+SLUICE_FAST_PATH inline void dirty_lines(Cell* cells, std::size_t count) noexcept {
   if (sizeof(Cell) > 16 * kLineBytes) return;  // Much of it may never have been touched.
   auto* const bytes = static_cast<volatile unsigned char*>(static_cast<void*>(cells));
   const std::size_t end_of_first_line = ~std::bit_cast<std::uintptr_t>(cells) % kLineBytes;
@@ -34,7 +34,7 @@ SLUICE_FAST_PATH inline void take_lines(Cell* cells, std::size_t count) noexcept
 }
 
 /// For one cell that is longer than a line, and may have been read only in part.
-SLUICE_FAST_PATH inline void take_first_line(void* cell) noexcept {
+SLUICE_FAST_PATH inline void dirty_first_line(void* cell) noexcept {
   *static_cast<volatile unsigned char*>(cell) = 0;
 }
 

@@ -20,17 +20,17 @@ namespace sluice::detail {
 enum class Idling : std::uint8_t { allowed, never };
 
 /// What came of one attempt on a fast path.
-enum class Quick {
+enum class FastPath {
   done,
   lost_a_race,
-  complicated,  ///< It is not the common case, so the slow path must try.
-  blocked,      ///< The queue is full, and the slow path need not check that again.
+  declined,  ///< It is not the common case, so the slow path must try.
+  blocked,   ///< The queue is full, and the slow path need not check that again.
 };
 
-[[nodiscard]] constexpr Quick raced(bool won) noexcept {
+[[nodiscard]] constexpr FastPath raced(bool won) noexcept {
   if (won) [[likely]]
-    return Quick::done;
-  return Quick::lost_a_race;
+    return FastPath::done;
+  return FastPath::lost_a_race;
 }
 
 /// For threads that race for the same end: one call's retries.
@@ -42,8 +42,8 @@ class Backoff {
   Backoff() noexcept = default;
   explicit Backoff(Idling idling) noexcept : idling_(idling) {}
   /// For the slow path that follows a fast one.
-  explicit Backoff(Quick so_far, Idling idling = Idling::allowed) noexcept : idling_(idling) {
-    if (so_far == Quick::lost_a_race) wait();
+  explicit Backoff(FastPath so_far, Idling idling = Idling::allowed) noexcept : idling_(idling) {
+    if (so_far == FastPath::lost_a_race) wait();
   }
 
   /// After a lost race.
@@ -84,7 +84,7 @@ class BatchingDelay {
 
   /// Pauses for the current delay. `backlog` says how many calls could then succeed, and this
   /// returns whether any could.
-  [[nodiscard]] SLUICE_API bool drop_back(FunctionRef<std::size_t()> backlog) noexcept;
+  [[nodiscard]] SLUICE_API bool pause(FunctionRef<std::size_t()> backlog) noexcept;
 
  private:
   /// It saturates, since an unbounded queue's capacity has no half that would fit.
