@@ -127,19 +127,19 @@ def public_names(xml: Path) -> Iterator[tuple[str, Element, Element]]:
 
 def entries(xml: Path) -> list[Entry]:
     """One for each name that has a comment. An inherited member counts for its base class alone."""
-    found: dict[tuple[str, ...], Entry] = {}
-    for name, entity, located in public_names(xml):
+    names = list(public_names(xml))
+    classes = {entity.attrib["id"]: name for name, entity, _ in names
+               if entity.tag == "compounddef"}
+    found: dict[tuple[str, str], Entry] = {}
+    for name, entity, _located in names:
         scope, _, title = name.rpartition("::")
-        page, anchor = entity.attrib["id"], ""
+        link = entity.attrib["id"] + ".html"
         if entity.tag != "compounddef":
-            page, _, anchor = page.rpartition("_1")
-        text = description_of(entity)
-        if text:
-            place = (title, *(at.attrib["file"] + at.attrib["line"]
-                              for at in located.findall("location")))
-            found.setdefault(place, Entry(f"{page}.html#{anchor}".rstrip("#"), scope, title, text))
-    first_overloads = {(entry.scope, entry.title): entry for entry in reversed(found.values())}
-    return list(reversed(first_overloads.values()))
+            page, _, anchor = entity.attrib["id"].rpartition("_1")
+            scope, link = classes.get(page, scope), f"{page}.html#{anchor}"
+        if text := description_of(entity):
+            found.setdefault((scope, title), Entry(link, scope, title, text))
+    return list(found.values())
 
 
 def undocumented(xml: Path) -> list[str]:
