@@ -5,11 +5,14 @@
 #include <cerrno>
 #include <cstddef>
 #include <cstdint>
+#include <cstdio>
 #include <cstdlib>
+#include <memory>
 
 #include <fcntl.h>
 #include <pthread.h>
 #include <sys/mman.h>
+#include <sys/prctl.h>
 #include <sys/syscall.h>
 #include <unistd.h>
 
@@ -106,6 +109,18 @@ ONLY_ONCE(patched_constants_come_back) {
 ONLY_ONCE(descriptors_are_closed) {
   constexpr int kUnused = 900;
   expect(fcntl(STDERR_FILENO, F_DUPFD, kUnused) == kUnused);
+}
+
+ONLY_ONCE(the_process_is_dumpable_again) {
+  expect(prctl(PR_GET_DUMPABLE) == 1 && prctl(PR_SET_DUMPABLE, 0) == 0);
+}
+
+// A replay must print the same.
+TWINS(numbers_are_as_in_a_replay, "abort") {
+  const int error = setenv("ISOLATION", "1", 1);  // NOLINT(concurrency-mt-unsafe)
+  const auto block = std::make_unique<int>();
+  std::printf("block %p, descriptor %d\n", static_cast<void*>(block.get()), dup(STDIN_FILENO));
+  expect(error == 0 && !faulty);
 }
 
 TWINS(the_main_thread_is_a_whole_pthread, "abort") {

@@ -5,6 +5,8 @@
 #include <cerrno>
 #include <chrono>
 #include <condition_variable>
+#include <cstdio>
+#include <ctime>
 #include <future>
 #include <latch>
 #include <memory>
@@ -21,6 +23,7 @@
 #include <poll.h>
 #include <pthread.h>
 #include <semaphore.h>
+#include <sys/socket.h>
 #include <sys/syscall.h>
 #include <unistd.h>
 
@@ -282,6 +285,43 @@ TWINS(a_pipe_hands_over, "data race") {
   hand_over(
       faulty, [&] { expect(write(ends[1], "x", 1) == 1); },
       [&] { expect(read(ends[0], &byte, 1) == 1); });
+}
+
+TWINS(a_datagram_hands_over, "data race") {
+  int ends[2];
+  expect(socketpair(AF_UNIX, SOCK_DGRAM, 0, ends) == 0);
+  char byte = 0;
+  hand_over(
+      faulty, [&] { expect(sendto(ends[1], "x", 1, 0, nullptr, 0) == 1); },
+      [&] { expect(recvfrom(ends[0], &byte, 1, 0, nullptr, nullptr) == 1); });
+}
+
+TWINS(a_connection_hands_over, "data race") {
+  const int server = socket(AF_UNIX, SOCK_STREAM, 0);
+  sockaddr address{AF_UNIX, {}};  // The kernel picks a name.
+  socklen_t size = sizeof address;
+  expect(bind(server, &address, sizeof address.sa_family) == 0 && listen(server, 1) == 0);
+  expect(getsockname(server, &address, &size) == 0);
+  hand_over(
+      faulty, [&] { expect(connect(socket(AF_UNIX, SOCK_STREAM, 0), &address, size) == 0); },
+      [&] { expect(accept(server, nullptr, nullptr) >= 0); });
+}
+
+TWINS(a_poll_sees_what_stdio_flushed, "abort") {
+  int ends[2];
+  expect(pipe(ends) == 0);
+  std::FILE* const stream = fdopen(ends[1], "w");
+  pollfd readable{ends[0], POLLIN, 0};
+  concurrently(
+      [&] { expect(poll(&readable, 1, 60'000) == 1); },
+      [&] { expect(std::fputc('x', stream) == 'x' && (faulty || std::fflush(stream) == 0)); });
+}
+
+TWINS(the_clocks_agree, "abort") {
+  std::timespec exact{};
+  expect(std::timespec_get(&exact, TIME_UTC) == TIME_UTC);
+  std::this_thread::sleep_for(faulty ? 1h : 0h);
+  expect(std::abs(std::time(nullptr) - exact.tv_sec) < 60);
 }
 
 TWINS(a_poll_may_time_out, "DEADLINE") {

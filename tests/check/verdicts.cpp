@@ -194,6 +194,14 @@ TWINS(a_forked_process_runs_by_itself, "abort") {
   expect(waitpid(child, &status, 0) == child && status == 0);
 }
 
+TWINS(a_lone_thread_waits_for_its_child_process, "abort") {
+  std::array<int, 2> ends{};
+  expect(pipe(ends.data()) == 0);
+  if (fork() == 0) _exit(usleep(1000) + static_cast<int>(write(ends[1], faulty ? "n" : "y", 1)));
+  char answer = 0;
+  expect(read(ends[0], &answer, 1) == 1 && answer == 'y');
+}
+
 // Refusals.
 
 TWINS(too_many_threads_are_refused, "error: the limit is 63 threads") {

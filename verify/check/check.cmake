@@ -53,7 +53,7 @@ target_include_directories(sluice-check
 target_include_directories(sluice-check SYSTEM PRIVATE "${sluice_RELACY_INCLUDE_DIR}")
 # Ahead of every library, so that its instrumented copy of sluice wins over an ordinary one.
 target_link_options(sluice-check INTERFACE
-  "LINKER:-z,now,--whole-archive,$<TARGET_FILE:sluice::check>,--no-whole-archive")
+  "LINKER:-z,now,--export-dynamic,--whole-archive,$<TARGET_FILE:sluice::check>,--no-whole-archive")
 target_link_libraries(sluice-check PUBLIC Threads::Threads)
 
 if(SLUICE_INSTALL)

@@ -16,10 +16,12 @@
 #include <sys/select.h>
 #include <sys/socket.h>
 #include <sys/uio.h>
+#include <sys/wait.h>
 #include <unistd.h>
 
 #include "check/deadlines.hpp"
 #include "check/hook.hpp"
+#include "check/libc.hpp"
 #include "check/memory_model.hpp"
 #include "check/scheduler.hpp"
 
@@ -29,24 +31,36 @@ namespace {
 /// Shared by all descriptors. Its address is also the key on which their waiters sleep.
 constinit VectorClock any_descriptor;
 
+bool has_child_process() {
+  siginfo_t child{};
+  return waitid(P_ALL, 0, &child, WEXITED | WNOHANG | WNOWAIT) == 0;
+}
+
 /// `poll_once` must not block, and returns 0 while nothing is ready.
 int await_ready(TimePoint deadline, auto poll_once) {
-  for (;;) {
-    step();
-    if (const int ready = poll_once()) {
-      any_descriptor.acquire();
-      observe(&any_descriptor, 0);
-      return ready;
+  int ready = 0;
+  while (step(), (ready = poll_once()) == 0) {
+    if (deadline == kNever && no_other_thread_can_act() && has_child_process()) {
+      // As in a death test. This takes no step, so a replay does not depend on the child's speed.
+      while ((ready = poll_once()) == 0) usleep(100);
+      break;
     }
-    if (!sleep_on(&any_descriptor, {"on a file descriptor", nullptr, true}, deadline)) return 0;
+    if (!sleep_on(&any_descriptor, {"on a file descriptor", nullptr, true}, deadline)) {
+      ready = poll_once();  // A write from inside the C library, as by fflush(), wakes nobody.
+      if (ready == 0) return 0;
+      break;
+    }
   }
+  any_descriptor.acquire();
+  observe(&any_descriptor, 0);
+  return ready;
 }
 
 void await_event(int fd, short event, int flags) {
   await_ready(kNever, [&] {
     pollfd wanted{fd, event, 0};
-    if (fd < 0 || (flags & MSG_DONTWAIT) != 0 || poll(&wanted, 1, 0) != 0) return 1;
-    return fcntl(fd, F_GETFL) & O_NONBLOCK;
+    if (fd < 0 || (flags & MSG_DONTWAIT) != 0 || libc::poll(&wanted, 1, 0) != 0) return 1;
+    return libc::fcntl(fd, F_GETFL) & O_NONBLOCK;
   });
 }
 
@@ -59,7 +73,7 @@ void before_receiving(int fd, int flags) {
 void before_sending(int fd, int flags) {
   step();
   pollfd wanted{fd, POLLOUT, 0};
-  if (poll(&wanted, 1, 0) == 0) await_event(fd, POLLOUT, flags);
+  if (libc::poll(&wanted, 1, 0) == 0) await_event(fd, POLLOUT, flags);
   note("writes to a descriptor");
   any_descriptor.release();
   wake(&any_descriptor);
@@ -95,6 +109,10 @@ SLUICE_HOOK(ssize_t, readv, int fd, const iovec* parts, int count) {
 SLUICE_HOOK(ssize_t, recv, int fd, void* data, size_t size, int flags) {
   SLUICE_STEP_THEN_CALL(before_receiving(fd, flags), recv, fd, data, size, flags);
 }
+SLUICE_HOOK(ssize_t, recvfrom, int fd, void* data, size_t size, int flags, sockaddr* from,
+            socklen_t* length) {
+  SLUICE_STEP_THEN_CALL(before_receiving(fd, flags), recvfrom, fd, data, size, flags, from, length);
+}
 SLUICE_HOOK(ssize_t, recvmsg, int fd, msghdr* message, int flags) {
   SLUICE_STEP_THEN_CALL(before_receiving(fd, flags), recvmsg, fd, message, flags);
 }
@@ -111,11 +129,25 @@ SLUICE_HOOK(ssize_t, writev, int fd, const iovec* parts, int count) {
 SLUICE_HOOK(ssize_t, send, int fd, const void* data, size_t size, int flags) {
   SLUICE_STEP_THEN_CALL(before_sending(fd, flags), send, fd, data, size, flags);
 }
+SLUICE_HOOK(ssize_t, sendto, int fd, const void* data, size_t size, int flags, const sockaddr* to,
+            socklen_t length) {
+  SLUICE_STEP_THEN_CALL(before_sending(fd, flags), sendto, fd, data, size, flags, to, length);
+}
 SLUICE_HOOK(ssize_t, sendmsg, int fd, const msghdr* message, int flags) {
   SLUICE_STEP_THEN_CALL(before_sending(fd, flags), sendmsg, fd, message, flags);
 }
 SLUICE_HOOK(int, eventfd_write, int fd, eventfd_t value) {
   SLUICE_STEP_THEN_CALL(before_output(fd), eventfd_write, fd, value);
+}
+
+SLUICE_HOOK(int, accept, int fd, sockaddr* from, socklen_t* length) {
+  SLUICE_STEP_THEN_CALL(before_input(fd), accept, fd, from, length);
+}
+SLUICE_HOOK(int, accept4, int fd, sockaddr* from, socklen_t* length, int flags) {
+  SLUICE_STEP_THEN_CALL(before_input(fd), accept4, fd, from, length, flags);
+}
+SLUICE_HOOK(int, connect, int fd, const sockaddr* to, socklen_t length) {
+  SLUICE_STEP_THEN_CALL(before_change(), connect, fd, to, length);
 }
 
 SLUICE_HOOK(int, close, int fd) { SLUICE_STEP_THEN_CALL(before_change(), close, fd); }

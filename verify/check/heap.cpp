@@ -9,6 +9,7 @@
 #include <cerrno>
 #include <cstring>
 #include <optional>
+#include <utility>
 
 #include <sys/mman.h>
 
@@ -139,6 +140,14 @@ void free_block(void* block, const Call& call) {
   mark_freed(memory);
 }
 
+/// For the environment. Its size differs in a replay, and must not move the program's blocks.
+int with_heap_closed(auto call) {
+  const std::uintptr_t top = std::exchange(heap.top, 0);
+  const int result = call();
+  heap.top = top;
+  return result;
+}
+
 }  // namespace
 
 void open_heap() { heap.top = kHeap.begin; }
@@ -188,6 +197,19 @@ SLUICE_DEFINE(void*, realloc, void* block, std::size_t size) {
   free_block(block, call);
   return fresh;
 }
+
+SLUICE_HOOK(int, setenv, const char* name, const char* value, int replace) {
+  const Call call;
+  return with_heap_closed([&] { return original_setenv(name, value, replace); });
+}
+
+SLUICE_HOOK(int, putenv, char* entry) {
+  const Call call;
+  return with_heap_closed([&] { return original_putenv(entry); });
+}
+
+// The original would take memory for all the address space that the checker has reserved.
+SLUICE_DEFINE(int, mlockall, int /*flags*/) { return 0; }
 
 SLUICE_HOOK(int, munmap, void* pages, std::size_t size) {
   if (const Call call; call) {

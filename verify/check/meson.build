@@ -47,8 +47,8 @@ check_lib = static_library('sluice-check', checker_sources,
   install: not meson.is_subproject(),
 )
 
-# Each schedule would otherwise bind the program's symbols anew.
-check_link_args = ['-Wl,-z,now']
+# Each schedule would otherwise bind the program's symbols anew. A plug-in needs the checker's.
+check_link_args = ['-Wl,-z,now', '-Wl,--export-dynamic']
 check_dep = declare_dependency(
   link_whole: check_lib,
   include_directories: public_headers,

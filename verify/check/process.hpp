@@ -8,7 +8,7 @@
 
 namespace sluice::check {
 
-/// Call it once, before the snapshot.
+/// Call it once, before the first fork.
 void prepare_processes();
 
 /// As fork().

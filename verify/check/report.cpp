@@ -13,6 +13,7 @@
 #include <fcntl.h>
 #include <sys/syscall.h>
 
+#include "check/libc.hpp"
 #include "check/symbols.hpp"
 
 namespace sluice::check {
@@ -172,8 +173,8 @@ String quoted(const char* word) {
 
 bool is_being_debugged() {
   std::array<char, 4096> status{};
-  const int fd = open("/proc/self/status", O_RDONLY | O_CLOEXEC);
-  if (fd < 0 || read(fd, status.data(), status.size() - 1) <= 0) return false;
+  const int fd = libc::open("/proc/self/status", O_RDONLY | O_CLOEXEC);
+  if (fd < 0 || libc::read(fd, status.data(), status.size() - 1) <= 0) return false;
   return std::strstr(status.data(), "TracerPid:\t0") == nullptr;
 }
 
@@ -190,7 +191,8 @@ void begin_report(int status) {
 [[noreturn]] void end_report(int status) {
   if (self != nullptr) {
     print_replay(schedule.number);
-    schedule.progress->has_reported = true;
+    // The program may have closed every descriptor.
+    schedule.progress->has_reported = libc::fcntl(report_fd, F_GETFD) >= 0;
     if (settings.replay && is_being_debugged()) {
       std::signal(SIGTRAP, SIG_DFL);
       std::raise(SIGTRAP);  // The debugger stops here, with the faulty thread selected.

@@ -276,6 +276,10 @@ void end_thread() {
 
 std::span<Thread* const> all_threads() { return scheduler->all; }
 
+bool no_other_thread_can_act() {
+  return scheduler->threads.is_alone() && scheduler->threads.earliest_deadline() == kNever;
+}
+
 void step() {
   schedule.progress->steps.store(++scheduler->steps, std::memory_order_relaxed);
   scheduler->accesses = 0;

@@ -116,6 +116,8 @@ void await_baton(Thread& thread);
 /// Passes the baton for good. Returns only if this was the last thread.
 void end_thread();
 [[nodiscard]] std::span<Thread* const> all_threads();
+/// Whether every other thread has ended, or sleeps with no deadline.
+[[nodiscard]] bool no_other_thread_can_act();
 
 // Steps. Every operation that another thread can notice begins with one.
 

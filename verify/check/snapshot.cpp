@@ -13,17 +13,22 @@
 
 #include <fcntl.h>
 #include <sys/mman.h>
+#include <sys/prctl.h>
 #include <sys/syscall.h>
 #include <unistd.h>
 
 #include "check/arena.hpp"
 #include "check/hook.hpp"
+#include "check/libc.hpp"
 
 namespace sluice::check {
 namespace {
 
 /// Copying a mapping of this size costs less than one page fault in it.
 constexpr std::size_t kSmallMapping = 16 * kPage;
+
+/// Copying more than this takes longer than a fork.
+constexpr std::size_t kMostCopied = 16 * kMiB;
 
 enum class Undo {
   copy,     ///< From the snapshot.
@@ -40,13 +45,13 @@ using MapsBuffer = std::array<char, kMiB>;
 
 /// The text of /proc/self/maps, or none if it cannot be read whole.
 std::string_view read_maps(MapsBuffer& buffer) {
-  const int fd = open("/proc/self/maps", O_RDONLY | O_CLOEXEC);
+  const int fd = libc::open("/proc/self/maps", O_RDONLY | O_CLOEXEC);
   std::size_t size = 0;
   ssize_t more = 0;
-  while ((more = read(fd, buffer.data() + size, buffer.size() - size)) > 0) {
+  while ((more = libc::read(fd, buffer.data() + size, buffer.size() - size)) > 0) {
     size += static_cast<std::size_t>(more);
   }
-  close(fd);
+  libc::close(fd);
   return {buffer.data(), more == 0 && size != buffer.size() ? size : 0};
 }
 
@@ -58,6 +63,7 @@ class Snapshot {
     maps_ = read_maps(maps_then_);
     is_whole_ = !maps_.empty();
     program_break_ = syscall(SYS_brk, 0);
+    dumpable_ = prctl(PR_GET_DUMPABLE);  // The kernel keeps it with the address space.
     std::uintptr_t previous_end = 0;
     for (std::size_t line = 0; line != maps_.size(); line = maps_.find('\n', line) + 1) {
       char* rest = nullptr;  // A line begins "BEGIN-END rwxp".
@@ -78,12 +84,14 @@ class Snapshot {
       add({region.begin, kUsualHeap}, Undo::copy);
       add(between(region.begin + kUsualHeap, region.end()), Undo::discard);
     }
+    if (!is_whole_) return;
     for_each_copy(
         [](void* memory, void* copy, std::size_t size) { std::memcpy(copy, memory, size); });
   }
 
   [[nodiscard]] bool restore() {
     if (!is_whole_ || syscall(SYS_brk, program_break_) != program_break_) return false;
+    if (prctl(PR_GET_DUMPABLE) != dumpable_) return false;
     for (const auto& [memory, undo] : parts()) {
       void* const pages = pointer_to(memory.begin);
       if (undo == Undo::unmap && syscall(SYS_munmap, pages, memory.size) != 0) return false;
@@ -100,6 +108,7 @@ class Snapshot {
 
   void add(Region memory, Undo undo) {
     if (memory.size == 0) return;
+    if (undo == Undo::copy) is_whole_ &= (copied_bytes_ += memory.size) <= kMostCopied;
     if (part_count_ != 0 && parts().back().undo == undo &&
         parts().back().memory.end() == memory.begin) {
       parts().back().memory.size += memory.size;
@@ -114,18 +123,18 @@ class Snapshot {
   void add_pages(Region mapping) {
     if (mapping.size <= kSmallMapping) return add(mapping, Undo::copy);
     constexpr std::uint64_t kPresentOrSwapped = std::uint64_t{3} << 62;
-    const int fd = open("/proc/self/pagemap", O_RDONLY | O_CLOEXEC);
+    const int fd = libc::open("/proc/self/pagemap", O_RDONLY | O_CLOEXEC);
     std::array<std::uint64_t, 512> entries{};
-    for (std::size_t i = 0; i != mapping.size / kPage; ++i) {
+    for (std::size_t i = 0; i != mapping.size / kPage && is_whole_; ++i) {
       const std::uintptr_t page = mapping.begin + i * kPage;
       if (i % entries.size() == 0) {
         const auto offset = static_cast<off_t>(page / kPage * sizeof entries[0]);
-        is_whole_ &= pread(fd, entries.data(), sizeof entries, offset) == sizeof entries;
+        is_whole_ &= libc::pread(fd, entries.data(), sizeof entries, offset) == sizeof entries;
       }
       const bool is_used = (entries[i % entries.size()] & kPresentOrSwapped) != 0;
       add({page, kPage}, is_used ? Undo::copy : Undo::discard);
     }
-    close(fd);
+    libc::close(fd);
   }
 
   void for_each_copy(auto visit) {
@@ -141,6 +150,8 @@ class Snapshot {
   bool is_whole_ = false;
   std::string_view maps_;
   long program_break_ = 0;
+  int dumpable_ = 0;
+  std::size_t copied_bytes_ = 0;
   std::size_t part_count_ = 0;
   std::array<Part, 1U << 16> parts_;
   MapsBuffer maps_then_;

@@ -8,8 +8,8 @@ namespace sluice::check {
 /// Leaves out the stack frames below `stack_end`, which belong to the callers.
 void take_snapshot(const void* stack_end);
 
-/// Works in a fork too. False if the memory cannot be made as it was, as when one of the snapshot's
-/// mappings has changed. The process must then run no other schedule.
+/// False if the memory cannot be made as it was, as when one of the snapshot's mappings has
+/// changed. The process must then run no other schedule.
 [[nodiscard]] bool restore_snapshot();
 
 }  // namespace sluice::check

@@ -1,6 +1,7 @@
 // The checker takes over where the C library would start the program: after the constructors of
 // shared libraries, and before those of the executable.
 
+#include <algorithm>
 #include <array>
 #include <cinttypes>
 #include <cstdio>
@@ -8,6 +9,7 @@
 #include <cstring>
 #include <iostream>
 #include <span>
+#include <string_view>
 
 #include <dlfcn.h>
 #include <sys/auxv.h>
@@ -73,13 +75,14 @@ void restart_at_fixed_addresses() {
   execv(static_cast<const char*>(pointer_to(getauxval(AT_EXECFN))), program.argv);
 }
 
-/// Build tools ask a GoogleTest program for its tests, and must get the answer.
-bool only_lists_tests() {
-  for (const char* argument : command_line) {
-    if (std::strcmp(argument, "--gtest_list_tests") == 0) return true;
-  }
-  return false;
+bool has_option(std::string_view name) {
+  return std::ranges::any_of(command_line, [&](const char* argument) {
+    return std::strncmp(argument, name.data(), name.size()) == 0;
+  });
 }
+
+/// Build tools ask a GoogleTest program for its tests, and must get the answer.
+bool only_lists_tests() { return has_option("--gtest_list_tests"); }
 
 void prepare_standard_streams() {
   // With a buffer from the heap, whose size depends on the file, a replay would have other
@@ -156,6 +159,10 @@ SLUICE_HOOK(int, __libc_start_main, Main* main, int argc, char** argv, Procedure
   restart_at_fixed_addresses();
   for (const Region region : {kHeap, kFreedBits, kArena}) map(region);
   command_line = *make<Vector<char*>>(argv, argv + argc);  // The program may edit its own.
+  // A death test may execute the program again. That runs unchecked, as a fork does.
+  if (has_option("--gtest_internal_run_death_test")) {
+    return original___libc_start_main(main, argc, argv, init, fini, loader_fini, stack_end);
+  }
   if (only_lists_tests()) settings = {.replay = 1};
   find_standard_libraries();
   prepare_memory_model();

@@ -24,6 +24,7 @@
 #include <sys/wait.h>
 #include <unistd.h>
 
+#include "check/libc.hpp"
 #include "check/process.hpp"
 #include "check/report.hpp"
 #include "check/settings.hpp"
@@ -59,6 +60,7 @@ struct Worker {
 /// In memory that all the processes share.
 struct Run {
   StartSchedule* start_schedule = nullptr;
+  const void* stack_end = nullptr;
   std::uint64_t last_schedule = 0;
   std::atomic<std::uint64_t> next_schedule{settings.first};
   std::atomic<bool> is_over{false};
@@ -146,19 +148,20 @@ void run_schedule(Run& run, Progress& progress, std::uint64_t number) {
 
 /// Gives each schedule all of a standard input that is a file.
 void reopen_input() {
-  const int fd = open("/proc/self/fd/0", O_RDONLY);
+  const int fd = libc::open("/proc/self/fd/0", O_RDONLY);
   if (fd < 0) return;
-  dup2(fd, STDIN_FILENO);
-  close(fd);
+  libc::dup2(fd, STDIN_FILENO);
+  libc::close(fd);
 }
 
 [[noreturn]] void work(Run& run, Worker& worker) {
-  dup2(worker.out, STDOUT_FILENO);
-  dup2(worker.err, STDERR_FILENO);
+  libc::dup2(worker.out, STDOUT_FILENO);
+  libc::dup2(worker.err, STDERR_FILENO);
   const rlimit no_core{};
   setrlimit(RLIMIT_CORE, &no_core);
   struct stat input{};
   const bool reads_a_file = fstat(STDIN_FILENO, &input) == 0 && S_ISREG(input.st_mode);
+  take_snapshot(run.stack_end);  // After the fork, whose handlers may have changed the memory.
 
   Pinning pinning;
   for (unsigned done = 0; !run.is_over; ++done) {
@@ -194,8 +197,11 @@ void start_worker(Run& run, Worker& worker) {
 }
 
 int memory_file() {
-  const int fd = checked(memfd_create("sluice-check", MFD_CLOEXEC), "memfd_create()");
-  fcntl(fd, F_SETFL, O_APPEND);
+  constexpr int kLowest = 256;  // The program's descriptors get the numbers that a replay has.
+  const int low = checked(memfd_create("sluice-check", 0), "memfd_create()");
+  const int fd = checked(libc::fcntl(low, F_DUPFD_CLOEXEC, kLowest), "fcntl()");
+  libc::close(low);
+  libc::fcntl(fd, F_SETFL, O_APPEND);
   return fd;
 }
 
@@ -204,8 +210,8 @@ void copy_lines(int from, int to) {
   std::array<char, kPage> bytes{};
   char last = '\n';
   off_t offset = 0;
-  for (ssize_t size = 0; (size = pread(from, bytes.data(), bytes.size(), offset)) > 0;) {
-    if (write(to, bytes.data(), static_cast<std::size_t>(size)) < 0) return;
+  for (ssize_t size = 0; (size = libc::pread(from, bytes.data(), bytes.size(), offset)) > 0;) {
+    if (libc::write(to, bytes.data(), static_cast<std::size_t>(size)) < 0) return;
     last = bytes[static_cast<std::size_t>(size) - 1];
     offset += size;
   }
@@ -304,12 +310,12 @@ void run_schedules(StartSchedule* start_schedule, const void* stack_end) {
   checked(shared == MAP_FAILED ? -1 : 0, "mmap()");
   Run& run = *new (shared) Run;
   run.start_schedule = start_schedule;
+  run.stack_end = stack_end;
   run.last_schedule = last_schedule();
   if (settings.bound) run.bounded.emplace(static_cast<unsigned>(*settings.bound));
 
   std::fflush(nullptr);
   prepare_processes();
-  take_snapshot(stack_end);  // For a replay too, which must start from the same state.
 
   const auto start = WallClock::now();
   if (run.last_schedule != 0) {
@@ -323,6 +329,7 @@ void run_schedules(StartSchedule* start_schedule, const void* stack_end) {
     if (run.bounded && run.bounded->extent() != verify::Extent::sampled) {
       refuse("the bounded search has only %" PRIu64 " schedules", run.schedules.load());
     }
+    take_snapshot(stack_end);  // It moves the arena, as it did for the schedule that is replayed.
     Pinning::pin();
     run_schedule(run, *std::construct_at(&run.workers[0].progress), *settings.replay);
   }

@@ -14,6 +14,7 @@
 #include <sys/wait.h>
 #include <unistd.h>
 
+#include "check/libc.hpp"
 #include "check/report.hpp"
 
 namespace sluice::check {
@@ -102,7 +103,7 @@ std::FILE* start_command(const Vector<String>& words) {
   pid_t child = 0;
   posix_spawnp(&child, arguments[0], &actions, nullptr, arguments.data(), environ);
   posix_spawn_file_actions_destroy(&actions);
-  close(ends[1]);
+  libc::close(ends[1]);
   return fdopen(ends[0], "r");
 }
 

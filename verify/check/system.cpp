@@ -135,6 +135,13 @@ SLUICE_HOOK(int, clock_gettime, clockid_t clock, timespec* time) {
   return 0;
 }
 
+SLUICE_HOOK(int, timespec_get, timespec* time, int base) {
+  const Call call;
+  if (!call || base != TIME_UTC) return original_timespec_get(time, base);
+  *time = read_timespec();
+  return base;
+}
+
 SLUICE_HOOK(int, gettimeofday, timeval* time, void* zone) {
   const Call call;
   if (!call || time == nullptr) return original_gettimeofday(time, zone);

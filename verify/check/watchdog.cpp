@@ -9,6 +9,7 @@
 #include <fcntl.h>
 #include <unistd.h>
 
+#include "check/libc.hpp"
 #include "check/signals.hpp"
 
 namespace sluice::check {
@@ -20,10 +21,10 @@ constexpr std::chrono::seconds kLongestSilentRun{10};  // Of CPU time.
 bool is_asleep(pid_t process, pid_t thread) {
   std::array<char, 512> text{};
   std::snprintf(text.data(), text.size(), "/proc/%d/task/%d/stat", process, thread);
-  const int fd = open(text.data(), O_RDONLY | O_CLOEXEC);
+  const int fd = libc::open(text.data(), O_RDONLY | O_CLOEXEC);
   text = {};
-  const bool has_read = read(fd, text.data(), text.size() - 1) > 0;
-  close(fd);
+  const bool has_read = libc::read(fd, text.data(), text.size() - 1) > 0;
+  libc::close(fd);
   const char* const name_end = std::strrchr(text.data(), ')');
   return has_read && name_end != nullptr && name_end[2] == 'S';
 }
