@@ -8,6 +8,7 @@
 #include <stdexcept>
 #include <string_view>
 #include <thread>
+#include <tuple>
 #include <utility>
 #include <vector>
 
@@ -242,6 +243,27 @@ TEST(Channel, AHandleKeepsItAliveButIsNotAnEnd) {
   EXPECT_EQ(item->value(), 2);
   item.reset();
   EXPECT_EQ(Item::alive(), 0);
+}
+
+TEST(Channel, DroppingTheReceiverOfAnSpscQueueMakesNoSecondConsumer) {
+  auto [sender, receiver] = make_channel<SpscQueue<int>>(4);
+  put(sender, 1), put(sender, 2);
+  auto item = receiver.borrow();
+  receiver.reset();
+  EXPECT_EQ(sender.try_push(3), cancelled);
+  EXPECT_EQ(*item, 1);
+  item.reset();
+  EXPECT_TRUE(sender.empty());
+
+  std::tie(sender, receiver) = make_channel<SpscQueue<int>>(4);
+  put(sender, 1), put(sender, 2), put(sender, 3);
+  struct Resetter {
+    using value_type = int;
+    Receiver<SpscQueue<int>>* end;
+    void push_back(int /*value*/) const { end->reset(); }
+  } resetter{&receiver};
+  EXPECT_EQ(receiver.try_pop_many(std::back_inserter(resetter), 1).count, 1U);
+  EXPECT_TRUE(sender.empty());
 }
 
 TEST(Channel, ItsElementsNeedNotMove) {

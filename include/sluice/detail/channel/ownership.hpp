@@ -9,6 +9,7 @@
 #include <sluice/detail/util/gap.hpp>
 #include <sluice/detail/util/intrusive_ptr.hpp>
 #include <sluice/platform/platform.hpp>
+#include <sluice/queue_concepts.hpp>
 
 namespace sluice::detail {
 
@@ -45,17 +46,25 @@ class ChannelSide {
       unwound_.load(std::memory_order_relaxed) ? queue().cancel(nullptr) : queue().close();
     } else {
       queue().cancel(nullptr);
-      // What is stored may hold what another thread is waiting for.
-      if constexpr (requires { queue().clear(); }) {
-        queue().clear();
-      } else {
-        while (queue().try_pop()) {
-        }
+      if constexpr (!has_one_thread_each_side<Queue>) discard_elements();
+    }
+  }
+
+  /// What is stored may hold what another thread is waiting for.
+  void discard_elements() noexcept {
+    if constexpr (requires { queue().clear(); }) {
+      queue().clear();
+    } else {
+      while (queue().try_pop()) {
       }
     }
   }
 
   SLUICE_SLOW_PATH void release_channel() noexcept {
+    // Until now a handle, a batch or a coroutine may have been the queue's one consumer.
+    if constexpr (kRole == ChannelRole::receiver && has_one_thread_each_side<Queue>) {
+      if (!channel().sides_.is_unique()) discard_elements();
+    }
     if (channel().sides_.is_unique() || channel().sides_.decrement()) delete &channel();
   }
 
