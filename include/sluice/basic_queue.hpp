@@ -223,7 +223,7 @@ class BasicQueue {
   /// Returns:    `ok` with all of them; or `timeout`, `stopped`, `closed` or `cancelled` with none,
   ///             leaving what there is. If `wanted` is more than the queue can ever offer at once,
   ///             it takes them as they come. It may then return some with one of those statuses.
-  /// Ordering:   for more than 32, a ShuffleQueue's step only reserves that many. It draws them
+  /// Ordering:   for more than 32, a ShuffleQueue's step only earmarks that many. It draws them
   ///             afterwards, so elements that were pushed meanwhile may be among them.
   /// Exceptions: the first of `output`'s, once it has been offered every element of the step. Those
   ///             that it refused are lost. A vector grows before anything is taken.

@@ -24,14 +24,15 @@ class FifoQueue : public BasicQueue<T, detail::FifoCore> {
       : FifoQueue(detail::RingShape::for_capacity(capacity, sizeof(T)), options) {}
 
   /// Adds `value`. If the queue is full it drops the oldest element, and gives that to `on_drop`.
-  /// The room is for `value`, so it drops a second only if another push takes that room. It never
-  /// waits, and drops nothing if a close() refuses it.
+  /// It drops a second only if the queue is still over its capacity with `value` in it: another
+  /// push took the room, or a commit() had overfilled it. It never waits, and drops nothing if a
+  /// close() refuses it.
   ///
-  /// Returns:    `ok`, `closed` or `cancelled`; or `full` if other calls and handles hold all the
-  ///             capacity. Only `ok` moves from `value`.
+  /// Returns:    `ok`, `closed` or `cancelled`; or `full` if other calls and handles hold every
+  ///             cell. Only `ok` moves from `value`.
   /// Progress:   lock-free.
   /// Exceptions: those of `T` and of `on_drop`. `value` has then not been added, unless `on_drop`
-  ///             threw for an element that was dropped because another push took the room.
+  ///             threw for that second element.
   template <std::invocable<T&&> OnDrop = detail::Discard>
   [[nodiscard]] Status push_overwrite(T&& value, OnDrop&& on_drop = {}) {
     return detail::overwrite(this->internals(), detail::MoveOffer<T>{std::addressof(value)},

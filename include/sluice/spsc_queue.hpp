@@ -12,8 +12,9 @@ namespace sluice {
 /// A bounded FIFO that one thread pushes to, and one pops from, at a time. Any thread may close it,
 /// cancel it or ask about it. Only the constructor allocates. See BasicQueue for the calls.
 ///
-/// The single `try_` calls are wait-free, and make no read-modify-write and no fence while nobody
-/// sleeps. A push happens before its pop, but the calls are not in the seq_cst order.
+/// The single `try_` calls are wait-free. By default they make no read-modify-write, and no fence
+/// unless a thread has slept lately. A push happens before its pop, but the calls are not in the
+/// seq_cst order.
 ///
 /// Each side may hold one handle, and makes no other call meanwhile. A call that breaks this rule
 /// aborts with a message. Unless NDEBUG is defined, so do two pushes, or two pops, that overlap.

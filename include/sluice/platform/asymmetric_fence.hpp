@@ -7,9 +7,9 @@ namespace sluice::platform {
 /// Orders a store before a load in each of two threads, so that one of them sees the other's store.
 /// The rare side calls heavy(), a system-wide fence. The frequent side needs only compiler_fence().
 ///
-/// Where the system has no such fence, this one is symmetric: both sides call fence(). Its owner
-/// then sets a bit in the word that the frequent side loads anyway, which sends that side to a slow
-/// path with a fence(). So the fast path never tests for the fallback.
+/// Where the system has no such fence, this one is symmetric: both sides call fence(). A bit in a
+/// word that the frequent side loads anyway then sends that side to a slow path with a fence().
+/// So the fast path never tests for the fallback.
 class AsymmetricFence {
  public:
   /// Symmetric, whatever the system offers.

@@ -36,7 +36,7 @@
 #define SLUICE_API __attribute__((visibility("default")))
 #endif
 
-// The queues' quick paths lose a third of their speed to a call, yet are too long for a compiler to
+// The queues' fast paths lose a third of their speed to a call, yet are too long for a compiler to
 // inline unasked. Debug builds keep the calls.
 #if defined(__GNUC__) && defined(__OPTIMIZE__)
 #define SLUICE_FAST_PATH [[gnu::always_inline]]

@@ -122,7 +122,7 @@ void unmap_array(T* array, std::size_t size) noexcept {
 SLUICE_API void fence() noexcept;
 inline void compiler_fence() noexcept { std::atomic_signal_fence(std::memory_order_seq_cst); }
 [[nodiscard]] SLUICE_API bool can_fence_all_threads() noexcept;
-/// Only if can_fence_all_threads(). A system call, which waits for no suspended thread.
+/// Only if can_fence_all_threads() was ever true. A system call, which awaits no suspended thread.
 SLUICE_API void fence_all_threads() noexcept;
 
 /// An owning exception_ptr as a non-zero word, so that one CAS can publish it. Null is allowed.

@@ -41,12 +41,12 @@ class FifoCore {
         [[unlikely]]
       return FastPath::declined;
     empty.count = 1;
-    const FastPath quick = pool_.claim_quickly(empty.first);
-    if (quick != FastPath::declined) [[likely]]
-      return quick;
-    const QuickClaim next = claim_in_next_block(empty.end_found.word);
+    const FastPath fast = pool_.claim_quickly(empty.first);
+    if (fast != FastPath::declined) [[likely]]
+      return fast;
+    const FastClaim next = claim_in_next_block(empty.end_found.word);
     empty.first = next.slot;
-    return next.quick;
+    return next.fast;
   }
 
   [[nodiscard]] SLUICE_FAST_PATH FastPath publish_quickly(const EmptyCells& empty) noexcept {
@@ -91,10 +91,10 @@ class FifoCore {
   // Popping.
 
   [[nodiscard]] SLUICE_FAST_PATH Outcome claim(FilledCell& filled) noexcept {
-    if (const FastPath quick = runs_.claim_quickly(filled.slot); quick != FastPath::done)
+    if (const FastPath fast = runs_.claim_quickly(filled.slot); fast != FastPath::done)
         [[unlikely]] {
       SlotRun run;  // Apart from `filled`, which can then stay in a register.
-      if (const Outcome outcome = claim_slowly(run, quick); outcome != Outcome::ok) return outcome;
+      if (const Outcome outcome = claim_slowly(run, fast); outcome != Outcome::ok) return outcome;
       filled.slot = run.first;
     }
     room_.notify(1);
@@ -169,17 +169,17 @@ class FifoCore {
   [[nodiscard]] static std::size_t floor() noexcept { return 0; }
 
  private:
-  struct QuickClaim {
+  struct FastClaim {
     std::size_t slot;
-    FastPath quick;
+    FastPath fast;
   };
 
-  [[nodiscard]] SLUICE_SLOW_PATH QuickClaim claim_in_next_block(const RunRing::Word* end) noexcept {
+  [[nodiscard]] SLUICE_SLOW_PATH FastClaim claim_in_next_block(const RunRing::Word* end) noexcept {
     prefetch_to_write(end, kTraits.lookahead, kTraits.lookahead);
     std::size_t slot = 0;
-    const FastPath quick = pool_.claim_in_next_block(slot);
+    const FastPath fast = pool_.claim_in_next_block(slot);
     cells_.prefetch_to_write(slot + kTraits.lookahead, kTraits.lookahead);
-    return {slot, quick};
+    return {slot, fast};
   }
 
   /// True if calls and handles hold every free cell. If the caller then sleeps, a release wakes it.

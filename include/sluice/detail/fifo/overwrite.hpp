@@ -5,7 +5,7 @@
 // afterwards.
 //
 // The drop comes first only where it must: if `on_drop` may throw, or no cell is free. The call
-// then holds the queue open, and wakes nobody for the room.
+// then holds the queue open, and does not announce the room that it is about to fill.
 
 #include <tuple>
 #include <type_traits>

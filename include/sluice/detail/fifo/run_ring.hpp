@@ -15,8 +15,7 @@
 // RING3. Each ticket at or beyond the head has a slot of its own, and the ring is longer than the
 //     slots by a run. So a word stands until the head has left its run, even beyond the capacity.
 // RING4. The tail's hint and limit may be stale, since pushes store them without a CAS. A stale
-// hint
-//     makes a push walk to the end, and a stale limit makes it read the head.
+//     hint makes a push walk to the end, and a stale limit makes it read the head.
 //
 // [run] The words are seq_cst. That hands the elements from push to pop, makes `empty` agree with
 // real time, and is the push's half of the event's [sleep-or-see].
@@ -101,7 +100,7 @@ class RunRing {
     return tail_->hint.load(std::memory_order_acquire);
   }
   [[nodiscard]] Ticket end() const noexcept { return find_end().ticket; }
-  /// True if the hint is the end, there is room, and the lap does not end there. A processor cannot
+  /// True if the hint is the end, the pusher may add there, and the lap goes on. A processor cannot
   /// overlap loads with a CAS, so this reads all that the append needs before the push's first CAS.
   [[nodiscard]] SLUICE_FAST_PATH bool find_end_quickly(End& end, Pusher pusher) const noexcept {
     const Ticket ticket = likely_end();

@@ -130,9 +130,9 @@ class CellQueue {
     if (!(C::kTraits.sole_producer ? gate().admit_sole() : gate().admit())) [[unlikely]]
       return {0, end_status()};
     EmptyCells empty;
-    if (const FastPath quick = core_.claim_quickly(empty, Pusher::fresh); quick != FastPath::done)
+    if (const FastPath fast = core_.claim_quickly(empty, Pusher::fresh); fast != FastPath::done)
         [[unlikely]] {
-      const Claimed<std::size_t> slowly = reserve_slowly(quick, wait...);
+      const Claimed<std::size_t> slowly = reserve_slowly(fast, wait...);
       if (slowly.status != Status::ok) leave_reserved();
       return slowly;
     }

@@ -13,7 +13,7 @@
 namespace sluice::detail {
 
 /// Decides how a queue ends, and counts the pushes that a graceful close lets finish: those that
-/// wait, batches and reservations. Other calls never touch it.
+/// wait, batches and reservations. The fast paths of push and pop never touch it.
 //
 //   63   36 35      6       5             4            3        2         1         0
 //  [ moves | admitted | sole inside | sole fences | announced | sole | cancelled | closed ]
@@ -21,9 +21,8 @@ namespace sluice::detail {
 // GATE1. Nobody is admitted once `closed` is set, so from then on that count only falls.
 // GATE2. `cancelled` is set only before the close is complete, that is, closed with nobody inside.
 //     So end_status() is final by the time the core is due to be sealed.
-// GATE3. The gate only says which CloseState is due. A close takes effect when the core is shut,
-// which
-//     any thread that finds the gate closed does before it reports so. Nobody waits for the closer.
+// GATE3. The gate only says which CloseState is due. A close takes effect when the core is shut.
+//     Any thread that finds the gate closed shuts it before reporting so: nobody awaits the closer.
 // GATE4. A move that cannot be undone must not be refused, so even a cancel lets it finish.
 // GATE5. Once `sole` is set, an SpscQueue's producer enters and leaves by a plain store, and then
 //     reads this word. A closer announces itself, makes a heavy fence, and closes with what it then

@@ -55,16 +55,16 @@ class ElementQueue : public CellQueueFor<T, C> {
   template <class Offer>
   [[nodiscard]] SLUICE_FAST_PATH Outcome put_one(Offer offer, Pusher pusher = Pusher::fresh) {
     EmptyCells empty;
-    if (const FastPath quick = this->claim_quickly(empty, pusher); quick != FastPath::done)
+    if (const FastPath fast = this->claim_quickly(empty, pusher); fast != FastPath::done)
         [[unlikely]]
-      return put_one_slowly(offer, pusher, quick);
+      return put_one_slowly(offer, pusher, fast);
     fill_one(offer, empty);
-    const FastPath quick = core().publish_quickly(empty);
-    if (quick == FastPath::done) [[likely]]
+    const FastPath fast = core().publish_quickly(empty);
+    if (fast == FastPath::done) [[likely]]
       return Outcome::ok;
     // The slow path gets only the slot, so that the rest of `empty` can stay in registers.
     if constexpr (BoundedCore<C>)
-      return publish_one(offer, empty.front(), pusher, quick);
+      return publish_one(offer, empty.front(), pusher, fast);
     else
       return publish_one(offer, empty, pusher);
   }

@@ -86,11 +86,11 @@ class ShuffleCore {
   // Popping.
 
   [[nodiscard]] SLUICE_FAST_PATH Outcome claim(FilledCell& filled) noexcept {
-    const FastPath quick = ring_.draw_quickly(filled.slot);
-    if (quick == FastPath::done) [[likely]]
+    const FastPath fast = ring_.draw_quickly(filled.slot);
+    if (fast == FastPath::done) [[likely]]
       return Outcome::ok;
-    if (quick == FastPath::declined && ring_.is_certainly_at_floor()) return Outcome::blocked;
-    return ring_.draw_one(filled.slot, quick);
+    if (fast == FastPath::declined && ring_.is_certainly_at_floor()) return Outcome::blocked;
+    return ring_.draw_one(filled.slot, fast);
   }
 
   [[nodiscard]] Outcome claim(FilledCells& filled, std::size_t most) noexcept {

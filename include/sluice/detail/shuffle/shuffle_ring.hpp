@@ -40,8 +40,8 @@ namespace sluice::detail {
 //     the ring, but count for neither size nor floor.
 // SHUFFLE7. An earmark makes room while its slots are still in use, and pushes may fill that room.
 //     They leave the last few slots free, as the search for those would be long.
-// SHUFFLE8. A Reservation's commit appends even to a full ring; SHUFFLE5 still holds. The quick
-//     draw ranges only over the capacity. So once the ring has been overfilled, that draw first
+// SHUFFLE8. A Reservation's commit appends even to a full ring; SHUFFLE5 still holds. The fast
+//     path draws only over the capacity. So once the ring has been overfilled, that path first
 //     checks that no position beyond the capacity is filled.
 class ShuffleRing {
  public:
@@ -109,11 +109,11 @@ class ShuffleRing {
       return FastPath::declined;  // SHUFFLE8
     }
     const std::uint32_t offset = first_offset(head.position());
-    const FastPath quick = try_draw_one(head, offset, slot);
-    if (quick != FastPath::done) return quick;
+    const FastPath fast = try_draw_one(head, offset, slot);
+    if (fast != FastPath::done) return fast;
     mark_finished(after_drawing(head, offset));
     room_.notify(1);
-    return quick;
+    return fast;
   }
   /// True if the size was certainly down to the floor; false means "not known". The head only
   /// advances, so an old head can only make the size seem larger.
@@ -282,7 +282,7 @@ class ShuffleRing {
   using Tail = platform::Atomic<std::uint64_t>;
   struct Head {
     platform::Atomic<std::uint64_t> word;
-    /// A recent head, from finished_mark(). A quick draw starts from this, and so need not help.
+    /// A recent head, from finished_mark(). The fast path starts from this, and so need not help.
     platform::Atomic<std::uint64_t> finished;
     StampedWord earmarked{};  ///< As of the latest pop that changed it and is finished.
   };

@@ -28,7 +28,7 @@ namespace sluice::detail {
 }
 
 /// What a finished pop gives mark_finished(): its head, if nothing is earmarked. Otherwise it is a
-/// word that no head ever equals, so that quick draws fail. Leaving the old mark would not do, as
+/// word that no head ever equals, so the fast path fails. Leaving the old mark would not do, as
 /// the head would come round to it when the positions wrapped.
 [[nodiscard]] inline ShuffleHead finished_mark(ShuffleHead head, std::uint32_t earmarked) noexcept {
   return earmarked == 0

@@ -1,12 +1,12 @@
 #pragma once
 
 #include <algorithm>
-#include <array>
 #include <bit>
 #include <cstddef>
 #include <cstdint>
 
 #include <sluice/detail/queue/core.hpp>
+#include <sluice/detail/util/gap.hpp>
 #include <sluice/detail/util/random.hpp>
 #include <sluice/platform/platform.hpp>
 
@@ -90,7 +90,7 @@ class SlotShards {
 
   struct Shard {
     platform::Atomic<std::uint32_t> cursor;  ///< The index of a word. Only speed depends on it.
-    std::array<std::byte, platform::kCacheLine - sizeof(std::uint32_t)> padding;
+    Gap<platform::kCacheLine - sizeof(std::uint32_t)> gap;
   };
 
   [[nodiscard]] static std::size_t words_for(std::size_t slot_count) noexcept {

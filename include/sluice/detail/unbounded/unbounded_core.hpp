@@ -77,9 +77,9 @@ class UnboundedCore {
     if (!close_state_.admits(pusher)) return Outcome::ended;
     most = std::min(most, Segment::kLongestRun);
     for (Backoff backoff(so_far);; backoff.wait()) {
-      const FastPath quick = claim_at_tail(empty, most);
-      if (quick == FastPath::done) return Outcome::ok;
-      if (quick == FastPath::declined) break;
+      const FastPath fast = claim_at_tail(empty, most);
+      if (fast == FastPath::done) return Outcome::ok;
+      if (fast == FastPath::declined) break;
     }
     Segment* const fresh = store_.take();
     empty = {{0, std::min(most, fresh->cell_count())}, fresh, false};
