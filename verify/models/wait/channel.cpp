@@ -4,6 +4,7 @@
 #include <utility>
 
 #include <sluice/channel.hpp>
+#include <sluice/spsc_queue.hpp>
 
 #include "queues.hpp"
 
@@ -92,6 +93,39 @@ SLUICE_MODEL(a_request_that_nobody_will_read_releases_its_asker, .random = 2'000
     SLUICE_EXPECT(reply.second.pop().status() == Status::closed);
   };
   concurrently({ask, [&] { requests.second.reset(); }});
+}
+
+namespace {
+
+/// A push cannot give this one back, so it may finish after a cancel.
+struct IrrevocableRequest {
+  explicit IrrevocableRequest(Sender<TrackedQueue> to) noexcept : reply(std::move(to)) {}
+  IrrevocableRequest(IrrevocableRequest&&) noexcept = default;
+
+  Sender<TrackedQueue> reply;
+};
+
+template <class Queue>
+void ask_as_the_receiver_goes() {
+  auto requests = make_channel<Queue>(2);
+  auto reply = make_channel<TrackedQueue>(1);
+  static_cast<void>(requests.first.push(IrrevocableRequest({})));
+  const auto ask = [&] {
+    static_cast<void>(requests.first.push(IrrevocableRequest(std::move(reply.first))));
+  };
+  concurrently({ask, [&] { requests.second.reset(); }});
+  SLUICE_EXPECT(reply.second.is_closed() && requests.first.empty());
+}
+
+}  // namespace
+
+SLUICE_MODEL(a_request_that_arrives_after_the_last_receiver_is_destroyed, .random = 2'000,
+             .bound = 2) {
+  ask_as_the_receiver_goes<FifoQueue<IrrevocableRequest>>();
+}
+
+SLUICE_MODEL(destroying_a_late_request_makes_no_second_consumer, .random = 2'000, .bound = 3) {
+  ask_as_the_receiver_goes<SpscQueue<IrrevocableRequest>>();
 }
 
 }  // namespace sluice::verify

@@ -6,6 +6,7 @@
 #include <cstddef>
 #include <utility>
 
+#include <sluice/detail/queue/offers.hpp>
 #include <sluice/detail/util/gap.hpp>
 #include <sluice/detail/util/intrusive_ptr.hpp>
 #include <sluice/platform/platform.hpp>
@@ -34,6 +35,7 @@ class ChannelSide {
 
   void add_ref() noexcept { refs_.increment(); }
   void release() noexcept {
+    if constexpr (kRole == ChannelRole::sender) channel().after_push();
     if (refs_.decrement()) [[unlikely]]
       release_channel();
   }
@@ -46,24 +48,14 @@ class ChannelSide {
       unwound_.load(std::memory_order_relaxed) ? queue().cancel(nullptr) : queue().close();
     } else {
       queue().cancel(nullptr);
-      if constexpr (!has_one_thread_each_side<Queue>) discard_elements();
-    }
-  }
-
-  /// What is stored may hold what another thread is waiting for.
-  void discard_elements() noexcept {
-    if constexpr (requires { queue().clear(); }) {
-      queue().clear();
-    } else {
-      while (queue().try_pop()) {
-      }
+      if constexpr (!has_one_thread_each_side<Queue>) channel().discard_elements();
     }
   }
 
   SLUICE_SLOW_PATH void release_channel() noexcept {
     // Until now a handle, a batch or a coroutine may have been the queue's one consumer.
     if constexpr (kRole == ChannelRole::receiver && has_one_thread_each_side<Queue>) {
-      if (!channel().sides_.is_unique()) discard_elements();
+      if (!channel().sides_.is_unique()) channel().discard_elements();
     }
     if (channel().sides_.is_unique() || channel().sides_.decrement()) delete &channel();
   }
@@ -86,7 +78,33 @@ class Channel final : public ChannelSide<Queue, ChannelRole::sender>,
   template <class, ChannelRole>
   friend class ChannelSide;
 
+  /// A cancel lets a move that cannot be undone finish (GATE4). So its element may arrive after the
+  /// receivers have discarded the rest.
+  void after_push() noexcept {
+    if constexpr (!Revocable<typename Queue::value_type> &&
+                  requires { queue_.is_cancelled() && queue_.empty(); }) {
+      if (!queue_.is_cancelled() || queue_.empty()) return;
+      if (discards_.fetch_add(1, std::memory_order_acq_rel) == 0) discard_elements();  // [discard]
+    }
+  }
+
+  /// What is stored may hold what another thread is waiting for.
+  void discard_elements() noexcept {
+    for (std::size_t asked = 1; asked != 0;) {
+      if constexpr (requires { queue_.clear(); }) {
+        queue_.clear();
+      } else {
+        while (queue_.try_pop()) {
+        }
+      }
+      asked = discards_.fetch_sub(asked, std::memory_order_acq_rel) - asked;  // [discard]
+    }
+  }
+
   RefCount sides_{2};
+  /// Requests to discard, the first of which is the receivers'. Whoever raises it from zero serves
+  /// them all. [discard] acq_rel: that thread sees each asker's element, and is the only consumer.
+  platform::Atomic<std::size_t> discards_{1};
   Queue queue_;
 };
 
