@@ -82,6 +82,17 @@ TYPED_TEST(Elements, LeftInTheQueueAreDestroyedOnce) {
   }
 }
 
+TEST(Destruction, ReachesWhatAnElementsDestructorPushes) {
+  using Handle = std::shared_ptr<void>;
+  const auto late = std::make_shared<int>();
+  {
+    FifoQueue<Handle> queue(2);
+    const auto push_another = [&](void* /*null*/) { EXPECT_EQ(queue.try_push(late), ok); };
+    ASSERT_EQ(queue.try_push(Handle(nullptr, push_another)), ok);
+  }
+  EXPECT_EQ(late.use_count(), 1);
+}
+
 // NOLINTBEGIN(bugprone-use-after-move): what a push leaves behind is the subject here
 
 TYPED_TEST(BoundedElements, ARefusedValueIsStillTheCallers) {

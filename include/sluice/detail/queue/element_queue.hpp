@@ -42,7 +42,10 @@ class ElementQueue : public CellQueueFor<T, C> {
   ElementQueue(const typename C::Shape& shape, const QueueOptions& options)
       : Base(shape, StoragePlan(shape.capacity, platform::CellType::of<T>(), options)) {}
   ~ElementQueue() {
-    if constexpr (!std::is_trivially_destructible_v<T>) clear();
+    if constexpr (!std::is_trivially_destructible_v<T>) {
+      while (clear() != 0) {  // An element's destructor may push another.
+      }
+    }
   }
 
   [[nodiscard]] Cell* cells(const auto& claim) const noexcept {
