@@ -16,6 +16,7 @@
 #include <sluice/detail/queue/batch_push.hpp>
 #include <sluice/detail/queue/element_queue.hpp>
 #include <sluice/detail/range/pop_iterator.hpp>
+#include <sluice/detail/range/pop_view.hpp>
 #include <sluice/platform/platform.hpp>
 #include <sluice/queue_concepts.hpp>  // IWYU pragma: export
 #include <sluice/queue_options.hpp>   // IWYU pragma: export
@@ -133,7 +134,7 @@ class BasicQueue {
   /// Adds as many of the range's elements as fit now. It moves or copies as push_many() does.
   ///
   /// Returns:  how many went in, with `ok` if any did or the range is empty; else as try_push().
-  /// Progress: lock-free.
+  /// Progress: lock-free, apart from reading the range.
   template <std::ranges::input_range Range = std::initializer_list<T>>
   Transferred try_push_many(Range&& range) {
     const Transferred pushed = detail::BatchPush<T, C>(queue_, nullptr)(std::forward<Range>(range));
@@ -250,7 +251,7 @@ class BasicQueue {
   /// one ends in `timeout` or `stopped`. After a stop it yields at most what was stored by then,
   /// and what a pop that was under way takes.
   [[nodiscard]] auto items(Wait wait) {
-    return std::ranges::subrange(detail::PopIterator<BasicQueue>(*this, std::move(wait)), end());
+    return detail::PopView(detail::PopIterator<BasicQueue>(*this, std::move(wait)));
   }
 
   // Closing, and observers.

@@ -15,6 +15,7 @@
 
 #include <sluice/detail/channel/handles.hpp>
 #include <sluice/detail/channel/ownership.hpp>
+#include <sluice/detail/range/pop_view.hpp>
 #include <sluice/detail/util/intrusive_ptr.hpp>
 #include <sluice/platform/platform.hpp>
 #include <sluice/queue_concepts.hpp>  // IWYU pragma: export
@@ -234,7 +235,7 @@ class Receiver : public detail::ChannelEnd<Queue, detail::ChannelRole::receiver>
   [[nodiscard]] std::default_sentinel_t end() const noexcept { return {}; }
   /// As BasicQueue::items().
   [[nodiscard]] auto items(Wait wait) const {
-    return std::ranges::subrange(iterator_from(queue().items(std::move(wait)).begin()), end());
+    return detail::PopView(iterator_from(queue().items(std::move(wait)).begin()));
   }
 
   /// As BasicQueue::elements_event().

@@ -266,6 +266,21 @@ TEST(Channel, DroppingTheReceiverOfAnSpscQueueMakesNoSecondConsumer) {
   EXPECT_TRUE(sender.empty());
 }
 
+TEST(Channel, AnElementThatArrivesAfterTheLastReceiverIsDestroyed) {
+  auto ends = make_channel<FifoQueue<Unassignable>>(2);
+  const OnMove drop_the_receiver([&] { ends.second.reset(); });
+  EXPECT_EQ(ends.first.push(Unassignable(1)), ok);
+  EXPECT_EQ(Item::alive(), 0);
+}
+
+TEST(Channel, AKeptRangeHoldsItForEachLoop) {
+  auto [sender, receiver] = make_channel<IntQueue>(2);
+  put(sender, 1), put(sender, 2);
+  auto items = receiver.items(1h);
+  receiver.reset(), sender.reset();
+  for (int loop = 0; loop != 2; ++loop) EXPECT_THROW((void)*items.begin(), StatusError);
+}
+
 TEST(Channel, ItsElementsNeedNotMove) {
   auto [sender, receiver] = make_channel<FifoQueue<std::atomic<int>>>(2);
   for (int value = 1; value <= 2; ++value) EXPECT_EQ(sender.try_emplace(value), ok);

@@ -1,6 +1,8 @@
 // A loop over items(token).
 
+#include <chrono>
 #include <functional>
+#include <ranges>
 #include <stdexcept>
 #include <stop_token>
 #include <thread>
@@ -55,6 +57,19 @@ TEST_F(ItemsWithAToken, StopsBehindAProducerThatKeepsUp) {
   EXPECT_EQ(loop(let_it_refill), stopped);
   EXPECT_LE(seen_.back(), 20 + 8);
   queue_.cancel();
+}
+
+TEST_F(ItemsWithAToken, AKeptRangeGivesItsTokenToEachLoop) {
+  auto items = queue_.items({std::chrono::seconds(10), stop_.get_token()});
+  static_assert(std::ranges::view<decltype(items)> && std::ranges::borrowed_range<decltype(items)>);
+  put(queue_, 1);
+  EXPECT_EQ(*items.begin(), 1);
+  stop_.request_stop();
+  try {
+    ADD_FAILURE() << "popped " << *items.begin();
+  } catch (const StatusError& error) {
+    EXPECT_EQ(error.status(), stopped);
+  }
 }
 
 TEST_F(ItemsWithAToken, StopsWhileItWaits) {

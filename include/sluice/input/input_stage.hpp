@@ -6,6 +6,7 @@
 #include <utility>
 
 #include <sluice/detail/range/pop_iterator.hpp>
+#include <sluice/detail/range/pop_view.hpp>
 #include <sluice/input/detail/stage.hpp>
 #include <sluice/input/stage_report.hpp>
 #include <sluice/queue_runner.hpp>
@@ -40,9 +41,7 @@ class [[nodiscard]] InputStage {
   [[nodiscard]] std::default_sentinel_t end() const noexcept { return {}; }
 
   /// As a queue's items(): gives each pop `wait`, and throws a StatusError when that ends.
-  [[nodiscard]] auto items(const Wait& wait) const {
-    return std::ranges::subrange(begin_loop(wait), end());
-  }
+  [[nodiscard]] auto items(const Wait& wait) const { return detail::PopView(begin_loop(wait)); }
 
   /// The stage's statistics so far.
   [[nodiscard]] StageStats stats() const { return stage_->output().stats(); }

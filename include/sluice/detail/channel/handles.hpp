@@ -93,6 +93,8 @@ class ChannelIterator {
     return *this;
   }
 
+  [[nodiscard]] ChannelIterator restarted() const { return {channel_, inner_.restarted()}; }
+
   [[nodiscard]] decltype(auto) operator*() const { return *inner_; }
   [[nodiscard]] friend decltype(auto) iter_move(const ChannelIterator& self) {
     return std::ranges::iter_move(self.inner_);

@@ -96,6 +96,9 @@ class PopIterator {
     return *this;
   }
 
+  /// Another, for a new loop with the same Wait.
+  [[nodiscard]] PopIterator restarted() const noexcept { return PopIterator(*queue_, wait_); }
+
   [[nodiscard]] Reference operator*() const { return static_cast<Reference>(*fetch()); }
 
   PopIterator& operator++() {
