@@ -106,8 +106,6 @@ class RunRing {
     const Ticket ticket = likely_end();
     if (!may_overfill(pusher) && !before(ticket, load_limit())) [[unlikely]]
       return false;
-    // A waiting pop polls this word. Reading it first would fetch its cache line twice.
-    platform::prefetch_to_write(&words_[index_of(ticket)], 0);
     end = end_at(ticket);
     return is_vacant(end) && !(may_overfill(pusher) && is_last(end.word));
   }
