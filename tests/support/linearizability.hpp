@@ -60,6 +60,8 @@ class LinearizationSearch {
       if (!is_push(call.op) || spec.order != Order::fifo) continue;
       for (const int value : call.values) exits_.push_back(exit_of(value));
     }
+    for (std::size_t i = 0; i < calls.size(); ++i) by_urgency_.emplace_back(due_time(i), i);
+    std::ranges::sort(by_urgency_);
   }
 
   [[nodiscard]] bool succeeds() { return std::ranges::all_of(calls_, is_well_formed) && search(); }
@@ -128,7 +130,7 @@ class LinearizationSearch {
       State next;
       bool found = false;
       for (std::size_t& way = path.back().tried; !found && way < 3 * calls_.size(); ++way) {
-        const std::size_t i = way / 3;
+        const std::size_t i = by_urgency_[way / 3].second;
         if (state.phase[i] == Phase::done || calls_[i].begin > latest) continue;
         next = state;
         next.time = std::max(state.time, calls_[i].begin);
@@ -145,6 +147,15 @@ class LinearizationSearch {
       }
     }
     return false;
+  }
+
+  /// By when a call must have made its first step. Trying the most urgent first only saves time: a
+  /// wrong guess among long batches can take every interleaving of their elements to refute.
+  [[nodiscard]] std::uint64_t due_time(std::size_t i) const {
+    const Call& call = calls_[i];
+    const bool pushes = is_push(call.op) && !call.values.empty();
+    const Call* const pop = pushes ? exit_of(call.values.front()).pop : nullptr;
+    return pop == nullptr ? call.end : std::min(call.end, pop->end);
   }
 
   /// The latest that the next step can happen: when the first unfinished call returns.
@@ -425,6 +436,7 @@ class LinearizationSearch {
   std::uint64_t close_returned_ = kNever;
   std::vector<Exit> exits_;  // For each pushed element, call by call.
   std::vector<std::size_t> first_exit_;
+  std::vector<std::pair<std::uint64_t, std::size_t>> by_urgency_;  // Due times, with their calls.
   std::set<State> dead_ends_;
 };
 
