@@ -80,9 +80,12 @@ class Channel final : public ChannelSide<Queue, ChannelRole::sender>,
 
   /// A cancel lets a move that cannot be undone finish (GATE4). So its element may arrive after the
   /// receivers have discarded the rest.
+  static constexpr bool kHasLateArrivals =
+      !Revocable<typename Queue::value_type> &&
+      requires(Queue& queue) { queue.is_cancelled() && queue.empty(); };
+
   void after_push() noexcept {
-    if constexpr (!Revocable<typename Queue::value_type> &&
-                  requires { queue_.is_cancelled() && queue_.empty(); }) {
+    if constexpr (kHasLateArrivals) {
       if (!queue_.is_cancelled() || queue_.empty()) return;
       if (discards_.fetch_add(1, std::memory_order_acq_rel) == 0) discard_elements();  // [discard]
     }
@@ -97,6 +100,7 @@ class Channel final : public ChannelSide<Queue, ChannelRole::sender>,
         while (queue_.try_pop()) {
         }
       }
+      if (!kHasLateArrivals) return;
       asked = discards_.fetch_sub(asked, std::memory_order_acq_rel) - asked;  // [discard]
     }
   }
