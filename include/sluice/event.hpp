@@ -34,7 +34,7 @@ class Event : public detail::EventCore {
       wake(count, Available(available));  // A copy, so that only this branch stores one.
   }
   /// Wakes every waiter. Call it when the queue is closed or cancelled.
-  void notify_all() noexcept { notify(std::numeric_limits<std::size_t>::max()); }
+  SLUICE_FAST_PATH void notify_all() noexcept { notify(std::numeric_limits<std::size_t>::max()); }
 };
 
 }  // namespace sluice

@@ -52,7 +52,7 @@ class FifoCore {
   [[nodiscard]] SLUICE_FAST_PATH FastPath publish_quickly(const EmptyCells& empty) noexcept {
     if (!runs_.append_quickly(empty.end_found, empty.first)) [[unlikely]]
       return FastPath::lost_a_race;
-    elements_.notify(1, [this] { return size(); });
+    notify_pops(1);
     return FastPath::done;
   }
 
@@ -60,7 +60,8 @@ class FifoCore {
                                                FastPath so_far) noexcept {
     Backoff backoff(so_far, idling_);
     if (!close_state_.admits(pusher)) return Outcome::ended;
-    const Ticket end = runs_.end();  // Not the hint, since commit() does not check for room.
+    // One cell may be for a reservation, whose commit() does not check for room again.
+    const Ticket end = most == 1 ? runs_.end() : runs_.likely_end();
     const std::size_t room = runs_.room_after(end, std::min(most, longest_run_), pusher);
     if (room == 0) return Outcome::blocked;
     if (room == 1 && pool_.claim_quickly(empty.first) == FastPath::done)
@@ -79,7 +80,7 @@ class FifoCore {
   [[nodiscard]] SLUICE_SLOW_PATH Attempt publish(EmptyCells& empty, Pusher pusher,
                                                  FastPath so_far) noexcept {
     const Attempt made = runs_.append(empty, pusher, Backoff(so_far, idling_));
-    if (made.count != 0) elements_.notify(made.count, [this] { return size(); });
+    if (made.count != 0) notify_pops(made.count);
     empty.drop_front(made.count);
     return made;
   }
@@ -180,6 +181,10 @@ class FifoCore {
     const FastPath fast = pool_.claim_in_next_block(slot);
     cells_.prefetch_to_write(slot + kTraits.lookahead, kTraits.lookahead);
     return {slot, fast};
+  }
+
+  SLUICE_FAST_PATH void notify_pops(std::size_t count, platform::Caller = {}) noexcept {
+    elements_.notify(count, [this] { return size(); });
   }
 
   /// True if calls and handles hold every free cell. If the caller then sleeps, a release wakes it.

@@ -82,7 +82,8 @@ class RunRing {
       : laps_(shape.length()),
         words_(arena, shape.length()),
         last_word_(&words_[words_.size() - 1]),
-        tail_(arena, laps_.start_of(shape.first_lap), laps_.start_of(shape.first_lap)),
+        tail_(arena, laps_.start_of(shape.first_lap),
+              laps_.after(laps_.start_of(shape.first_lap), shape.capacity)),
         head_(arena, RunPlace::start_of(laps_.start_of(shape.first_lap)).bits,
               RunPlace::start_of(laps_.start_of(shape.first_lap)).bits),
         capacity_(shape.capacity),
@@ -96,7 +97,7 @@ class RunRing {
 
   /// Where the last run ended, unless there have been pushes since.
   [[nodiscard]] Ticket likely_end(platform::Caller = {}) const noexcept {
-    // [tail] acquire: pairs with try_append(); the runs before it are earlier in the seq_cst order.
+    // [tail] acquire: pairs with set_hint(); the runs before it are earlier in the seq_cst order.
     return tail_->hint.load(std::memory_order_acquire);
   }
   [[nodiscard]] Ticket end() const noexcept { return find_end().ticket; }
@@ -131,7 +132,10 @@ class RunRing {
       const End end = find_end();
       if (end.is_sealed()) return {0, Outcome::ended};
       const std::size_t count = room_after(end.ticket, run.count, pusher);
-      if (count == 0) return {0, Outcome::blocked};
+      if (count == 0) {
+        set_hint(end.ticket);  // Or a stale one would keep promising room.
+        return {0, Outcome::blocked};
+      }
       if (try_append(end, {run.first, count}, laps_.after(end.ticket, count)))
         return {count, Outcome::ok};
     }
@@ -307,8 +311,11 @@ class RunRing {
     const Ticket stamp = TicketLaps::within_lap(end.lap, run.first);
     if (!replace(end, RunWord::run(stamp, run.count))) [[unlikely]]
       return false;
-    tail_->hint.store(next, std::memory_order_release);  // [tail] pairs with likely_end().
+    set_hint(next);
     return true;
+  }
+  SLUICE_FAST_PATH void set_hint(Ticket end) noexcept {
+    tail_->hint.store(end, std::memory_order_release);  // [tail] pairs with likely_end().
   }
 
   [[nodiscard]] End find_end() const noexcept {

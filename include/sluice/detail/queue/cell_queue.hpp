@@ -355,8 +355,12 @@ class CellQueue {
                                      : status_of(first, Status::empty);
   }
   [[nodiscard]] Status retry(Waiter& waiter, Event& event, auto attempt) noexcept {
-    const Status status = waiter.retry(OperationSet{1, [&](std::size_t) { return attempt(); },
-                                                    [&](std::size_t) -> Event& { return event; }});
+    return retry_on(waiter, event, [&](std::size_t) { return attempt(); });
+  }
+  [[nodiscard]] SLUICE_SLOW_PATH Status
+  retry_on(Waiter& waiter, Event& event, FunctionRef<Outcome(std::size_t)> attempt) noexcept {
+    const Status status =
+        waiter.retry(OperationSet{1, attempt, [&](std::size_t) -> Event& { return event; }});
     return status == Status::closed ? end_status() : status;
   }
 
