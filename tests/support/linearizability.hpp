@@ -32,12 +32,14 @@
 #include <cstddef>
 #include <cstdint>
 #include <limits>
+#include <numeric>
 #include <set>
 #include <span>
 #include <stdexcept>
 #include <utility>
 #include <vector>
 
+#include <sluice/detail/util/random.hpp>
 #include <sluice/status.hpp>
 
 #include "support/history.hpp"
@@ -60,8 +62,6 @@ class LinearizationSearch {
       if (!is_push(call.op) || spec.order != Order::fifo) continue;
       for (const int value : call.values) exits_.push_back(exit_of(value));
     }
-    for (std::size_t i = 0; i < calls.size(); ++i) by_urgency_.emplace_back(due_time(i), i);
-    std::ranges::sort(by_urgency_);
   }
 
   [[nodiscard]] bool succeeds() { return std::ranges::all_of(calls_, is_well_formed) && search(); }
@@ -122,7 +122,18 @@ class LinearizationSearch {
       State state;
       std::size_t tried = 0;  // Each call has three ways to go on.
     };
+    std::vector<std::size_t> order(calls_.size());
+    std::iota(order.begin(), order.end(), 0);
+    detail::Random random(1);
+    std::size_t patience = 2000;
     for (std::vector<Fork> path(1); !path.empty();) {
+      // One wrong guess among overlapping batches can take every interleaving of their elements to
+      // refute. So restart, ever more rarely, in another order. Dead ends stay dead.
+      if (dead_ends_.size() >= patience) {
+        patience += patience / 4;
+        random.shuffle(order);
+        path.assign(1, {});
+      }
       const State& state = path.back().state;
       const std::uint64_t latest = horizon(state);
       if (latest == kNever) return true;
@@ -130,7 +141,7 @@ class LinearizationSearch {
       State next;
       bool found = false;
       for (std::size_t& way = path.back().tried; !found && way < 3 * calls_.size(); ++way) {
-        const std::size_t i = by_urgency_[way / 3].second;
+        const std::size_t i = order[way / 3];
         if (state.phase[i] == Phase::done || calls_[i].begin > latest) continue;
         next = state;
         next.time = std::max(state.time, calls_[i].begin);
@@ -147,15 +158,6 @@ class LinearizationSearch {
       }
     }
     return false;
-  }
-
-  /// By when a call must have made its first step. Trying the most urgent first only saves time: a
-  /// wrong guess among long batches can take every interleaving of their elements to refute.
-  [[nodiscard]] std::uint64_t due_time(std::size_t i) const {
-    const Call& call = calls_[i];
-    const bool pushes = is_push(call.op) && !call.values.empty();
-    const Call* const pop = pushes ? exit_of(call.values.front()).pop : nullptr;
-    return pop == nullptr ? call.end : std::min(call.end, pop->end);
   }
 
   /// The latest that the next step can happen: when the first unfinished call returns.
@@ -436,7 +438,6 @@ class LinearizationSearch {
   std::uint64_t close_returned_ = kNever;
   std::vector<Exit> exits_;  // For each pushed element, call by call.
   std::vector<std::size_t> first_exit_;
-  std::vector<std::pair<std::uint64_t, std::size_t>> by_urgency_;  // Due times, with their calls.
   std::set<State> dead_ends_;
 };
 
