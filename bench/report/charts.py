@@ -1,6 +1,5 @@
 """SVG bar charts: one for each table, and the headline."""
 
-import math
 import re
 import textwrap
 
@@ -43,16 +42,16 @@ def _plain(text):
 
 def _draw(path, title, panels, footer):
     columns = min(_COLUMNS, len(panels))
-    lines = math.ceil(len(panels) / columns)
-    bars = max(len(row.entries) for _, row in panels)
-    size = (max(7, 3.6 * columns), 0.6 + lines * (0.8 + 0.22 * bars))
+    bars = [max(len(row.entries) for _, row in panels[first:first + columns])
+            for first in range(0, len(panels), columns)]  # In each line of panels.
+    size = (max(7, 3.6 * columns), 0.6 + 0.8 * len(bars) + 0.22 * sum(bars))
     with matplotlib.rc_context(_STYLE):
         figure = Figure(figsize=size, constrained_layout=True, facecolor="white")
         figure.suptitle(_plain(title), fontsize=12, fontweight="bold")
         figure.supxlabel(_plain(footer), fontsize=8)
-        grid = figure.add_gridspec(lines, columns)
+        grid = figure.add_gridspec(len(bars), columns, height_ratios=bars)
         for index, (heading, row) in enumerate(panels):
-            _draw_panel(figure.add_subplot(grid[index]), heading, row, bars)
+            _draw_panel(figure.add_subplot(grid[index]), heading, row, bars[index // columns])
         figure.savefig(path, metadata={"Date": None, "Creator": None})
 
 
