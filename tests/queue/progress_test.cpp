@@ -47,11 +47,17 @@ Request any_request(Random& random, const auto& ops, std::size_t most) {
           static_cast<int>(below(random, 1 << 30))};
 }
 
-/// Counts looks rather than time, so that a suspended process is not taken for a stuck one.
+/// Giving up takes many looks, so that a suspended process is not taken for a stuck one. It takes
+/// time too, as MinGW rounds a short sleep down to nothing.
 bool comes_true(const std::function<bool()>& condition) {
-  int looks = 0;
-  poll_until([&] { return condition() || ++looks == 200'000; });
-  return looks != 200'000;
+  const auto patience = std::chrono::steady_clock::now() + 10s;
+  int looks_left = 200'000;
+  bool holds = false;
+  poll_until([&] {
+    holds = condition();
+    return holds || (--looks_left <= 0 && std::chrono::steady_clock::now() >= patience);
+  });
+  return holds;
 }
 
 /// One program. Its steps are meant to be run in the order in which they stand.
