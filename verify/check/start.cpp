@@ -75,14 +75,18 @@ void restart_at_fixed_addresses() {
   execv(static_cast<const char*>(pointer_to(getauxval(AT_EXECFN))), program.argv);
 }
 
-bool has_option(std::string_view name) {
-  return std::ranges::any_of(command_line, [&](const char* argument) {
-    return std::strncmp(argument, name.data(), name.size()) == 0;
-  });
+/// Build tools ask a GoogleTest program for its tests, and must get the answer.
+bool only_lists_tests() {
+  return std::ranges::any_of(
+      command_line, [](std::string_view argument) { return argument == "--gtest_list_tests"; });
 }
 
-/// Build tools ask a GoogleTest program for its tests, and must get the answer.
-bool only_lists_tests() { return has_option("--gtest_list_tests"); }
+/// A death test may execute the program again. That runs unchecked, as a fork does.
+bool is_a_death_tests_child() {
+  return std::ranges::any_of(command_line, [](std::string_view argument) {
+    return argument.starts_with("--gtest_internal_run_death_test=");
+  });
+}
 
 void prepare_standard_streams() {
   // With a buffer from the heap, whose size depends on the file, a replay would have other
@@ -159,8 +163,7 @@ SLUICE_HOOK(int, __libc_start_main, Main* main, int argc, char** argv, Procedure
   restart_at_fixed_addresses();
   for (const Region region : {kHeap, kFreedBits, kArena}) map(region);
   command_line = *make<Vector<char*>>(argv, argv + argc);  // The program may edit its own.
-  // A death test may execute the program again. That runs unchecked, as a fork does.
-  if (has_option("--gtest_internal_run_death_test")) {
+  if (is_a_death_tests_child()) {
     return original___libc_start_main(main, argc, argv, init, fini, loader_fini, stack_end);
   }
   if (only_lists_tests()) settings = {.replay = 1};
